@@ -1,0 +1,55 @@
+cmake_minimum_required(VERSION 3.22)
+project(Cloister VERSION 0.1.0 LANGUAGES C ASM)
+
+option(CLOISTER_CHECKED "Run the assertions, the IR verifier and the loader-heap check" OFF)
+option(CLOISTER_WERROR "Treat warnings as errors" OFF)
+option(CLOISTER_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE RelWithDebInfo)
+endif()
+set(CMAKE_C_FLAGS_RELWITHDEBINFO "-O2 -g")
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(LIBS REQUIRED IMPORTED_TARGET json-c libxxhash)
+
+# Frame pointers let the stack walker step over the runtime's own frames. Managed objects are viewed through
+# several C types, so type-based alias analysis is off.
+add_compile_options(-Wall -Wextra -fno-omit-frame-pointer -fno-strict-aliasing -fcf-protection=none
+                    $<$<COMPILE_LANGUAGE:C>:-std=gnu2x>)
+add_compile_definitions(_GNU_SOURCE CLOISTER_VERSION="${PROJECT_VERSION}" CLOISTER_CHECKED=$<BOOL:${CLOISTER_CHECKED}>)
+if(CLOISTER_WERROR)
+    add_compile_options(-Werror)
+endif()
+if(CLOISTER_SANITIZE)
+    add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
+    add_link_options(-fsanitize=address,undefined)
+endif()
+
+file(GLOB_RECURSE RUNTIME_SOURCES CONFIGURE_DEPENDS src/*.c src/*.S)
+list(FILTER RUNTIME_SOURCES EXCLUDE REGEX "/src/cli/")
+add_library(runtime STATIC ${RUNTIME_SOURCES})
+target_include_directories(runtime PUBLIC src)
+target_link_libraries(runtime PUBLIC PkgConfig::LIBS m)
+
+file(GLOB CLI_SOURCES CONFIGURE_DEPENDS src/cli/*.c)
+if(CLI_SOURCES)
+    add_executable(cloister ${CLI_SOURCES})
+    target_link_libraries(cloister PRIVATE runtime)
+endif()
+
+pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
+if(CMOCKA_FOUND)
+    enable_testing()
+    add_custom_target(unit-tests)
+    file(GLOB UNIT_TESTS CONFIGURE_DEPENDS tests/unit/*_test.c)
+    foreach(source ${UNIT_TESTS})
+        get_filename_component(name ${source} NAME_WE)
+        add_executable(${name} EXCLUDE_FROM_ALL ${source})
+        target_link_libraries(${name} PRIVATE runtime PkgConfig::CMOCKA)
+        add_dependencies(unit-tests ${name})
+        add_test(NAME ${name} COMMAND ${name})
+    endforeach()
+endif()
