@@ -13,7 +13,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
 
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(LIBS REQUIRED IMPORTED_TARGET json-c libxxhash)
+pkg_check_modules(LIBS REQUIRED IMPORTED_TARGET json-c libxxhash libmd)
 
 # Frame pointers let the stack walker step over the runtime's own frames. Managed objects are viewed through
 # several C types, so type-based alias analysis is off.
@@ -32,7 +32,7 @@ file(GLOB_RECURSE RUNTIME_SOURCES CONFIGURE_DEPENDS src/*.c src/*.S)
 list(FILTER RUNTIME_SOURCES EXCLUDE REGEX "/src/cli/")
 add_library(runtime STATIC ${RUNTIME_SOURCES})
 target_include_directories(runtime PUBLIC src)
-target_link_libraries(runtime PUBLIC PkgConfig::LIBS m)
+target_link_libraries(runtime PUBLIC PkgConfig::LIBS unistring m)
 
 file(GLOB CLI_SOURCES CONFIGURE_DEPENDS src/cli/*.c)
 if(CLI_SOURCES)

@@ -1,0 +1,64 @@
+#include "base/arena.h"
+
+enum { FIRST_CHUNK_SIZE = 16 * KB, LARGEST_CHUNK_SIZE = 256 * KB };
+
+struct ArenaChunk {
+    ArenaChunk *previous;
+    size_t size;
+};
+
+void *memory_new(size_t size)
+{
+    void *memory = calloc(1, size ? size : 1);
+    if (!memory)
+        fatal("out of memory");
+    return memory;
+}
+
+void *memory_resize(void *memory, size_t size)
+{
+    memory = realloc(memory, size ? size : 1);
+    if (!memory)
+        fatal("out of memory");
+    return memory;
+}
+
+void *arena_grow(Arena *arena, size_t size)
+{
+    size_t usual = arena->chunks ? min_size(arena->chunks->size * 2, LARGEST_CHUNK_SIZE) : FIRST_CHUNK_SIZE;
+    size_t chunk_size = max_size(usual, align_up(size + sizeof(ArenaChunk), PAGE_BYTES));
+    ArenaChunk *chunk = arena->region == REGION_MALLOC ? memory_new(chunk_size) : space_take(arena->region, chunk_size);
+    *chunk = (ArenaChunk){arena->chunks, chunk_size};
+    arena->chunks = chunk;
+    arena->cursor = (uint8_t *)(chunk + 1) + size;
+    arena->limit = (uint8_t *)chunk + chunk_size;
+    return chunk + 1;
+}
+
+void arena_release(Arena *arena)
+{
+    ASSERT(arena->region == REGION_MALLOC);
+    for (ArenaChunk *chunk = arena->chunks, *previous; chunk; chunk = previous) {
+        previous = chunk->previous;
+        free(chunk);
+    }
+    *arena = (Arena){0};
+}
+
+void *arena_copy(Arena *arena, const void *data, size_t size)
+{
+    void *copy = arena_alloc(arena, size);
+    return size ? memcpy(copy, data, size) : copy;
+}
+
+char *arena_copy_text(Arena *arena, const char *text) { return arena_copy(arena, text, strlen(text) + 1); }
+
+void *vector_grow(Arena *arena, void *items, uint32_t *capacity, size_t item_size)
+{
+    size_t used = *capacity * item_size;
+    *capacity = *capacity ? *capacity * 2 : 4;
+    if (!arena)
+        return memory_resize(items, *capacity * item_size);
+    void *grown = arena_alloc(arena, *capacity * item_size);
+    return used ? memcpy(grown, items, used) : grown;
+}

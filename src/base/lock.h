@@ -1,0 +1,18 @@
+// A mutex for short critical sections. Its holder neither runs managed code nor waits for a collection, so a thread
+// may wait for it without reaching a safepoint. A zeroed Lock is ready for use.
+#pragma once
+#include <pthread.h>
+
+typedef pthread_mutex_t Lock;
+
+static inline Lock *lock_acquire(Lock *lock)
+{
+    pthread_mutex_lock(lock);
+    return lock;
+}
+
+static inline void lock_release(Lock *lock) { pthread_mutex_unlock(lock); }
+static inline void lock_release_scoped(Lock *const *lock) { lock_release(*lock); }
+
+// Holds the lock until the end of the enclosing scope.
+#define SCOPED_LOCK(lock) __attribute__((cleanup(lock_release_scoped), unused)) Lock *const scoped_lock = lock_acquire(lock)

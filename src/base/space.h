@@ -1,0 +1,31 @@
+// The loader space: one reservation below 2 GB that holds every type, method descriptor and piece of code.
+// Generated code can therefore name any of them, and the card table, with a 32-bit immediate.
+#pragma once
+#include "base/base.h"
+
+enum { PAGE_BYTES = 4096 };
+
+typedef enum {
+    REGION_MALLOC,    // not in the space at all
+    REGION_SAVED,     // may point only into the space, so that it can be written out and mapped back
+    REGION_TRANSIENT, // may point anywhere; is zero when a saved heap is loaded
+    REGION_CODE,      // executable; written through space_writable
+    REGION_CARDS,     // the collector's card table
+    REGION_COUNT
+} Region;
+
+enum { CARD_TABLE_BYTES = 256 * MB };
+
+// An address in the loader space.
+typedef uint32_t Address32;
+static inline Address32 address32(const void *pointer) { return (Address32)(uintptr_t)pointer; }
+static inline void *address32_pointer(Address32 address) { return (void *)(uintptr_t)address; }
+
+void space_init(void);
+// Thread-safe. The memory is zero. Exhausting a region is fatal.
+void *space_take(Region region, size_t size);
+uint8_t *space_start(Region region);
+size_t space_used(Region region);
+bool space_contains(Region region, const void *address);
+// Code is mapped twice, so that no page is writable and executable at one address.
+void *space_writable(const void *code);

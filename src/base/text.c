@@ -1,0 +1,61 @@
+#include "base/text.h"
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistr.h>
+
+static char *make_room(Text *text, size_t length)
+{
+    if (text->length + length >= text->capacity) {
+        text->capacity = (text->length + length) * 2 + 64;
+        text->chars = memory_resize(text->chars, text->capacity);
+    }
+    char *room = text->chars + text->length;
+    text->length += length;
+    text->chars[text->length] = 0;
+    return room;
+}
+
+void text_add_bytes(Text *text, const char *bytes, size_t length) { memcpy(make_room(text, length), bytes, length); }
+void text_add(Text *text, const char *string) { text_add_bytes(text, string, strlen(string)); }
+
+void text_format(Text *text, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    char *formatted;
+    if (vasprintf(&formatted, format, args) < 0)
+        fatal("out of memory");
+    va_end(args);
+    text_add(text, formatted);
+    free(formatted);
+}
+
+void text_add_utf16(Text *text, const char16_t *units, size_t count)
+{
+    for (size_t i = 0; i < count;) {
+        ucs4_t character;
+        uint8_t bytes[4];
+        i += (size_t)u16_mbtouc(&character, units + i, count - i);
+        text_add_bytes(text, (char *)bytes, (size_t)u8_uctomb(bytes, character, sizeof bytes));
+    }
+}
+
+void text_free(Text *text)
+{
+    free(text->chars);
+    *text = (Text){0};
+}
+
+size_t utf8_to_utf16(const char *utf8, size_t length, char16_t *out)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < length;) {
+        ucs4_t character;
+        char16_t discarded[2];
+        i += (size_t)u8_mbtouc(&character, (const uint8_t *)utf8 + i, length - i);
+        count += (size_t)u16_uctomb(out ? out + count : discarded, character, 2);
+    }
+    return count;
+}
+
+size_t utf16_length(const char16_t *terminated) { return u16_strlen(terminated); }

@@ -1,0 +1,3 @@
+#include "base/upcalls.h"
+
+Upcalls upcalls;

@@ -1,0 +1,33 @@
+// The few calls that go from a lower layer to a higher one. The host fills the table before anything else runs.
+#pragma once
+#include "base/error.h"
+
+struct AssemblyName;
+struct Heap;
+struct LoadContext;
+struct Method;
+struct Module;
+
+typedef struct {
+    // types/ asks vm/ for the code that fills a vtable slot on first use.
+    void *(*slot_thunk)(uint32_t slot);
+    // types/ asks managed code. These two are NULL until managed code can run. `step` is a ResolveStep.
+    bool (*resolve_assembly)(int step, struct LoadContext *context, const struct AssemblyName *name,
+                             struct Module *requester, struct Module **out, Error *err);
+    void (*assembly_loaded)(struct Module *module);
+
+    // gc/ asks vm/.
+    void (*stop_threads)(struct Heap *heap);
+    void (*mark_roots)(struct Heap *heap);
+    void (*resume_threads)(struct Heap *heap);
+
+    // vm/ asks jit/ for a method's Code.
+    void *(*compile_method)(struct Method *method, Error *err);
+    // jit/ asks interop/ and corelib/ to set Method.body, for a method whose IL is missing or is to be replaced.
+    bool (*generate_body)(struct Method *method, Error *err);
+    // jit/ asks interop/ for the address at which native code can call an [UnmanagedCallersOnly] method. It gives
+    // the method's precode for any other.
+    void *(*function_pointer)(struct Method *method, Error *err);
+} Upcalls;
+
+extern Upcalls upcalls;

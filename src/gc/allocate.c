@@ -1,0 +1,168 @@
+// The slow path of allocation: finding a hole, a fresh block or a run of blocks.
+#include "gc/heap.h"
+
+typedef struct {
+    uint8_t *start, *end;
+    bool is_dirty;
+} Span;
+
+static void make_young(Heap *heap, Block *block)
+{
+    if (!block->is_young)
+        VECTOR_PUSH(NULL, heap->young_blocks, (uint32_t)(block - gc_blocks));
+    block->is_young = true;
+}
+
+static void account(Allocator *allocator, size_t size)
+{
+    allocator->granted_bytes += size;
+    allocator->heap->statistics.young_bytes += size;
+    allocator->heap->statistics.granted_bytes += size;
+}
+
+static Block *take_blocks(Heap *heap, size_t count, BlockState state)
+{
+    Block *block = blocks_take(heap, count);
+    if (!block)
+        return NULL;
+    for (uint32_t i = 1; i < count; i++) {
+        block[i].state = BLOCK_LARGE_TAIL;
+        block[i].run = i;
+    }
+    block->state = state;
+    block->run = (uint32_t)count;
+    heap->statistics.committed_bytes += count * BLOCK_SIZE;
+    make_young(heap, block);
+    return block;
+}
+
+static Span take_fresh_block(Heap *heap)
+{
+    Block *block = take_blocks(heap, 1, BLOCK_SMALL);
+    if (!block)
+        return (Span){0};
+    block->hole_starts[0] = 1;
+    return (Span){block_start(block), block_start(block) + BLOCK_SIZE, block->is_dirty};
+}
+
+static Span take_hole(Heap *heap)
+{
+    while (heap->recyclable.count) {
+        Block *block = &gc_blocks[heap->recyclable.items[heap->recyclable.count - 1]];
+        uint32_t first = heap->next_line;
+        while (first < LINES_PER_BLOCK && block->live_lines[first])
+            first++;
+        uint32_t end = first;
+        while (end < LINES_PER_BLOCK && !block->live_lines[end])
+            end++;
+        heap->next_line = end % LINES_PER_BLOCK;
+        heap->recyclable.count -= end == LINES_PER_BLOCK;
+        if (first == end)
+            continue;
+        make_young(heap, block);
+        bitmap_set(block->hole_starts, first);
+        return (Span){block_start(block) + (size_t)first * LINE_SIZE, block_start(block) + (size_t)end * LINE_SIZE, true};
+    }
+    return take_fresh_block(heap);
+}
+
+static bool refill(Allocator *allocator, Span (*take)(Heap *), uint8_t **cursor, uint8_t **end)
+{
+    lock_acquire(&allocator->heap->lock);
+    Span span = take(allocator->heap);
+    account(allocator, (size_t)(span.end - span.start));
+    lock_release(&allocator->heap->lock);
+    if (span.is_dirty)
+        memset(span.start, 0, (size_t)(span.end - span.start));
+    allocator->granted_bytes -= (size_t)(*end - *cursor);
+    *cursor = span.start;
+    *end = span.end;
+    return span.start;
+}
+
+static uint8_t *bump(uint8_t **cursor, const uint8_t *end, size_t size)
+{
+    if (size > (size_t)(end - *cursor))
+        return NULL;
+    *cursor += size;
+    return *cursor - size;
+}
+
+static uint8_t *allocate_small(Allocator *allocator, size_t size)
+{
+    uint8_t *memory = bump(&allocator->cursor, allocator->span_end, size);
+    // Every hole fits an object of at most one line. A bigger one does not get to waste the rest of this hole.
+    if (!memory && (size_t)(allocator->span_end - allocator->cursor) < LINE_SIZE && refill(allocator, take_hole, &allocator->cursor, &allocator->span_end))
+        memory = bump(&allocator->cursor, allocator->span_end, size);
+    if (!memory)
+        memory = bump(&allocator->overflow_cursor, allocator->overflow_end, size);
+    if (!memory && refill(allocator, take_fresh_block, &allocator->overflow_cursor, &allocator->overflow_end))
+        memory = bump(&allocator->overflow_cursor, allocator->overflow_end, size);
+    allocator->limit = allocator->heap->stress_interval ? allocator->cursor : allocator->span_end;
+    return memory;
+}
+
+static uint8_t *allocate_large(Allocator *allocator, size_t size)
+{
+    size_t count = align_up(size, BLOCK_SIZE) / BLOCK_SIZE;
+    lock_acquire(&allocator->heap->lock);
+    Block *first = take_blocks(allocator->heap, count, BLOCK_LARGE);
+    account(allocator, first ? size : 0);
+    lock_release(&allocator->heap->lock);
+    for (size_t i = 0; first && i < count; i++)
+        if (first[i].is_dirty)
+            memset(block_start(first + i), 0, min_size(size - i * BLOCK_SIZE, BLOCK_SIZE));
+    return first ? block_start(first) : NULL;
+}
+
+static uint8_t *try_allocate(Allocator *allocator, size_t size)
+{
+    return size > LARGE_OBJECT_SIZE ? allocate_large(allocator, size) : allocate_small(allocator, size);
+}
+
+Object *gc_allocate_slow(Allocator *allocator, Type *type, uint32_t length)
+{
+    enum { STRESS_FULL_PERIOD = 8 };
+    Heap *heap = allocator->heap;
+    size_t size = type_instance_size(type, length);
+    if (size > blocks_capacity_bytes())
+        return NULL;
+    if (heap->stress_interval && __atomic_add_fetch(&heap->stress_count, 1, __ATOMIC_RELAXED) % heap->stress_interval == 0)
+        gc_collect(heap, heap->statistics.collections % STRESS_FULL_PERIOD ? COLLECT_YOUNG : COLLECT_FULL);
+    else if (collection_is_due(heap))
+        collect_if_still_due(heap, heap->statistics.collections);
+    uint8_t *memory = try_allocate(allocator, size);
+    if (!memory) {
+        gc_collect(heap, COLLECT_FULL);
+        if (!(memory = try_allocate(allocator, size)))
+            return NULL;
+    }
+    Array *object = (Array *)(memory + OBJECT_HEADER_SIZE);
+    object->type = type;
+    object->length = length;
+    if (type->flags & TYPE_HAS_FINALIZER)
+        gc_register_finalizer(heap, (Object *)object);
+    return (Object *)object;
+}
+
+size_t gc_allocated_bytes(const Allocator *allocator)
+{
+    return allocator->granted_bytes - (size_t)(allocator->span_end - allocator->cursor) - (size_t)(allocator->overflow_end - allocator->overflow_cursor);
+}
+
+void gc_allocator_reset(Allocator *allocator)
+{
+    *allocator = (Allocator){.heap = allocator->heap, .granted_bytes = gc_allocated_bytes(allocator)};
+}
+
+void gc_move(void *to, const void *from, size_t size)
+{
+    if (!size)
+        return;
+    // glibc's memmove copies aligned memory in whole words or more, and the collector never runs during the copy.
+    memmove(to, from, size);
+    if (block_index(to) >= gc_block_limit)
+        return;
+    for (uintptr_t address = (uintptr_t)to & ~(uintptr_t)(CARD_SIZE - 1); address < (uintptr_t)to + size; address += CARD_SIZE)
+        *gc_card((void *)address) = 1;
+}

@@ -1,0 +1,181 @@
+// A collection from start to finish, and when to have one.
+#include "base/os.h"
+#include "base/upcalls.h"
+#include "gc/heap.h"
+
+enum {
+    SMALLEST_YOUNG_BUDGET = 4 * MB, LARGEST_YOUNG_BUDGET = 256 * MB, SMALLEST_FULL_THRESHOLD = 32 * MB,
+    // The young budget doubles while collecting takes more than this share of the time, and shrinks well below it.
+    TARGET_PAUSE_PERCENT = 4,
+    // Fewer free lines than this are not worth the slow allocations that would fill them.
+    RECYCLABLE_FREE_LINES = 16,
+};
+
+Heap *gc_heap_new(void *owner)
+{
+    Heap *heap = memory_new(sizeof *heap);
+    heap->owner = owner;
+    heap->statistics.young_budget = SMALLEST_YOUNG_BUDGET;
+    heap->statistics.limit_bytes = blocks_capacity_bytes();
+    heap->full_threshold = SMALLEST_FULL_THRESHOLD;
+    heap->last_collection_end = os_nanoseconds();
+    heap->stress_interval = os_setting("CLOISTER_GC_STRESS", 0);
+    heap->verifies = os_setting("CLOISTER_GC_VERIFY", 0);
+    return heap;
+}
+
+void *gc_heap_owner(const Heap *heap) { return heap->owner; }
+
+static void release(Heap *heap, Block *block)
+{
+    enum { POISON = 0xDB };
+    if (heap->verifies)
+        memset(block_start(block), POISON, BLOCK_SIZE);
+    heap->statistics.committed_bytes -= (size_t)block->run * BLOCK_SIZE;
+    blocks_give_back(block, block->run);
+}
+
+static size_t occupied_size(const Block *block)
+{
+    return block->state == BLOCK_SMALL ? (size_t)block->live_line_count * LINE_SIZE : (size_t)block->run * BLOCK_SIZE;
+}
+
+static void keep(Heap *heap, Block *block)
+{
+    uint32_t index = (uint32_t)(block - gc_blocks), live = 0;
+    if (block->live_line_count)
+        heap->occupied_bytes -= occupied_size(block);
+    else
+        VECTOR_PUSH(NULL, heap->blocks, index);
+    for (size_t line = 0; line < LINES_PER_BLOCK; line++)
+        live += block->live_lines[line];
+    block->live_line_count = block->state == BLOCK_SMALL ? (uint8_t)live : LINES_PER_BLOCK;
+    heap->occupied_bytes += occupied_size(block);
+    if (LINES_PER_BLOCK - block->live_line_count >= RECYCLABLE_FREE_LINES)
+        VECTOR_PUSH(NULL, heap->recyclable, index);
+}
+
+static void sweep(Heap *heap)
+{
+    if (heap->is_full_collection) {
+        FOR_EACH(index, heap->blocks) {
+            gc_blocks[*index].live_line_count = 0;
+            if (!gc_blocks[*index].is_young)
+                VECTOR_PUSH(NULL, heap->young_blocks, *index);
+        }
+        heap->blocks.count = heap->recyclable.count = 0;
+        heap->occupied_bytes = 0;
+    } else if (heap->next_line) {
+        heap->recyclable.count--; // it is young, so it comes back below
+    }
+    heap->next_line = 0;
+    FOR_EACH(index, heap->young_blocks) {
+        Block *block = &gc_blocks[*index];
+        block->is_young = false;
+        memset(block->hole_starts, 0, sizeof block->hole_starts);
+        if (!block->has_marks) {
+            release(heap, block);
+            continue;
+        }
+        // Free blocks keep stale cards, which is harmless until they hold something old.
+        memset(gc_card(block_start(block)), 0, (size_t)block->run * CARDS_PER_BLOCK);
+        keep(heap, block);
+    }
+    heap->young_blocks.count = 0;
+}
+
+static void trace(Heap *heap)
+{
+    if (heap->is_full_collection)
+        mark_prepare_full(heap);
+    else
+        mark_dirty_cards(heap);
+    upcalls.mark_roots(heap);
+    handles_mark_strong(heap);
+    finalize_mark_ready(heap);
+    handles_mark_dependents(heap);
+    handles_clear_dead(heap, HANDLE_WEAK);
+    finalize_queue_dead(heap);
+    handles_mark_dependents(heap);
+    handles_clear_dead(heap, HANDLE_WEAK_TRACKING);
+    handles_clear_dead(heap, HANDLE_DEPENDENT);
+    mark_finish(heap);
+}
+
+static void adapt(Heap *heap, uint64_t start, uint64_t end)
+{
+    HeapStatistics *statistics = &heap->statistics;
+    if (heap->is_full_collection) {
+        heap->full_threshold = max_size(heap->occupied_bytes * 2, SMALLEST_FULL_THRESHOLD);
+        heap->pressure_bytes = 0;
+        blocks_trim(statistics->young_budget + heap->occupied_bytes / 2);
+    } else if (statistics->young_bytes >= statistics->young_budget) {
+        uint64_t percent = (end - start) * 100 / (end - heap->last_collection_end + 1);
+        size_t largest = max_size(min_size(LARGEST_YOUNG_BUDGET, statistics->limit_bytes / 8), SMALLEST_YOUNG_BUDGET);
+        if (percent >= TARGET_PAUSE_PERCENT)
+            statistics->young_budget = min_size(statistics->young_budget * 2, min_size(largest, heap->occupied_bytes * 2 + 8 * (size_t)SMALLEST_YOUNG_BUDGET));
+        else if (percent < TARGET_PAUSE_PERCENT / 4)
+            statistics->young_budget = max_size(statistics->young_budget * 3 / 4, SMALLEST_YOUNG_BUDGET);
+    }
+    heap->last_collection_end = end;
+}
+
+static void collect_stopped(Heap *heap, Collection kind)
+{
+    uint64_t start = os_nanoseconds();
+    HeapStatistics *statistics = &heap->statistics;
+    heap->is_full_collection = kind == COLLECT_FULL;
+    heap->marked_bytes = 0;
+    trace(heap);
+    sweep(heap);
+    if (heap->verifies)
+        verify_heap(heap);
+    uint64_t end = os_nanoseconds();
+    adapt(heap, start, end);
+    statistics->collections++;
+    statistics->full_collections += heap->is_full_collection;
+    statistics->live_bytes = heap->marked_bytes + (heap->is_full_collection ? 0 : statistics->live_bytes);
+    statistics->promoted_bytes = heap->marked_bytes;
+    statistics->young_bytes = 0;
+    statistics->last_kind = kind;
+    statistics->last_pause_nanoseconds = end - start;
+    statistics->pause_nanoseconds += end - start;
+}
+
+void gc_collect(Heap *heap, Collection kind)
+{
+    upcalls.stop_threads(heap);
+    collect_stopped(heap, kind);
+    upcalls.resume_threads(heap);
+}
+
+bool collection_is_due(const Heap *heap) { return heap->statistics.young_bytes >= heap->statistics.young_budget; }
+
+void collect_if_still_due(Heap *heap, size_t seen_collections)
+{
+    upcalls.stop_threads(heap);
+    if (heap->statistics.collections == seen_collections)
+        collect_stopped(heap, heap->occupied_bytes >= heap->full_threshold ? COLLECT_FULL : COLLECT_YOUNG);
+    upcalls.resume_threads(heap);
+}
+
+void gc_add_pressure(Heap *heap, size_t bytes)
+{
+    if (__atomic_add_fetch(&heap->pressure_bytes, bytes, __ATOMIC_RELAXED) >= heap->full_threshold * 4)
+        gc_collect(heap, COLLECT_FULL);
+}
+
+int gc_generation(const Object *object)
+{
+    enum { OLDEST = 2, CLASS_LIBRARY_LARGE_OBJECT_SIZE = 85000 };
+    return is_marked(object) || object_size(object) >= CLASS_LIBRARY_LARGE_OBJECT_SIZE ? OLDEST : 0;
+}
+
+HeapStatistics gc_statistics(Heap *heap)
+{
+    SCOPED_LOCK(&heap->lock);
+    HeapStatistics statistics = heap->statistics;
+    for (size_t queue = 0; queue < COUNT_OF(heap->ready); queue++)
+        statistics.pending_finalizers += heap->ready[queue].count - heap->ready_head[queue];
+    return statistics;
+}

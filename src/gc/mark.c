@@ -1,0 +1,170 @@
+// Marking: from precise roots, from conservative ones, and from the cards of old objects.
+#include "gc/heap.h"
+
+static inline void mark(Heap *heap, Object *object)
+{
+    uint64_t *word = &block_of(object)->marks[bit_index(object) / 64], bit = (uint64_t)1 << (bit_index(object) % 64);
+    if (*word & bit)
+        return;
+    *word |= bit;
+    VECTOR_PUSH(NULL, heap->gray, object);
+}
+
+static inline void mark_place(Heap *heap, Object **place)
+{
+    if (*place)
+        mark(heap, *place);
+}
+
+void gc_mark(Heap *heap, Object *object) { mark_place(heap, &object); }
+
+static inline void blacken(Heap *heap, Object *object)
+{
+    Block *block = block_of(object);
+    size_t size = object_size(object);
+    heap->marked_bytes += size;
+    block->has_marks = true;
+    if (size <= LARGE_OBJECT_SIZE) {
+        size_t start = (uintptr_t)object % BLOCK_SIZE - OBJECT_HEADER_SIZE, first = start >> LINE_SHIFT, last = (start + size - 1) >> LINE_SHIFT;
+        block->live_lines[first] = block->live_lines[last] = 1;
+        if (UNLIKELY(last > first + 1))
+            memset(&block->live_lines[first], 1, last - first);
+    }
+    visit_references(heap, object, 0, UINTPTR_MAX, mark_place);
+}
+
+void mark_drain(Heap *heap)
+{
+    // Objects wait in a short queue between being prefetched and being read.
+    enum { QUEUE_SIZE = 8 };
+    Object *queue[QUEUE_SIZE];
+    for (size_t head = 0, tail = 0;;) {
+        for (; heap->gray.count && tail - head < QUEUE_SIZE; tail++)
+            __builtin_prefetch(queue[tail % QUEUE_SIZE] = heap->gray.items[--heap->gray.count]);
+        if (head == tail)
+            return;
+        blacken(heap, queue[head++ % QUEUE_SIZE]);
+    }
+}
+
+// Adds the young objects to `starts`. They lie end to end from the start of each hole, followed by zeros.
+// This reads the line marks of the previous collection, so it must come before anything is blackened.
+static void parse_holes(Heap *heap, Block *block)
+{
+    if (block->has_starts)
+        return;
+    block->has_starts = true;
+    VECTOR_PUSH(NULL, heap->parsed, (uint32_t)(block - gc_blocks));
+    for (size_t line = 0; block->is_young && line < LINES_PER_BLOCK; line++) {
+        if (!bitmap_test(block->hole_starts, line))
+            continue;
+        uint8_t *next = block_start(block) + line * LINE_SIZE;
+        while (line + 1 < LINES_PER_BLOCK && !block->live_lines[line + 1])
+            line++;
+        for (uint8_t *end = block_start(block) + (line + 1) * LINE_SIZE; next + OBJECT_MINIMUM_SIZE <= end;) {
+            Object *object = (Object *)(next + OBJECT_HEADER_SIZE);
+            if (!object->type)
+                break;
+            bitmap_set(block->starts, bit_index(object));
+            next += object_size(object);
+        }
+    }
+}
+
+// The last object in either bitmap that starts at or before `bit`.
+static Object *object_at_or_before(const Block *block, size_t bit, const uint64_t *also)
+{
+    uint64_t mask = ~(uint64_t)0 >> (63 - bit % 64);
+    for (size_t word = bit / 64 + 1; word--; mask = ~(uint64_t)0) {
+        uint64_t bits = (block->marks[word] | also[word]) & mask;
+        if (bits)
+            return object_at_bit(block, word * 64 + 63 - (size_t)__builtin_clzll(bits));
+    }
+    return NULL;
+}
+
+static Object *object_containing(Heap *heap, const uint8_t *address)
+{
+    if (block_index(address) >= gc_block_limit || block_of(address)->heap != heap)
+        return NULL;
+    Block *block = block_of(address);
+    Object *object;
+    if (block->state == BLOCK_SMALL) {
+        parse_holes(heap, block);
+        object = object_at_or_before(block, bit_index(address), block->starts);
+    } else {
+        object = object_at_bit(block->state == BLOCK_LARGE ? block : block - block->run, 1);
+    }
+    return object && address < (uint8_t *)object + object_size(object) - OBJECT_HEADER_SIZE ? object : NULL;
+}
+
+__attribute__((no_sanitize("address"))) void gc_mark_conservatively(Heap *heap, const void *start, const void *end)
+{
+    for (const uint8_t *const *word = start; (const void *)word < end; word++) {
+        if (block_index(*word) > gc_block_limit)
+            continue;
+        // A pointer just past an object, as at the end of a span, keeps that object too.
+        gc_mark(heap, object_containing(heap, *word) ?: object_containing(heap, *word - 1));
+    }
+}
+
+// Keeps the old marks as `starts`, so that conservative roots can still find the objects.
+void mark_prepare_full(Heap *heap)
+{
+    FOR_EACH(index, heap->blocks) {
+        Block *block = &gc_blocks[*index];
+        parse_holes(heap, block);
+        for (size_t word = 0; word < BITMAP_WORDS; word++) {
+            block->starts[word] |= block->marks[word];
+            block->marks[word] = 0;
+        }
+        memset(block->live_lines, 0, sizeof block->live_lines);
+        block->has_marks = false;
+        memset(gc_card(block_start(block)), 0, (size_t)block->run * CARDS_PER_BLOCK);
+    }
+}
+
+static void scan_card(Heap *heap, Block *head, size_t card)
+{
+    uintptr_t low = (uintptr_t)block_start(head) + card * CARD_SIZE, high = low + CARD_SIZE;
+    if (head->state == BLOCK_LARGE)
+        return visit_references(heap, object_at_bit(head, 1), low, high, mark_place);
+    Object *straddler = card ? object_at_or_before(head, card * 64 - 1, head->marks) : NULL;
+    if (straddler && (uintptr_t)straddler + object_size(straddler) > low)
+        visit_references(heap, straddler, low, high, mark_place);
+    for (uint64_t bits = head->marks[card]; bits; bits &= bits - 1)
+        visit_references(heap, object_at_bit(head, card * 64 + (size_t)__builtin_ctzll(bits)), low, high, mark_place);
+}
+
+static void scan_block_cards(Heap *heap, Block *head, size_t block)
+{
+    uint64_t *cards = (uint64_t *)gc_card(block_start(head + block)), any = 0;
+    for (size_t i = 0; i < CARDS_PER_BLOCK / 8; i++)
+        any |= cards[i];
+    if (!any)
+        return;
+    for (size_t i = 0; i < CARDS_PER_BLOCK / 8; i++) {
+        for (uint64_t dirty = cards[i]; dirty; dirty &= dirty - 1)
+            scan_card(heap, head, block * CARDS_PER_BLOCK + i * 8 + (size_t)__builtin_ctzll(dirty) / 8);
+        cards[i] = 0;
+    }
+}
+
+void mark_dirty_cards(Heap *heap)
+{
+    FOR_EACH(index, heap->blocks) {
+        Block *head = &gc_blocks[*index];
+        if (head->state == BLOCK_SMALL || object_at_bit(head, 1)->type->reference_count)
+            for (size_t block = 0; block < head->run; block++)
+                scan_block_cards(heap, head, block);
+    }
+}
+
+void mark_finish(Heap *heap)
+{
+    FOR_EACH(index, heap->parsed) {
+        gc_blocks[*index].has_starts = false;
+        memset(gc_blocks[*index].starts, 0, sizeof gc_blocks[*index].starts);
+    }
+    heap->parsed.count = 0;
+}

@@ -1,0 +1,135 @@
+// Passes that only take things away: jump threading and dead-code removal.
+#include "jit/ir.h"
+
+static void count_uses(Compile *c)
+{
+    FOR_EACH_BLOCK(block, c->blocks)
+        FOR_EACH_NODE(node, block)
+            for (uint32_t i = 0; i < node->count; i++)
+                node->in[i]->uses++;
+}
+
+// Where a block that only tests its one phi goes when entered from the given predecessor, or NULL if that depends.
+static Block *known_destination(Block *block, uint32_t predecessor)
+{
+    const Node *phi = block->first, *branch = block->last;
+    Outcome outcome = ir_evaluate(branch->cond, phi->in[predecessor], branch->in[1]);
+    return outcome == OUTCOME_UNKNOWN ? NULL : block->successors[!outcome];
+}
+
+static void thread_through(Compile *c, Block *block)
+{
+    for (uint32_t i = block->predecessors.count; i--;) {
+        Block *from = block->predecessors.items[i], *to = known_destination(block, i);
+        if (!to || to == block || from->successor_count > 2)
+            continue;
+        uint32_t old_edge = ir_predecessor_index(to, block);
+        bool is_duplicate = from->successor_count == 2 && (from->successors[0] == to || from->successors[1] == to || from->successors[0] == from->successors[1]);
+        if (is_duplicate)
+            continue;
+        for (Node *phi = to->first; phi->op == IR_PHI; phi = phi->next)
+            ir_add_phi_input(c, phi, phi->in[old_edge]);
+        ir_unlink(from, block);
+        ir_link(c, from, from->successors[0] != block, to);
+    }
+}
+
+// An inlined predicate merges its results in a phi, only for its caller to branch on that. This runs while variables
+// are still in slots, when no other phi is in the way.
+void thread_jumps(Compile *c)
+{
+    count_uses(c);
+    FOR_EACH_BLOCK(block, c->blocks) {
+        Node *phi = block->first, *branch = block->last;
+        if (phi->op != IR_PHI || branch->op != IR_BRANCH || branch->in[0] != phi || !ir_is_const(branch->in[1]))
+            continue;
+        while (phi->next != branch && ir_has(phi->next, OP_PURE) && !phi->next->uses) {
+            for (uint32_t i = 0; i < phi->next->count; i++)
+                phi->next->in[i]->uses--;
+            ir_remove(phi->next);
+        }
+        if (phi->next == branch && phi->uses == 1)
+            thread_through(c, block);
+    }
+}
+
+typedef VECTOR(Node *) NodeList;
+
+static bool is_removable(const Node *node)
+{
+    if (node->op == IR_NEW)
+        return !(((Type *)node->data)->flags & TYPE_HAS_FINALIZER);
+    return ir_has(node, OP_PURE | OP_REMOVABLE) && !(node->op == IR_LOAD && node->alias == ALIAS_VOLATILE && node->in[0]->op != IR_SLOT);
+}
+
+// The object or slot that a node does nothing but write to, or NULL. Such a node matters only if its target does.
+static Node *written_target(const Node *node)
+{
+    if (node->op != IR_STORE && node->op != IR_COPY && node->op != IR_CLEAR)
+        return NULL;
+    Node *target = node->in[0];
+    if (target->op == IR_ADD && ir_is_const(ir_resolve(target->in[1])))
+        target = ir_resolve(target->in[0]);
+    bool may_fault = node->op == IR_COPY && node->in[1]->op != IR_SLOT;
+    return !may_fault && (target->op == IR_SLOT || (target->op == IR_NEW && is_removable(target))) ? target : NULL;
+}
+
+static void mark_live(Compile *c, NodeList *work, Node *root)
+{
+    root->flags |= NODE_MARKED;
+    VECTOR_PUSH(&c->arena, *work, root);
+    while (work->count) {
+        Node *node = work->items[--work->count];
+        for (uint32_t i = 0; i < node->count; i++) {
+            Node *input = node->in[i];
+            input->uses++;
+            if (input->op == IR_SLOT)
+                c->slots.items[input->index].is_used = true;
+            if (input->block && !(input->flags & NODE_MARKED)) {
+                input->flags |= NODE_MARKED;
+                VECTOR_PUSH(&c->arena, *work, input);
+            }
+        }
+    }
+}
+
+static bool target_is_live(const Compile *c, const Node *target)
+{
+    if (target->op != IR_SLOT)
+        return target->flags & NODE_MARKED;
+    return c->slots.items[target->index].is_used || c->slots.items[target->index].stays_in_memory;
+}
+
+void remove_dead_code(Compile *c)
+{
+    NodeList work = {0}, roots = {0}, writes = {0};
+    FOR_EACH(slot, c->slots)
+        slot->is_used = false;
+    FOR_EACH_BLOCK(block, c->blocks)
+        FOR_EACH_NODE(node, block) {
+            ir_resolve_inputs(node);
+            node->flags &= ~NODE_MARKED;
+            node->uses = 0;
+            if (written_target(node))
+                VECTOR_PUSH(&c->arena, writes, node);
+            else if (!is_removable(node))
+                VECTOR_PUSH(&c->arena, roots, node);
+        }
+    FOR_EACH(root, roots)
+        if (!((*root)->flags & NODE_MARKED))
+            mark_live(c, &work, *root);
+    for (bool progress = true; progress;) {
+        progress = false;
+        for (uint32_t i = writes.count; i--;) {
+            Node *write = writes.items[i];
+            if (!(write->flags & NODE_MARKED) && target_is_live(c, written_target(write))) {
+                mark_live(c, &work, write);
+                progress = true;
+            }
+        }
+    }
+    FOR_EACH_BLOCK(block, c->blocks)
+        FOR_EACH_NODE(node, block)
+            if (!(node->flags & NODE_MARKED))
+                ir_remove(node);
+}

@@ -1,0 +1,225 @@
+// Blocks and edges, their order, dominators and loops.
+#include "jit/ir.h"
+
+enum { UNVISITED = UINT32_MAX, VISITING = UINT32_MAX - 1 };
+
+Block *ir_new_block(Compile *c)
+{
+    Block *block = NEW(&c->arena, Block);
+    block->id = c->block_count++;
+    VECTOR_PUSH(&c->arena, c->blocks, block);
+    return block;
+}
+
+void ir_end_block(Compile *c, Node *terminator, uint32_t successor_count)
+{
+    ir_insert(c->block, NULL, terminator);
+    c->block->successors = NEW_ARRAY(&c->arena, Block *, successor_count);
+    c->block->successor_count = successor_count;
+    c->block = NULL;
+}
+
+void ir_link(Compile *c, Block *from, uint32_t successor, Block *to)
+{
+    from->successors[successor] = to;
+    VECTOR_PUSH(&c->arena, to->predecessors, from);
+}
+
+void ir_jump(Compile *c, Block *to)
+{
+    Block *from = c->block;
+    ir_end_block(c, ir_node(c, IR_JUMP, IR_VOID, 0, NULL), 1);
+    ir_link(c, from, 0, to);
+}
+
+void ir_branch(Compile *c, Condition cond, Node *a, Node *b, Block *if_true, Block *if_false)
+{
+    Block *from = c->block;
+    Node *branch = IR_NODE(c, IR_BRANCH, IR_VOID, a, b);
+    branch->cond = cond;
+    ir_end_block(c, branch, 2);
+    ir_link(c, from, 0, if_true);
+    ir_link(c, from, 1, if_false);
+}
+
+Node *ir_new_phi(Compile *c, Block *block, IrType type)
+{
+    Node *phi = ir_node(c, IR_PHI, type, 0, NULL);
+    phi->index = block->predecessors.count; // its capacity
+    phi->in = NEW_ARRAY(&c->arena, Node *, phi->index);
+    ir_insert(block, block->first, phi);
+    return phi;
+}
+
+void ir_add_phi_input(Compile *c, Node *phi, Node *input)
+{
+    if (phi->count == UINT16_MAX) {
+        error_set(c->err, ERROR_INVALID_PROGRAM, "Method '%s' has more than %u branches to one place.", method_display_name(c->method), UINT16_MAX);
+        longjmp(c->failure, 1);
+    }
+    if (phi->count == phi->index)
+        phi->in = vector_grow(&c->arena, phi->in, &phi->index, sizeof(Node *));
+    phi->in[phi->count++] = input;
+}
+
+uint32_t ir_predecessor_index(const Block *block, const Block *predecessor)
+{
+    uint32_t index = 0;
+    while (block->predecessors.items[index] != predecessor)
+        index++;
+    return index;
+}
+
+void ir_unlink(Block *from, Block *to)
+{
+    uint32_t index = ir_predecessor_index(to, from);
+    to->predecessors.items[index] = to->predecessors.items[--to->predecessors.count];
+    for (Node *phi = to->first; phi && phi->op == IR_PHI; phi = phi->next)
+        phi->in[index] = phi->in[--phi->count];
+}
+
+void ir_keep_one_successor(Block *block, uint32_t successor)
+{
+    for (uint32_t i = 0; i < block->successor_count; i++)
+        if (i != successor)
+            ir_unlink(block, block->successors[i]);
+    block->successors[0] = block->successors[successor];
+    block->successor_count = 1;
+    block->last->op = IR_JUMP;
+    block->last->count = 0;
+}
+
+typedef struct {
+    Block *block;
+    uint32_t next_successor;
+} Visit;
+
+static void append_postorder(Compile *c, Block *root, Visit *stack)
+{
+    uint32_t depth = 0;
+    root->order = VISITING;
+    stack[depth++] = (Visit){root, 0};
+    while (depth) {
+        Visit *top = &stack[depth - 1];
+        if (top->next_successor == top->block->successor_count) {
+            VECTOR_PUSH(&c->arena, c->ordered, stack[--depth].block);
+            continue;
+        }
+        Block *successor = top->block->successors[top->next_successor++];
+        if (successor->order == UNVISITED) {
+            successor->order = VISITING;
+            stack[depth++] = (Visit){successor, 0};
+        }
+    }
+}
+
+static void drop_unreachable(Compile *c)
+{
+    uint32_t kept = 0;
+    FOR_EACH_BLOCK(block, c->blocks) {
+        if (block->order != UNVISITED)
+            c->blocks.items[kept++] = block;
+        else
+            for (uint32_t i = 0; i < block->successor_count; i++)
+                ir_unlink(block, block->successors[i]);
+    }
+    c->blocks.count = kept;
+}
+
+// NULL stands for the root above the entry and the landings.
+static Block *common_dominator(Block *a, Block *b)
+{
+    while (a != b && a && b) {
+        if (a->order > b->order)
+            a = a->dominator;
+        else
+            b = b->dominator;
+    }
+    return a == b ? a : NULL;
+}
+
+// Cooper, Harvey and Kennedy's iteration. A block that is its own dominator has not been reached yet.
+static void find_dominators(Compile *c)
+{
+    FOR_EACH_BLOCK(block, c->ordered)
+        block->dominator = block->predecessors.count ? block : NULL;
+    for (bool changed = true, has_loop = false; changed; changed &= has_loop) {
+        changed = false;
+        FOR_EACH_BLOCK(block, c->ordered) {
+            Block *dominator = block;
+            FOR_EACH_BLOCK(predecessor, block->predecessors) {
+                has_loop |= predecessor->order >= block->order;
+                if (predecessor->dominator != predecessor)
+                    dominator = dominator == block ? predecessor : common_dominator(dominator, predecessor);
+            }
+            if (block->predecessors.count && dominator != block->dominator) {
+                block->dominator = dominator;
+                changed = true;
+            }
+        }
+    }
+}
+
+// Gives each block an interval that contains those of the blocks it dominates.
+static void number_dominator_tree(Compile *c)
+{
+    uint32_t *sizes = NEW_ARRAY(&c->arena, uint32_t, c->ordered.count), *next = NEW_ARRAY(&c->arena, uint32_t, c->ordered.count), next_root = 0;
+    for (uint32_t i = c->ordered.count; i--;)
+        if (sizes[i]++, c->ordered.items[i]->dominator)
+            sizes[c->ordered.items[i]->dominator->order] += sizes[i];
+    FOR_EACH_BLOCK(block, c->ordered) {
+        uint32_t *cursor = block->dominator ? &next[block->dominator->order] : &next_root;
+        block->dominator_enter = *cursor;
+        block->dominator_exit = *cursor += sizes[block->order];
+        next[block->order] = block->dominator_enter + 1;
+    }
+}
+
+void ir_order_blocks(Compile *c)
+{
+    Visit *stack = NEW_ARRAY(&c->arena, Visit, c->blocks.count);
+    c->ordered.count = 0;
+    FOR_EACH_BLOCK(block, c->blocks)
+        block->order = UNVISITED;
+    FOR_EACH_BLOCK(block, c->blocks)
+        if (block == c->blocks.items[0] || block->is_landing)
+            append_postorder(c, block, stack);
+    for (uint32_t i = 0, count = c->ordered.count; i < count; i++) {
+        if (i < count / 2)
+            SWAP(c->ordered.items[i], c->ordered.items[count - 1 - i]);
+        c->ordered.items[i]->order = i;
+    }
+    drop_unreachable(c);
+    find_dominators(c);
+    number_dominator_tree(c);
+}
+
+static void deepen_loop(Block *header, Block **work, uint32_t *seen)
+{
+    enum { MAX_DEPTH = 6 };
+    uint32_t count = 0, stamp = header->order + 1;
+    work[count++] = header;
+    seen[header->order] = stamp;
+    while (count) {
+        Block *block = work[--count];
+        block->loop_depth += block->loop_depth < MAX_DEPTH;
+        FOR_EACH_BLOCK(predecessor, block->predecessors) {
+            if (predecessor->order > header->order && seen[predecessor->order] != stamp) {
+                seen[predecessor->order] = stamp;
+                work[count++] = predecessor;
+            }
+        }
+    }
+}
+
+void ir_find_loops(Compile *c)
+{
+    Block **work = NEW_ARRAY(&c->arena, Block *, c->ordered.count);
+    uint32_t *seen = NEW_ARRAY(&c->arena, uint32_t, c->ordered.count);
+    FOR_EACH_BLOCK(block, c->ordered) {
+        FOR_EACH_BLOCK(predecessor, block->predecessors)
+            block->is_loop_header |= predecessor->order >= block->order;
+        if (block->is_loop_header)
+            deepen_loop(block, work, seen);
+    }
+}

@@ -1,0 +1,230 @@
+// Calls: finding the target, devirtualising, and constructing objects.
+#include "base/upcalls.h"
+#include "jit/il_builder.h"
+#include "jit/importer.h"
+#include "types/dispatch.h"
+#include "types/resolve.h"
+#include "vm/precode.h"
+
+Type *this_type(const Method *method) { return type_is_value(method->owner) ? type_byref_to(method->owner) : method->owner; }
+
+// The first entry is left for `this` if the signature has one, and is popped only if `pops_this`.
+static Value *pop_arguments(Importer *im, const Signature *signature, bool pops_this)
+{
+    bool has_this = signature_has_this(signature);
+    Value *arguments = NEW_ARRAY(&im->c->arena, Value, signature_argument_count(signature));
+    for (uint32_t i = signature->count; i--;)
+        arguments[has_this + i] = coerce(im, pop(im), signature->params[i]);
+    if (has_this && pops_this) {
+        arguments[0] = pop(im);
+        arguments[0].node = as_pointer(im, arguments[0]);
+    }
+    return arguments;
+}
+
+static void invoke_delegate(Importer *im, Method *invoke, Value *arguments, bool is_tail)
+{
+    Node *delegate = arguments[0].node;
+    ir_check_null(im->c, delegate);
+    arguments[0] = scalar_value(ir_load(im->c, SCALAR_REF, delegate, OBJECT_DATA_OFFSET + known_field(KNOWN_DELEGATE_TARGET)->offset, ALIAS_FIELD));
+    CallTarget target = {.node = delegate, .offset = OBJECT_DATA_OFFSET + (int32_t)known_field(KNOWN_DELEGATE_CODE)->offset, .is_through_memory = true};
+    emit_call(im, target, signature_of(im, invoke), arguments, is_tail);
+}
+
+static bool is_delegate_invoke(const Method *method)
+{
+    return (method->impl_attributes & IMPL_CODE_TYPE_MASK) == IMPL_RUNTIME && type_is_delegate(method->owner) && text_equal(method_name(method), "Invoke");
+}
+
+void call_directly(Importer *im, Method *method, Value *arguments, bool is_tail)
+{
+    if (method_is_open(method) && method->kind == METHOD_DEFINED)
+        import_invalid(im, "'%s' is not fully instantiated", method_display_name(method));
+    if (is_delegate_invoke(method))
+        return invoke_delegate(im, method, arguments, is_tail);
+    if (method->kind >= METHOD_ARRAY_GET && method->kind <= METHOD_ARRAY_ADDRESS)
+        return import_array_method(im, method, arguments);
+    if (expand_intrinsic(im, method, arguments) || (!is_tail && try_inline(im, method, arguments)))
+        return;
+    method_precode(method);
+    emit_call(im, (CallTarget){.slot = &method->entry}, signature_of(im, method), arguments, is_tail);
+    if (im->c->block && (method->compiler_traits & TRAIT_NEVER_RETURNS))
+        end_unreachable(im);
+}
+
+// The implementation for an exact type, or NULL if the call is to fail when it runs.
+static Method *try_resolve(Type *type, Method *method)
+{
+    Error ignored;
+    return type_complete(type, &ignored) ? dispatch_resolve(type, method, &ignored) : NULL;
+}
+
+static Method *devirtualize(Value receiver, Method *method)
+{
+    if (!method_is_virtual(method) || (!type_is_interface(method->owner) && ((method->attributes & METHOD_FINAL) || (method->owner->attributes & TYPEDEF_SEALED))))
+        return method;
+    Type *exact = exact_type(receiver), *declared = receiver.type;
+    if (exact)
+        return type_is_array(exact) ? NULL : try_resolve(exact, method);
+    if (!declared || declared->kind != ELEMENT_CLASS || type_is_interface(declared) || type_is_interface(method->owner))
+        return NULL;
+    Method *inherited = try_resolve(declared, method);
+    return inherited && (inherited->attributes & METHOD_FINAL) ? inherited : NULL;
+}
+
+static Node *lookup_method(Importer *im, Node *object, Method *method)
+{
+    return ir_with_data(im->c, IR_NODE(im->c, IR_LOOKUP, IR_I64, load_type(im, object)), dispatch_method_key(method));
+}
+
+static void call_virtually(Importer *im, Method *method, Value *arguments, bool is_tail)
+{
+    Compile *c = im->c;
+    Node *receiver = arguments[0].node;
+    ir_check_null(c, receiver);
+    Method *target = devirtualize(arguments[0], method);
+    if (target) {
+        if (target != method && type_is_value(target->owner))
+            arguments[0] = scalar_value(ir_binary_imm(c, IR_ADD, receiver, OBJECT_DATA_OFFSET));
+        return call_directly(im, target, arguments, is_tail);
+    }
+    CallTarget dispatch = {0};
+    if (type_is_interface(completed(im, method->owner)) || method->arguments.count) {
+        dispatch.node = lookup_method(im, receiver, method);
+    } else {
+        dispatch.node = ir_load(c, SCALAR_I64, load_type(im, receiver), offsetof(Type, vtable), ALIAS_IMMUTABLE);
+        dispatch.offset = (int32_t)(method_slot(method) * sizeof(void *));
+        dispatch.is_through_memory = true;
+    }
+    emit_call(im, dispatch, signature_of(im, method), arguments, is_tail);
+}
+
+// ECMA-335 III.2.1. The receiver is the address of a value of the type.
+static void call_constrained(Importer *im, Type *type, Method *method, Value *arguments, bool is_tail)
+{
+    if (type_is_enum(type) && method == known_method(KNOWN_OBJECT_GET_HASH_CODE))
+        type = laid_out(im, known_element_type(type->primitive));
+    Method *target = type_is_value(type) ? try_resolve(type, method) : NULL;
+    if (target && target->owner == type)
+        return call_directly(im, target, arguments, is_tail);
+    arguments[0] = box_value(im, type, load_value(im, type, arguments[0].node, 0, ALIAS_ANY));
+    call_virtually(im, method, arguments, is_tail);
+}
+
+static Method *resolve_static_virtual(Importer *im, Method *method)
+{
+    Type *type = im->prefixes.constrained;
+    return type && method_is_static(method) ? REQUIRE(im, dispatch_resolve(completed(im, type), method, im->c->err)) : method;
+}
+
+void import_call(Importer *im, Method *method, bool is_virtual)
+{
+    method = resolve_static_virtual(im, method);
+    if (is_virtual && method_is_static(method))
+        import_invalid(im, "callvirt names the static method '%s'", method_display_name(method));
+    Prefixes prefixes = im->prefixes;
+    Value *arguments = pop_arguments(im, signature_of(im, method), true);
+    if (is_virtual && prefixes.constrained)
+        call_constrained(im, prefixes.constrained, method, arguments, prefixes.is_tail);
+    else if (is_virtual)
+        call_virtually(im, method, arguments, prefixes.is_tail);
+    else if (method_is_abstract(method))
+        import_invalid(im, "call names the abstract method '%s'", method_display_name(method));
+    else
+        call_directly(im, method, arguments, prefixes.is_tail);
+}
+
+void import_indirect_call(Importer *im, Token token)
+{
+    Signature *signature = resolve_operand(im, token, TABLE_SIGNATURE);
+    if ((signature->convention & SIG_KIND_MASK) == SIG_VARARG)
+        import_invalid(im, "vararg calls are not supported");
+    for (uint32_t i = 0; i <= signature->count; i++) {
+        Type *type = i < signature->count ? signature->params[i] : signature->result;
+        if (type_is_value(type))
+            laid_out(im, type);
+    }
+    CallTarget target = {.node = pop_pointer(im)};
+    emit_call(im, target, signature, pop_arguments(im, signature, true), im->prefixes.is_tail);
+}
+
+void import_function_pointer(Importer *im, Method *method, bool is_virtual)
+{
+    Value pointer = {.is_method = true};
+    if (is_virtual) {
+        Value receiver = pop(im);
+        ir_check_null(im->c, receiver.node = as_pointer(im, receiver));
+        pointer.node = method_is_virtual(method) ? lookup_method(im, receiver.node, method) : ir_pointer(im->c, method_precode(method));
+    } else {
+        pointer.node = ir_pointer(im->c, REQUIRE(im, upcalls.function_pointer(resolve_static_virtual(im, method), im->c->err)));
+    }
+    push(im, pointer);
+}
+
+static void construct_array(Importer *im, Method *constructor, const Value *arguments)
+{
+    uint32_t count = constructor->signature->count;
+    Node *bounds = ir_new_slot(im->c, count * sizeof(int32_t), sizeof(int32_t));
+    for (uint32_t i = 0; i < count; i++)
+        ir_store(im->c, SCALAR_I32, bounds, (int64_t)(i * sizeof(int32_t)), arguments[1 + i].node, ALIAS_ANY);
+    Type *type = completed(im, constructor->owner);
+    push(im, reference_value(CALL_HELPER(im, HELPER_NEW_GENERAL_ARRAY, IR_I64, ir_pointer(im->c, type), bounds, ir_int32(im->c, count)), type));
+}
+
+static Method *string_factory(Importer *im, const Signature *signature)
+{
+    Type *string = known_type(KNOWN_STRING);
+    for (uint32_t i = 0; i < type_method_count(string); i++) {
+        if (!text_equal(md_string(type_md(string), COL_METHOD_NAME, md_list_at(md_list(type_md(string), COL_TYPE_DEF_METHODS, string->token), i)), KNOWN_STRING_FACTORY))
+            continue;
+        Signature *candidate = signature_of(im, type_method_at(string, i));
+        if (type_lists_equal((TypeList){candidate->params, candidate->count}, (TypeList){(Type **)signature->params, signature->count}))
+            return type_method_at(string, i);
+    }
+    import_invalid(im, "String has no such constructor");
+}
+
+// The common kind of delegate, which calls an instance method on its target, needs no help from the runtime.
+static bool try_construct_closed_delegate(Importer *im, Value delegate, const Value *arguments)
+{
+    Node *target = arguments[1].node, *code = arguments[2].node;
+    if (!arguments[2].is_method)
+        return false;
+    if (ir_is_const(code)) {
+        Method *method = method_from_entry(code->data);
+        Method *invoke = type_find_method(delegate.type, "Invoke", -1);
+        if (method_is_static(method) || !invoke || signature_of(im, invoke)->count != signature_of(im, method)->count)
+            return false;
+        code = ir_pointer(im->c, method_boxed_precode(method));
+        ir_check(im->c, COND_NE, target, ir_int64(im->c, 0), ERROR_ARGUMENT);
+    }
+    ir_store(im->c, SCALAR_REF, delegate.node, OBJECT_DATA_OFFSET + known_field(KNOWN_DELEGATE_TARGET)->offset, target, ALIAS_FIELD);
+    ir_store(im->c, SCALAR_I64, delegate.node, OBJECT_DATA_OFFSET + known_field(KNOWN_DELEGATE_CODE)->offset, code, ALIAS_FIELD);
+    return true;
+}
+
+void import_new_object(Importer *im, Method *constructor)
+{
+    Type *type = constructor->owner;
+    Signature *signature = signature_of(im, constructor);
+    if (!signature_has_this(signature) || signature->result->kind != ELEMENT_VOID || type->is_open || (type->attributes & (TYPEDEF_ABSTRACT | TYPEDEF_INTERFACE)))
+        import_invalid(im, "newobj cannot use '%s'", method_display_name(constructor));
+    Value *arguments = pop_arguments(im, signature, false);
+    if (type_is_array(type))
+        return construct_array(im, constructor, arguments);
+    if (type == known_type(KNOWN_STRING))
+        return call_directly(im, string_factory(im, signature), arguments + 1, false);
+    Value instance = type_is_value(type) ? scalar_value(new_temporary(im, type)) : new_object(im, type);
+    if (type_is_value(type))
+        clear_value(im, type, instance.node);
+    arguments[0] = instance;
+    if (!type_is_delegate(type) || signature->count != 2 || !try_construct_closed_delegate(im, instance, arguments))
+        call_directly(im, constructor, arguments, false);
+    if (!im->c->block)
+        return;
+    if (type_is_value(type)) {
+        instance = load_value(im, type, instance.node, 0, ALIAS_ANY);
+        instance.is_borrowed = false;
+    }
+    push(im, instance);
+}

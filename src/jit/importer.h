@@ -1,0 +1,243 @@
+// The front end: IL to IR. Only jit/ includes this.
+// Blocks are imported as they are found to be reachable, with callees inlined and constants folded on the way, so a
+// dead branch costs nothing and loads nothing. Arguments and locals start out in frame slots; promote.c lifts them.
+// Whatever cannot be loaded or is invalid ends the compilation through Compile.failure.
+#pragma once
+#include "jit/ir.h"
+#include "types/known.h"
+
+typedef enum {
+    VALUE_SCALAR,
+    VALUE_LEAVES, // a flat struct, as one node for each leaf
+    VALUE_MEMORY, // any other struct, as its address
+} ValueKind;
+
+// An entry of the evaluation stack.
+typedef struct Value {
+    uint8_t kind;
+    bool is_borrowed; // the memory is a variable's, and must be copied before anything writes to it
+    bool is_method;   // a function pointer, made by ldftn
+    Type *type; // always for a struct; for a reference, when known
+    union {
+        Node *node;
+        Node **leaves;
+    };
+    const struct Value *boxed; // what a box holds, while nothing else can have seen the box
+} Value;
+
+// An argument or a local.
+typedef struct {
+    Type *type;
+    Node *address;       // NULL for an argument that is never written, which is just `value`
+    Value value;
+    bool is_indirect;    // `address` holds the address
+    bool is_written, is_address_taken;
+    uint32_t value_epoch; // with an address, `value` is valid while this is the importer's epoch
+} IlVariable;
+
+// A branch whose target has not been imported yet.
+typedef struct {
+    Block *from;
+    uint32_t successor; // or OPEN_END
+    Value *stack;
+} Edge;
+enum { OPEN_END = UINT32_MAX }; // the block has no terminator yet
+
+typedef struct {
+    uint32_t offset, depth, predecessor_count;
+    VECTOR(Edge) edges;
+    Block *block; // once imported, if more edges may come
+    Value *stack; // the phis that those feed
+    bool is_imported, is_loop_head, only_throws, is_in_loop;
+} IlBlock;
+
+// A finally handler is imported once. It ends by switching on how it was entered.
+typedef struct {
+    Node *selector, *exception, *target; // slots
+    VECTOR(uint32_t) leave_targets;      // by selector value; any other value means that an exception is passing
+    VECTOR(Block *) routes;              // the blocks that go on to those targets
+    Block *dispatcher;                   // where endfinally goes
+    bool has_landing;
+} ClauseState;
+
+// The method being compiled, or one being inlined.
+typedef struct Frame {
+    struct Frame *caller;
+    Method *method;
+    Signature *signature;
+    MethodBody body;
+    IlVariable *arguments, *locals;
+    uint32_t argument_count, index, depth, stack_base, next_offset;
+    IlBlock **blocks; // by IL offset
+    IlBlock *current, exit;
+    VECTOR(IlBlock *) all_blocks;
+    ClauseState *clauses;
+    IlInstruction instruction;
+    bool has_loops, is_in_loop;
+} Frame;
+
+typedef struct {
+    Type *constrained;
+    bool is_volatile, is_tail, is_readonly;
+} Prefixes;
+
+typedef struct {
+    Compile *c;
+    Frame *frame;
+    VECTOR(Value) stack;
+    Prefixes prefixes;
+    uint32_t epoch, inlined_bytes;
+    Block *last_block; // the source of the latest edge, if nothing has been imported since
+    uint16_t region;
+    Node *result_buffer, *saved_blocked_sp; // slots
+} Importer;
+
+// The notes in Method.compiler_traits.
+enum { TRAIT_BODY_GENERATED = 1, TRAIT_SCANNED = 2, TRAIT_NOT_INLINABLE = 4, TRAIT_NEVER_RETURNS = 8 };
+
+// import.c
+NORETURN void import_fail(Importer *im);
+NORETURN PRINTF(2) void import_invalid(Importer *im, const char *cause, ...);
+// Passes a result through, or fails with the error that it stands for.
+#define REQUIRE(im, result) ((result) ?: (import_fail(im), (__typeof__(result))0))
+// Imports a body whose arguments are set. Its returns gather at frame->exit.
+void import_frame(Importer *im, Frame *frame);
+void *resolve_operand(Importer *im, Token token, MdTable kind);
+Type *resolve_laid_out_type(Importer *im, Token token);
+Type *laid_out(Importer *im, Type *type);
+Type *completed(Importer *im, Type *type);
+Signature *signature_of(Importer *im, Method *method);
+
+// import_flow.c
+void find_blocks(Importer *im, Frame *frame);
+IlBlock *block_at(Importer *im, int64_t offset);
+// Makes the block current, with its stack. Fails if nothing reaches it.
+bool enter_block(Importer *im, IlBlock *target);
+void jump_to(Importer *im, IlBlock *target);
+void add_edge(Importer *im, Block *from, uint32_t successor, IlBlock *target);
+void import_conditional(Importer *im, Condition cond, Node *a, Node *b);
+void import_switch(Importer *im);
+// Continues in a new block if `a cond b`, and goes to `otherwise` if not.
+void continue_if(Importer *im, Condition cond, Node *a, Node *b, Block *otherwise);
+
+// import_handlers.c
+void prepare_handlers(Importer *im);
+uint16_t region_at(const Frame *frame, uint32_t offset);
+// Adds the landings of the clauses that protect the current block.
+void reach_handlers(Importer *im);
+void import_leave(Importer *im, uint32_t target);
+void import_end_finally(Importer *im);
+void import_end_filter(Importer *im);
+void import_rethrow(Importer *im);
+// Connects finally handlers to where their leave instructions go. Returns whether that made more reachable.
+bool route_finally_exits(Importer *im);
+void finish_handlers(Importer *im);
+
+// import_values.c
+static inline Value scalar_value(Node *node) { return (Value){.node = node}; }
+static inline Value reference_value(Node *node, Type *type) { return (Value){.node = node, .type = type}; }
+void push(Importer *im, Value value);
+static inline void push_node(Importer *im, Node *node) { push(im, scalar_value(node)); }
+Value pop(Importer *im);
+Node *pop_node(Importer *im);
+Node *as_node(Importer *im, Value value);
+// An address or a reference.
+Node *as_pointer(Importer *im, Value value);
+static inline Node *pop_pointer(Importer *im) { return as_pointer(im, pop(im)); }
+Node *convert_implicitly(Importer *im, Node *node, IrType type);
+// As assignment to a variable of the type would.
+Value coerce(Importer *im, Value value, Type *type);
+Value struct_from_leaves(Importer *im, Type *type, Node *const *leaves);
+Value zero_value(Importer *im, Type *type);
+Value load_value(Importer *im, Type *type, Node *address, int64_t offset, Alias alias);
+void store_value(Importer *im, Type *type, Node *address, int64_t offset, Value value, Alias alias);
+void clear_memory(Importer *im, Node *address, uint32_t size);
+void clear_value(Importer *im, Type *type, Node *address);
+void copy_memory(Importer *im, Node *to, Node *from, uint32_t size, bool has_references);
+Node *new_temporary(Importer *im, const Type *type);
+// The address of a copy that nothing else uses.
+Node *private_copy(Importer *im, Value value, Type *type);
+// Copies the borrowed values on the stack, ahead of a write to memory.
+void own_stack(Importer *im);
+Node *variable_address(Importer *im, IlVariable *variable);
+Value load_variable(Importer *im, IlVariable *variable);
+void store_variable(Importer *im, IlVariable *variable, Value value);
+// The reference's class if no other is possible, or NULL.
+Type *exact_type(Value value);
+Node *load_type(Importer *im, Node *object);
+Node *load_length(Importer *im, Node *array);
+Node *domain_statics(Importer *im);
+Node *type_object_node(Importer *im, Type *type);
+
+// import_arithmetic.c
+void import_arithmetic(Importer *im, IlOpcode opcode);
+void import_conversion(Importer *im, IlOpcode opcode);
+// Pops two operands and gives them one type.
+void pop_comparable(Importer *im, Node **a, Node **b);
+
+// import_objects.c
+void import_object_instruction(Importer *im, const IlInstruction *instruction);
+Node *field_data_address(Importer *im, Field *field);
+void initialize_class(Importer *im, Type *type);
+Value new_object(Importer *im, Type *type);
+Node *new_array(Importer *im, Type *type, Node *length);
+// The address of the value inside a box; for a Nullable, of a copy.
+Node *unbox(Importer *im, Value value, Type *type);
+Value box_value(Importer *im, Type *type, Value value);
+Node *element_address(Importer *im, Node *array, Node *index, uint32_t element_size);
+void import_array_method(Importer *im, Method *method, Value *arguments);
+
+// import_abi.c
+typedef struct {
+    const void *slot; // holds the address to call
+    Node *node;       // or else the address, or where it is
+    int32_t offset;
+    bool is_through_memory;
+} CallTarget;
+
+// Pushes the result. `arguments` start with `this`, and have been coerced.
+void emit_call(Importer *im, CallTarget target, const Signature *signature, Value *arguments, bool is_tail);
+Node *call_helper(Importer *im, Helper helper, IrType result, uint32_t count, Node *const *arguments);
+#define CALL_HELPER(im, helper, result, ...) call_helper(im, helper, result, COUNT_OF(((Node *[]){__VA_ARGS__})), (Node *[]){__VA_ARGS__})
+void end_unreachable(Importer *im);
+Node *receive(Importer *im, IrType type, Location location);
+void receive_arguments(Importer *im, Frame *frame);
+void emit_return(Importer *im, Value value);
+
+// import_calls.c
+void import_call(Importer *im, Method *method, bool is_virtual);
+void import_indirect_call(Importer *im, Token token);
+void import_new_object(Importer *im, Method *constructor);
+void import_function_pointer(Importer *im, Method *method, bool is_virtual);
+// A non-virtual call, expanded or inlined if it can be. Pushes the result.
+void call_directly(Importer *im, Method *method, Value *arguments, bool is_tail);
+Type *this_type(const Method *method);
+
+// inline.c
+// The method's IL, whether it is in metadata or generated.
+bool read_body(Method *method, Arena *arena, MethodBody *out, Error *err);
+// Pushes the result if it inlines.
+bool try_inline(Importer *im, Method *method, Value *arguments);
+void bind_argument(Importer *im, IlVariable *variable, Value value);
+
+// intrinsics.c
+void intrinsics_init(void);
+// Pushes the result if it expands the call.
+bool expand_intrinsic(Importer *im, Method *method, Value *arguments);
+// Whether the method has no IL that could run, so that its body is a call to its own expansion.
+bool must_expand(Method *method);
+
+typedef struct {
+    Importer *im;
+    Compile *c;
+    Method *method;
+    const Signature *signature;
+    Value *arguments;
+    int detail; // from the intrinsic's row
+} Expansion;
+
+// intrinsics_vector.c
+bool expand_vector(Expansion *e);
+// The first four are the processor's rounding modes.
+enum { FLOAT_ROUND, FLOAT_FLOOR, FLOAT_CEILING, FLOAT_TRUNCATE, FLOAT_ABS, FLOAT_FUSED, FLOAT_SQRT, FLOAT_RECIPROCAL, FLOAT_RECIPROCAL_SQRT };
+bool expand_float_function(Expansion *e);

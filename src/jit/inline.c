@@ -1,0 +1,151 @@
+// Deciding what to inline, and importing a callee in place of its call.
+#include "base/os.h"
+#include "base/upcalls.h"
+#include "jit/il_builder.h"
+#include "jit/importer.h"
+#include "vm/domain.h"
+
+// Sizes are in bytes of IL.
+enum {
+    TRIVIAL_SIZE = 16, // no larger than the call
+    USUAL_SIZE = 40, LOOP_SIZE = 120, STRUCT_METHOD_BONUS = 40, CONSTANT_ARGUMENT_BONUS = 16,
+    SCAN_LIMIT = 200, FORCED_SIZE = 4000,
+    // What one compilation may take in altogether.
+    USUAL_BUDGET = 4000, FORCED_BUDGET = 60000, MAX_FRAMES = 20000,
+    USUAL_DEPTH = 8, FORCED_DEPTH = 24, MAX_GENERIC_NESTING = 12,
+};
+
+static void add_traits(Method *method, uint16_t traits) { __atomic_or_fetch(&method->compiler_traits, traits, __ATOMIC_RELEASE); }
+
+static bool generate_body(Method *method, Error *err)
+{
+    if (OBSERVE(method->compiler_traits) & TRAIT_BODY_GENERATED)
+        return true;
+    if (!method->body && !upcalls.generate_body(method, err))
+        return false;
+    add_traits(method, TRAIT_BODY_GENERATED);
+    return true;
+}
+
+bool read_body(Method *method, Arena *arena, MethodBody *out, Error *err)
+{
+    if (!generate_body(method, err))
+        return false;
+    if (!method->body)
+        return method_read_body(method, arena, out, err);
+    *out = *method->body;
+    return true;
+}
+
+static uint16_t scan(const IlBody *il)
+{
+    uint16_t traits = il->clause_count ? TRAIT_NOT_INLINABLE : 0;
+    bool returns = false;
+    IlInstruction it;
+    for (uint32_t offset = 0; il_decode(il->code, offset, &it); offset = it.next) {
+        returns |= it.opcode == IL_RET || it.opcode == IL_JMP;
+        if (it.opcode == IL_LOCALLOC || it.opcode == IL_TAIL || it.opcode == IL_JMP)
+            traits |= TRAIT_NOT_INLINABLE;
+    }
+    return returns ? traits : TRAIT_NOT_INLINABLE | TRAIT_NEVER_RETURNS;
+}
+
+// The size of the method's IL, or SIZE_MAX if it cannot be inlined. Notes on the way whether it ever returns.
+static size_t inlinable_size(Importer *im, Method *method)
+{
+    Error ignored;
+    IlBody il;
+    // A dynamic method's IL comes from managed code, and a P/Invoke needs a frame of its own.
+    if ((method->compiler_traits & TRAIT_NOT_INLINABLE) || method->kind == METHOD_DYNAMIC || (method->impl_attributes & IMPL_SYNCHRONIZED) ||
+        (!method_has_il(method) && method_module(method) != known_corelib()) || must_expand(method) || !generate_body(method, &ignored))
+        return SIZE_MAX;
+    if (method->body)
+        il = method->body->il;
+    else if (!il_read_body(module_bytes_from(method_module(method), md_get(type_md(method->owner), COL_METHOD_RVA, method->token)), &im->c->arena, &il))
+        return SIZE_MAX;
+    if (il.code.size > (method->impl_attributes & IMPL_AGGRESSIVE_INLINING ? FORCED_SIZE : SCAN_LIMIT))
+        add_traits(method, TRAIT_NOT_INLINABLE);
+    else if (!(method->compiler_traits & TRAIT_SCANNED))
+        add_traits(method, scan(&il) | TRAIT_SCANNED);
+    bool is_refused = (method->compiler_traits & TRAIT_NOT_INLINABLE) || (method->impl_attributes & (IMPL_NO_INLINING | IMPL_NO_OPTIMIZATION));
+    return is_refused ? SIZE_MAX : il.code.size;
+}
+
+static bool nests_too_deeply(const Importer *im, const Method *method)
+{
+    for (const Frame *frame = im->frame; frame; frame = frame->caller)
+        if (frame->method == method)
+            return true;
+    for (uint32_t i = 0; i < method->arguments.count; i++)
+        if (method->arguments.items[i]->nesting > MAX_GENERIC_NESTING)
+            return true;
+    return method->owner->nesting > MAX_GENERIC_NESTING || im->frame->depth >= FORCED_DEPTH || im->c->frames.count >= MAX_FRAMES || !os_stack_has_room();
+}
+
+static bool is_in_loop(const Frame *frame) { return frame->is_in_loop || frame->current->is_in_loop; }
+
+static bool is_worthwhile(const Importer *im, const Method *method, const Value *arguments, size_t size)
+{
+    const Frame *frame = im->frame;
+    if (frame->current->only_throws || im->inlined_bytes > FORCED_BUDGET)
+        return false;
+    if (size <= TRIVIAL_SIZE || (method->impl_attributes & IMPL_AGGRESSIVE_INLINING) || method->body)
+        return true;
+    if (frame->depth >= USUAL_DEPTH || im->inlined_bytes > USUAL_BUDGET)
+        return false;
+    // Inlining a struct's method lets the struct live in registers.
+    size_t limit = is_in_loop(frame) ? LOOP_SIZE : USUAL_SIZE;
+    for (uint32_t i = 0; i < signature_argument_count(method->signature); i++)
+        if (arguments[i].kind == VALUE_SCALAR)
+            limit += arguments[i].node->op == IR_SLOT ? STRUCT_METHOD_BONUS : ir_is_const(arguments[i].node) ? CONSTANT_ARGUMENT_BONUS : 0;
+    return size <= limit;
+}
+
+void bind_argument(Importer *im, IlVariable *variable, Value value)
+{
+    if (value.kind == VALUE_MEMORY) {
+        variable->address = private_copy(im, value, variable->type);
+    } else if (variable->is_written) {
+        variable->address = new_temporary(im, variable->type);
+        store_variable(im, variable, value);
+    } else {
+        variable->value = coerce(im, value, variable->type);
+        if (value.kind == VALUE_SCALAR)
+            variable->value.boxed = NULL;
+    }
+}
+
+bool try_inline(Importer *im, Method *method, Value *arguments)
+{
+    Compile *c = im->c;
+    Frame *caller = im->frame;
+    size_t size = inlinable_size(im, method);
+    Signature *signature = signature_of(im, method);
+    // A class constructor runs once, so there is nothing to gain.
+    bool runs_once = method_is_static(c->method) && (c->method->attributes & METHOD_RT_SPECIAL_NAME) && !is_in_loop(caller);
+    if (size == SIZE_MAX || runs_once || (c->method->impl_attributes & IMPL_NO_OPTIMIZATION) || !is_worthwhile(im, method, arguments, size) ||
+        nests_too_deeply(im, method) || (method_module(method) != method_module(c->method) && module_has_initializer(method_module(method))))
+        return false;
+    own_stack(im);
+    Frame frame = {.caller = caller, .method = method, .signature = signature, .index = c->frames.count, .depth = caller->depth + 1,
+                   .stack_base = im->stack.count, .is_in_loop = is_in_loop(caller)};
+    uint32_t site = c->site;
+    VECTOR_PUSH(&c->arena, c->frames, {address32(method), caller->index, c->sites.items[site].il_offset});
+    im->inlined_bytes += (uint32_t)size;
+    im->frame = &frame;
+    im->prefixes = (Prefixes){0};
+    if (!read_body(method, &c->arena, &frame.body, c->err))
+        import_fail(im);
+    find_blocks(im, &frame);
+    bool has_this = signature_has_this(signature);
+    for (uint32_t i = 0; i < frame.argument_count; i++) {
+        frame.arguments[i].type = has_this && i == 0 ? this_type(method) : signature->params[i - has_this];
+        bind_argument(im, &frame.arguments[i], arguments[i]);
+    }
+    import_frame(im, &frame);
+    if (!enter_block(im, &frame.exit))
+        im->stack.count = frame.stack_base;
+    im->frame = caller;
+    c->site = site;
+    return true;
+}

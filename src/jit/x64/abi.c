@@ -1,0 +1,75 @@
+#include "jit/x64/abi.h"
+
+enum { MAX_ARGUMENT_LEAVES = 4, EIGHTBYTE = 8 };
+
+Location abi_next_on_stack(Abi *abi, IrType type)
+{
+    uint32_t size = type == IR_V128 ? 16 : EIGHTBYTE, offset = (uint32_t)align_up(abi->stack_bytes, size);
+    abi->stack_bytes = offset + size;
+    return (Location){ON_STACK, offset};
+}
+
+Location abi_next_argument(Abi *abi, IrType type)
+{
+    static const uint8_t integers[INTEGER_ARGUMENT_REGISTERS] = {RDI, RSI, RDX, RCX, R8, R9};
+    if (ir_is_integer(type) ? abi->integers == INTEGER_ARGUMENT_REGISTERS : abi->vectors == VECTOR_ARGUMENT_REGISTERS)
+        return abi_next_on_stack(abi, type);
+    return (Location){.reg = ir_is_integer(type) ? integers[abi->integers++] : (uint8_t)(XMM0 + abi->vectors++)};
+}
+
+Location abi_next_result(Abi *abi, IrType type)
+{
+    static const uint8_t integers[INTEGER_RESULT_REGISTERS] = {RAX, RDX, RCX};
+    return (Location){.reg = ir_is_integer(type) ? integers[abi->integers++] : (uint8_t)(XMM0 + abi->vectors++)};
+}
+
+bool abi_passes_as_leaves(const Type *type) { return type->is_flat && type->leaf_count <= MAX_ARGUMENT_LEAVES; }
+
+bool abi_returns_as_leaves(const Type *type)
+{
+    uint32_t integers = 0;
+    for (uint32_t i = 0; i < type->leaf_count; i++)
+        integers += ir_is_integer(scalar_ir_type(type->leaves[i].scalar));
+    return type->is_flat && integers <= INTEGER_RESULT_REGISTERS && type->leaf_count - integers <= VECTOR_RESULT_REGISTERS;
+}
+
+// Notes which eightbytes hold integers and which hold floats. Fails if a field is misaligned.
+static bool survey(Type *type, uint32_t offset, bool has_integer[2], bool has_float[2])
+{
+    if (type->scalar != SCALAR_STRUCT) {
+        (type->scalar >= SCALAR_F32 ? has_float : has_integer)[offset / EIGHTBYTE] = true;
+        return offset % scalar_size(type->scalar) == 0;
+    }
+    uint32_t instance_fields = 0;
+    for (uint32_t i = 0; i < type->field_count; i++)
+        instance_fields += !field_is_static(&type->fields[i]);
+    for (Field *field = type->fields; field < type->fields + type->field_count; field++) {
+        Error ignored; // the struct has been laid out, so its fields load
+        Type *inner = field_is_static(field) ? NULL : field_type(field, &ignored);
+        if (!inner)
+            continue;
+        // A lone field in a larger struct is a fixed buffer or an inline array.
+        uint32_t size = type_value_size(inner), end = instance_fields == 1 ? type->data_size : field->offset + size;
+        for (uint32_t at = field->offset; at + size <= end; at += size)
+            if (!survey(inner, offset + at, has_integer, has_float))
+                return false;
+    }
+    return true;
+}
+
+NativeClass abi_classify_native(Type *type)
+{
+    bool has_integer[2] = {false}, has_float[2] = {false};
+    if (type->data_size > 2 * EIGHTBYTE || !survey(type, 0, has_integer, has_float))
+        return (NativeClass){0};
+    NativeClass class = {.count = type->data_size > EIGHTBYTE ? 2 : 1};
+    for (uint32_t i = 0; i < class.count; i++)
+        class.types[i] = has_float[i] && !has_integer[i] ? IR_F64 : IR_I64;
+    return class;
+}
+
+bool abi_has_registers_for(const Abi *abi, NativeClass class)
+{
+    uint32_t integers = (class.types[0] == IR_I64) + (class.types[1] == IR_I64);
+    return class.count && abi->integers + integers <= INTEGER_ARGUMENT_REGISTERS && abi->vectors + class.count - integers <= VECTOR_ARGUMENT_REGISTERS;
+}

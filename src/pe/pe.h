@@ -1,0 +1,42 @@
+// PE/COFF images, read in their file layout. Every access is checked against the file's size.
+#pragma once
+#include "base/os.h"
+
+typedef struct {
+    uint32_t value;
+} Rva;
+
+typedef struct {
+    Rva address;
+    uint32_t size;
+} PeRange;
+
+enum { PE_DIRECTORY_DEBUG = 6, PE_DIRECTORY_CLI = 14, PE_DIRECTORY_COUNT = 16 };
+enum { PE_MACHINE_I386 = 0x14C, PE_MACHINE_AMD64 = 0x8664, PE_MACHINE_LINUX_READY_TO_RUN = 0xFD1D };
+enum { CLI_IL_ONLY = 1, CLI_32BIT_REQUIRED = 2, CLI_IL_LIBRARY = 4, CLI_NATIVE_ENTRY = 0x10, CLI_32BIT_PREFERRED = 0x20000 };
+
+typedef struct {
+    Bytes file;
+    uint16_t machine, section_count;
+    bool is_64bit;
+    const uint8_t *sections;
+    PeRange directories[PE_DIRECTORY_COUNT];
+} PeImage;
+
+// ECMA-335 II.25.3.3
+typedef struct {
+    uint32_t size;
+    uint16_t runtime_major, runtime_minor;
+    PeRange metadata;
+    uint32_t flags, entry_point;
+    PeRange resources, strong_name, code_manager, vtable_fixups, export_jumps, native_header;
+} CliHeader;
+
+// The messages give the cause alone; the caller knows the file's name.
+[[nodiscard]] bool pe_open(Bytes file, PeImage *out, Error *err);
+[[nodiscard]] bool pe_cli_header(const PeImage *image, CliHeader *out, Error *err);
+
+// The bytes from `address` to the end of its section. Empty if no section holds it.
+Bytes pe_bytes_from(const PeImage *image, Rva address);
+// NULL unless the whole range is in the file.
+const uint8_t *pe_range(const PeImage *image, PeRange range);

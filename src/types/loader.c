@@ -1,0 +1,76 @@
+#include "types/loader.h"
+#include "base/lock.h"
+#include <sys/mman.h>
+
+static Lock lock;
+static _Thread_local int depth;
+static Arena saved = {.region = REGION_SAVED}, transient = {.region = REGION_TRANSIENT};
+
+int loader_lock(void)
+{
+    if (!depth)
+        lock_acquire(&lock);
+    return ++depth;
+}
+
+void loader_unlock(void)
+{
+    if (!--depth)
+        lock_release(&lock);
+}
+
+int loader_suspend(void)
+{
+    int held = depth;
+    depth = 0;
+    if (held)
+        lock_release(&lock);
+    return held;
+}
+
+void loader_resume(int held)
+{
+    if (held)
+        lock_acquire(&lock);
+    depth = held;
+}
+
+Arena *loader_arena(void)
+{
+    ASSERT(depth);
+    return &saved;
+}
+
+void *loader_alloc(size_t size)
+{
+    LOADER_LOCKED;
+    return arena_alloc(&saved, size);
+}
+
+void *loader_alloc_transient(size_t size)
+{
+    LOADER_LOCKED;
+    return arena_alloc(&transient, size);
+}
+
+void *loader_copy(const void *data, size_t size)
+{
+    LOADER_LOCKED;
+    return arena_copy(&saved, data, size);
+}
+
+// The kernel puts the program, its libraries, its stacks and every other mapping in the top half of user space.
+static bool is_mapped_outside_space(uintptr_t word)
+{
+    unsigned char resident;
+    return word >> 46 == 1 && mincore((void *)(word & ~(uintptr_t)(PAGE_BYTES - 1)), PAGE_BYTES, &resident) == 0;
+}
+
+void loader_verify(void)
+{
+    LOADER_LOCKED;
+    const uintptr_t *words = (const uintptr_t *)space_start(REGION_SAVED);
+    for (size_t i = 0; i < space_used(REGION_SAVED) / sizeof *words; i++)
+        if (is_mapped_outside_space(words[i]))
+            fatal("the saved loader heap points outside itself: %p holds %#lx", (void *)&words[i], words[i]);
+}

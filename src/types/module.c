@@ -1,0 +1,192 @@
+#include "types/module.h"
+#include "metadata/writer.h"
+#include <sha1.h>
+#include <strings.h>
+
+static bool is_supported_machine(const ModuleFile *file)
+{
+    uint16_t machine = file->image.machine;
+    return machine == PE_MACHINE_I386 || machine == PE_MACHINE_AMD64 || (file->cli.flags & CLI_IL_LIBRARY);
+}
+
+static bool read_file(Bytes bytes, ModuleFile *file, Error *err)
+{
+    if (!pe_open(bytes, &file->image, err) || !pe_cli_header(&file->image, &file->cli, err))
+        return false;
+    if (!(file->cli.flags & (CLI_IL_ONLY | CLI_IL_LIBRARY)))
+        return error_set(err, ERROR_BAD_IMAGE, "Assemblies that mix IL with native code are not supported.");
+    if (!is_supported_machine(file))
+        return error_set(err, ERROR_BAD_IMAGE, "The assembly is built for another processor (machine 0x%04X).", file->image.machine);
+    const uint8_t *metadata = pe_range(&file->image, file->cli.metadata);
+    if (!metadata)
+        return error_set(err, ERROR_BAD_IMAGE, "The metadata lies outside the file.");
+    if (!md_open((Bytes){metadata, file->cli.metadata.size}, &file->md, err))
+        return false;
+    if (!md_count(&file->md, TABLE_ASSEMBLY))
+        return error_set(err, ERROR_BAD_IMAGE, "The module was expected to contain an assembly manifest.");
+    return true;
+}
+
+static Module *module_new(const ModuleFile *file)
+{
+    Module *module = LOADER_NEW(Module);
+    module->file = loader_alloc_transient(sizeof *file);
+    *module->file = *file;
+    return module;
+}
+
+Module *module_open(Bytes bytes, const char *origin, Error *err)
+{
+    ModuleFile file = {0};
+    if (read_file(bytes, &file, err))
+        return module_new(&file);
+    error_set(err, err->kind, "Could not load file or assembly '%s'. %s", origin, err->message);
+    error_set_subject(err, origin);
+    return NULL;
+}
+
+Module *module_open_file(const char *path, Error *err)
+{
+    Bytes bytes;
+    if (!os_map_file(path, &bytes, err))
+        return NULL;
+    Module *module = module_open(bytes, path, err);
+    if (module)
+        module->file->path = loader_copy(path, strlen(path) + 1);
+    else if (bytes.size)
+        os_release((void *)bytes.data, bytes.size);
+    return module;
+}
+
+Module *module_create_dynamic(void)
+{
+    ModuleFile file = {0};
+    md_create(&file.md);
+    return module_new(&file);
+}
+
+Bytes module_bytes_from(const Module *module, uint32_t rva)
+{
+    return module_is_dynamic(module) ? md_data_from(module_md(module), rva) : pe_bytes_from(&module->file->image, (Rva){rva});
+}
+
+// One to one, so that equal hashes mean equal tokens.
+static uint32_t hash_token(Token token) { return (token ^ token >> 20) * 0x9E3779B1u; }
+
+void *module_recall(Module *module, Token token)
+{
+    LOADER_LOCKED;
+    TableProbe probe = table_probe(&module->resolved, hash_token(token));
+    return table_next(&probe);
+}
+
+void *module_remember(Module *module, Token token, void *value)
+{
+    LOADER_LOCKED;
+    void *first = module_recall(module, token);
+    if (!first && value)
+        table_add(&module->resolved, loader_arena(), hash_token(token), value);
+    return first ? first : value;
+}
+
+static void index_name(Module *module, Token token)
+{
+    uint32_t hash = hash_text(md_type_name(module_md(module), token).name);
+    table_add(&module->type_names, loader_arena(), hash, address32_pointer(token));
+}
+
+static void index_new_names(Module *module)
+{
+    const Metadata *md = module_md(module);
+    if (!module->named_types)
+        for (uint32_t row = 1; row <= md_count(md, TABLE_EXPORTED_TYPE); row++)
+            if (token_table(md_token(md, COL_EXPORTED_TYPE_SCOPE, row)) != TABLE_EXPORTED_TYPE)
+                index_name(module, token_make(TABLE_EXPORTED_TYPE, row));
+    while (module->named_types < md_count(md, TABLE_TYPE_DEF)) {
+        uint32_t row = ++module->named_types;
+        if ((md_get(md, COL_TYPE_DEF_FLAGS, row) & TYPEDEF_VISIBILITY_MASK) < TYPEDEF_NESTED_PUBLIC)
+            index_name(module, token_make(TABLE_TYPE_DEF, row));
+    }
+}
+
+Token module_find_name(Module *module, MdName name)
+{
+    LOADER_LOCKED;
+    index_new_names(module);
+    TableProbe probe = table_probe(&module->type_names, hash_text(name.name));
+    for (Token token; (token = address32(table_next(&probe)));)
+        if (md_name_is(md_type_name(module_md(module), token), name.space, name.name))
+            return token;
+    return 0;
+}
+
+Token module_find_nested(const Module *module, Token enclosing, MdName name, bool ignore_case)
+{
+    const Metadata *md = module_md(module);
+    MdSearch search = md_search(md, COL_NESTED_CLASS_ENCLOSING, enclosing);
+    for (Token nesting; (nesting = md_next(&search));) {
+        Token nested = md_token(md, COL_NESTED_CLASS_NESTED, nesting);
+        MdName candidate = md_type_name(md, nested);
+        if (ignore_case ? !strcasecmp(candidate.name, name.name) && !strcasecmp(candidate.space, name.space)
+                        : md_name_is(candidate, name.space, name.name))
+            return nested;
+    }
+    return 0;
+}
+
+// Assembly and AssemblyRef rows have the same columns from the major version on.
+static AssemblyName read_name(const Metadata *md, MdColumn major, Token row)
+{
+    AssemblyName name = {.flags = md_get(md, major + 4, row), .key = md_blob(md, major + 5, row),
+                         .name = md_string(md, major + 6, row), .culture = md_string(md, major + 7, row)};
+    for (uint32_t part = 0; part < 4; part++)
+        name.version[part] = (uint16_t)md_get(md, major + part, row);
+    return name;
+}
+
+AssemblyName module_assembly_name(const Module *module)
+{
+    AssemblyName name = read_name(module_md(module), COL_ASSEMBLY_MAJOR, 1);
+    if (name.key.size)
+        name.flags |= ASSEMBLY_HAS_FULL_KEY;
+    return name;
+}
+
+AssemblyName module_reference_name(const Module *module, Token assembly_ref) { return read_name(module_md(module), COL_ASSEMBLY_REF_MAJOR, assembly_ref); }
+
+static void format_key_token(Text *text, const AssemblyName *name)
+{
+    if (!name->key.size)
+        return text_add(text, "null");
+    if (!(name->flags & ASSEMBLY_HAS_FULL_KEY)) {
+        for (size_t i = 0; i < name->key.size; i++)
+            text_format(text, "%02x", name->key.data[i]);
+        return;
+    }
+    SHA1_CTX sha;
+    uint8_t digest[SHA1_DIGEST_LENGTH];
+    SHA1Init(&sha);
+    SHA1Update(&sha, name->key.data, name->key.size);
+    SHA1Final(digest, &sha);
+    for (size_t i = 1; i <= KEY_TOKEN_SIZE; i++)
+        text_format(text, "%02x", digest[sizeof digest - i]);
+}
+
+void assembly_name_format(Text *text, const AssemblyName *name)
+{
+    for (const char *next = name->name; *next; next++) {
+        if (strchr(",=\\\"'", *next))
+            text_add(text, "\\");
+        text_add_bytes(text, next, 1);
+    }
+    for (size_t part = 0; part < 4 && name->version[part] != VERSION_UNSPECIFIED; part++)
+        text_format(text, part ? ".%u" : ", Version=%u", name->version[part]);
+    text_format(text, ", Culture=%s, PublicKeyToken=", *name->culture ? name->culture : "neutral");
+    format_key_token(text, name);
+}
+
+void module_format_name(Text *text, const Module *module)
+{
+    AssemblyName name = module_assembly_name(module);
+    assembly_name_format(text, &name);
+}

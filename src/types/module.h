@@ -1,0 +1,73 @@
+// Assemblies and the contexts they are bound in. An assembly has exactly one module, so Module stands for both.
+// Lifetime: modules and contexts live until the process ends.
+#pragma once
+#include "base/text.h"
+#include "metadata/metadata.h"
+#include "pe/pe.h"
+#include "types/loader.h"
+
+typedef struct Type Type;
+typedef struct Method Method;
+typedef struct Field Field;
+
+// An offset into each domain's block, or each thread's. Zero means that none has been assigned.
+typedef uint32_t Slot;
+
+typedef struct LoadContext {
+    Table assemblies;
+    bool is_collectible;
+    Slot handle_slot; // holds the GC handle of the managed AssemblyLoadContext
+} LoadContext;
+
+typedef struct {
+    Metadata md;
+    PeImage image;
+    CliHeader cli;
+    const char *path; // NULL for an assembly that came from memory
+    Bytes symbols;    // the portable PDB that came with it, if any
+} ModuleFile;
+
+typedef struct Module {
+    ModuleFile *file; // transient
+    LoadContext *context;
+    struct Module *next;
+    Table resolved;   // by token
+    Table type_names; // top-level TypeDef and ExportedType tokens
+    uint32_t named_types;
+    Slot assembly_object, module_object;
+    bool is_collectible;
+} Module;
+
+static inline Metadata *module_md(const Module *module) { return &module->file->md; }
+static inline bool module_is_dynamic(const Module *module) { return module_md(module)->writer; }
+static inline const char *module_name(const Module *module) { return md_string(module_md(module), COL_ASSEMBLY_NAME, 1); }
+
+// A module that no context knows yet. `origin` names the bytes in error messages.
+Module *module_open(Bytes bytes, const char *origin, Error *err);
+Module *module_open_file(const char *path, Error *err);
+Module *module_create_dynamic(void);
+// Method bodies and field data.
+Bytes module_bytes_from(const Module *module, uint32_t rva);
+
+// What a token has resolved to, if that does not depend on generic arguments.
+void *module_recall(Module *module, Token token);
+// Returns the value that was remembered first.
+void *module_remember(Module *module, Token token, void *value);
+
+// A top-level TypeDef or ExportedType, or 0.
+Token module_find_name(Module *module, MdName name);
+Token module_find_nested(const Module *module, Token enclosing, MdName name, bool ignore_case);
+
+enum { VERSION_UNSPECIFIED = UINT16_MAX, KEY_TOKEN_SIZE = 8 };
+
+typedef struct AssemblyName {
+    const char *name, *culture;
+    uint16_t version[4];
+    Bytes key;
+    uint32_t flags;
+} AssemblyName;
+
+AssemblyName module_assembly_name(const Module *module);
+AssemblyName module_reference_name(const Module *module, Token assembly_ref);
+void assembly_name_format(Text *text, const AssemblyName *name);
+void module_format_name(Text *text, const Module *module);

@@ -1,0 +1,66 @@
+// Compiled code, and the map from an address to the method and handlers there. Lookups take no lock.
+#pragma once
+#include "types/member.h"
+
+enum { REGION_NONE = 0, REGION_FILTER = UINT16_MAX, CODE_ALIGNMENT = 16 };
+
+// Describes the code from `offset` up to the next site.
+typedef struct {
+    uint32_t offset, il_offset;
+    uint16_t frame;  // an index into `frames`
+    uint16_t region; // one more than the index of the innermost clause that protects it, or REGION_FILTER
+} CodeSite;
+
+// The compiled method, at index 0, or one inlined into it.
+typedef struct {
+    Address32 method;
+    uint32_t caller, caller_il_offset;
+} InlineFrame;
+
+typedef struct {
+    uint16_t kind;  // a ClauseKind
+    uint16_t outer; // the region to try next
+    uint32_t landing_offset, filter_offset;
+    Address32 catch_type;
+} CodeClause;
+
+typedef struct {
+    Method *method;
+    uint8_t *start;
+    uint32_t size, site_count;
+    CodeSite *sites;
+    InlineFrame *frames;
+    CodeClause *clauses;
+} Code;
+
+// Copies position-independent code into executable memory and enters it in the map. `code` is in the loader heap.
+void code_install(Code *code, const uint8_t *bytes);
+// Executable memory for a thunk, which has no frame and so needs no entry in the map.
+void *code_install_thunk(const Method *method, const uint8_t *bytes, size_t size);
+// Every address that can be called as a method has that method just before it.
+static inline Method *method_from_entry(const void *entry) { return address32_pointer(read_u32((const uint8_t *)entry - sizeof(Address32))); }
+
+const Code *code_find(const void *address);
+const CodeSite *code_site(const Code *code, const void *address);
+
+// Steps through the managed frames of this thread, from the newest, passing over those of C.
+typedef struct {
+    void **frame;      // the value of rbp in it
+    const uint8_t *pc; // inside the call or faulting instruction
+    const Code *code;  // NULL for a frame of C
+} StackCursor;
+
+static inline StackCursor stack_cursor(void *frame_address) { return (StackCursor){.frame = frame_address}; }
+void stack_step(StackCursor *cursor);
+// False at the bottom of the stack, or where native code has called back.
+bool stack_next_managed(StackCursor *cursor);
+
+// Steps through the methods that are active at one address, from the innermost inlined one outwards.
+typedef struct {
+    const Code *code;
+    Method *method;
+    uint32_t frame, il_offset;
+} InlineCursor;
+
+InlineCursor inline_cursor(const Code *code, const void *pc);
+bool inline_next(InlineCursor *cursor);

@@ -1,0 +1,14 @@
+// The ways in which the process ends.
+#pragma once
+#include "gc/object.h"
+
+extern int32_t exit_code; // Environment.ExitCode
+
+// Raises ProcessExit, then exits with exit_code.
+NORETURN void exit_gracefully(void);
+// Raises UnhandledException and prints the exception. The caller goes on to abort.
+void exit_report_unhandled(Object *exception);
+// Prints the exception's ToString to standard error.
+void exit_print_exception(Object *exception);
+// Prints this thread's managed frames to standard error, without running managed code.
+void exit_print_stack(void *frame_address);

@@ -1,0 +1,12 @@
+// Hardware faults: a null dereference in managed code becomes an exception, and anything else ends the process.
+#pragma once
+#include "base/base.h"
+
+// Generated code may leave a null check to an access at an offset below this.
+enum { NULL_PAGE_SIZE = 4096 };
+
+void fault_init(void);
+// Gives the thread a stack for the handler, and returns it for fault_leave_thread.
+void *fault_enter_thread(void);
+void fault_leave_thread(void *signal_stack);
+NORETURN void fault_stack_overflow(void);

@@ -1,0 +1,94 @@
+#include "vm/precode.h"
+#include "base/upcalls.h"
+#include "types/dispatch.h"
+#include "vm/code.h"
+#include "vm/domain.h"
+#include "vm/exception.h"
+#include "vm/helpers.h"
+
+#define BYTES_OF(value) (uint8_t)(value), (uint8_t)((value) >> 8), (uint8_t)((value) >> 16), (uint8_t)((value) >> 24)
+#define JUMP_THROUGH(place) 0xFF, 0x24, 0x25, BYTES_OF(address32(place))
+#define MOVE_TO_R10(value) 0x41, 0xBA, BYTES_OF(value)
+#define ADD_TO_RDI(value) 0x48, 0x83, 0xC7, (value)
+enum { JUMP_SIZE = 7 };
+
+void *method_precode(Method *method)
+{
+    if (!OBSERVE(method->precode)) {
+        LOADER_LOCKED;
+        if (!method->precode) {
+            uint8_t bytes[] = {JUMP_THROUGH(&method->entry), MOVE_TO_R10(address32(method)), JUMP_THROUGH(helper_slot(HELPER_FIXUP))};
+            uint8_t *precode = code_install_thunk(method, bytes, sizeof bytes);
+            if (!method->entry)
+                method->entry = precode + JUMP_SIZE;
+            PUBLISH(method->precode, address32(precode));
+        }
+    }
+    return address32_pointer(method->precode);
+}
+
+static bool needs_unboxing(const Method *method) { return method->kind == METHOD_DEFINED && type_is_value(method->owner) && !method_is_static(method); }
+
+void *method_boxed_precode(Method *method)
+{
+    void *precode = method_precode(method);
+    if (!needs_unboxing(method))
+        return precode;
+    LOADER_LOCKED;
+    if (!method->unboxing_entry) {
+        uint8_t bytes[] = {ADD_TO_RDI(OBJECT_DATA_OFFSET), JUMP_THROUGH(&method->entry)};
+        method->unboxing_entry = address32(code_install_thunk(method, bytes, sizeof bytes));
+    }
+    return address32_pointer(method->unboxing_entry);
+}
+
+void *precode_slot_thunk(uint32_t slot)
+{
+    static VECTOR(void *) thunks;
+    LOADER_LOCKED;
+    while (thunks.count <= slot) {
+        uint8_t bytes[] = {MOVE_TO_R10(thunks.count), JUMP_THROUGH(helper_slot(HELPER_SLOT_FIXUP))};
+        VECTOR_PUSH(loader_arena(), thunks, code_install_thunk(NULL, bytes, sizeof bytes));
+    }
+    return thunks.items[slot];
+}
+
+void *method_prepare(Method *method, Error *err)
+{
+    if (!OBSERVE(method->code)) {
+        Code *code = module_initialize(method_module(method), err) ? upcalls.compile_method(method, err) : NULL;
+        if (!code)
+            return NULL;
+        // Threads that race here all compile, and the first to finish wins.
+        LOADER_LOCKED;
+        if (!method->code) {
+            PUBLISH(method->entry, code->start);
+            PUBLISH(method->code, address32(code));
+        }
+    }
+    return method->entry;
+}
+
+void *method_prepare_boxed(Method *method, Error *err)
+{
+    void *code = method_prepare(method, err);
+    return code && needs_unboxing(method) ? method_boxed_precode(method) : code;
+}
+
+void *prestub(Method *method)
+{
+    KEEP_ERRNO;
+    Error err;
+    return method_prepare(method, &err) ?: throw_error(&err);
+}
+
+void *prestub_for_slot(uint32_t slot, Object *receiver)
+{
+    KEEP_ERRNO;
+    Error err;
+    void *code = method_prepare_boxed(type_method_in_slot(receiver->type, slot), &err);
+    if (!code)
+        return throw_error(&err);
+    PUBLISH(receiver->type->vtable[slot], code);
+    return code;
+}

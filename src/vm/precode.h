@@ -1,0 +1,21 @@
+// How a call reaches a method that may not be compiled yet.
+// Calls go through Method.entry. It starts out pointing into the method's precode, which names the method and jumps to
+// the fixup thunk. That saves the arguments and calls the prestub, which compiles the method and retargets the entry.
+#pragma once
+#include "types/member.h"
+
+// The method's address for as long as the process lives. Makes Method.entry valid.
+void *method_precode(Method *method);
+// As above, but for a value type's instance method it expects a boxed `this`.
+void *method_boxed_precode(Method *method);
+// Compiles the method if need be.
+void *method_prepare(Method *method, Error *err);
+// What belongs in a vtable or a dispatch cache.
+void *method_prepare_boxed(Method *method, Error *err);
+
+// The first content of every vtable slot: finds the receiver's method, compiles it and fills the slot.
+void *precode_slot_thunk(uint32_t slot);
+
+// Called from stubs.S. They return NULL with an exception pending on failure.
+void *prestub(Method *method);
+void *prestub_for_slot(uint32_t slot, struct Object *receiver);

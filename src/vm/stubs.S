@@ -1,0 +1,158 @@
+// Transitions between generated code and C.
+//
+// Managed methods use LLVM's tailcc: System V registers, and the callee pops its stack arguments plus padding, which
+// is 8 bytes when there are none. r10, r11, xmm14 and xmm15 are never allocated, so stubs are free to use them.
+#include "vm/context_offsets.h"
+
+        .intel_syntax noprefix
+        .text
+
+#define CONTEXT(offset) qword ptr fs:[thread_context@tpoff + offset]
+
+.macro  entry name
+        .globl \name
+        .hidden \name
+        .type \name, @function
+        .p2align 4
+\name:
+.endm
+
+// Opens a frame that stub_boundary_exit can close, and records it in the Boundary that rdx points at.
+.macro  open_boundary
+        push rbp
+        mov rbp, rsp
+        .irp r, rbx, r12, r13, r14, r15
+        push \r
+        .endr
+        sub rsp, 24
+        mov [rdx], rbp
+.endm
+
+entry stub_call_managed
+        open_boundary
+        mov r11, rdi
+        mov r10, rsi
+        position = 0
+        .irp r, rdi, rsi, rdx, rcx, r8, r9
+        mov \r, [r10 + position]
+        position = position + 8
+        .endr
+        call r11
+entry stub_boundary_exit
+        lea rsp, [rbp - 40]
+        .irp r, r15, r14, r13, r12, rbx
+        pop \r
+        .endr
+        pop rbp
+        ret
+
+// A filter runs on top of the stack, with the frame pointer of the method that it belongs to.
+entry stub_call_filter
+        open_boundary
+        mov rbp, rsi
+        mov rax, rcx
+        call rdi
+        lea rbp, [rsp + 64]
+        jmp stub_boundary_exit
+
+entry stub_land
+        mov rbp, rsi
+        mov rax, rcx
+        jmp rdi
+
+entry thread_block
+        position = CONTEXT_REGISTERS
+        .irp r, rbx, r12, r13, r14, r15
+        mov CONTEXT(position), \r
+        position = position + 8
+        .endr
+        mov CONTEXT(CONTEXT_BLOCKED_SP), rsp
+        ret
+
+// Calls the C function in r11 with r10 and rdi, keeping the argument registers, and jumps to what it returns.
+entry stub_slot_fixup
+        lea r11, [rip + prestub_for_slot]
+        jmp 1f
+entry stub_fixup
+        lea r11, [rip + prestub]
+1:      push rbp
+        mov rbp, rsp
+        .irp r, rdi, rsi, rdx, rcx, r8, r9
+        push \r
+        .endr
+        sub rsp, 8 * 16
+        .irp n, 0, 1, 2, 3, 4, 5, 6, 7
+        vmovaps [rsp + \n * 16], xmm\n
+        .endr
+        mov rsi, rdi
+        mov edi, r10d
+        call r11
+        .irp n, 0, 1, 2, 3, 4, 5, 6, 7
+        vmovaps xmm\n, [rsp + \n * 16]
+        .endr
+        add rsp, 8 * 16
+        .irp r, r9, r8, rcx, rdx, rsi, rdi
+        pop \r
+        .endr
+        pop rbp
+        test rax, rax
+        jz exception_throw_pending
+        jmp rax
+
+// Finds the key r10 in the dispatch cache of the type r11, past the first probe. The value comes back in r11.
+entry stub_lookup
+        push rax
+        push rcx
+        push rdx
+        mov rcx, [r11 + TYPE_CACHE_OFFSET]
+        imul eax, r10d, 0x9E3779B1
+        shr eax, 12
+1:      and eax, [rcx]
+        mov rdx, [rcx + rax + 8]
+        add eax, 8
+        cmp edx, r10d
+        je 2f
+        test edx, edx
+        jnz 1b
+        pop rdx
+        pop rcx
+        pop rax
+        mov CONTEXT(CONTEXT_SLOW_ARGUMENT), r10
+        lea r10, [rip + helper_lookup]
+        jmp stub_slow_call
+2:      shr rdx, 32
+        mov r11d, edx
+        pop rdx
+        pop rcx
+        pop rax
+        ret
+
+// Calls the C function in r10 with r11 and the context's slow argument, keeping every allocatable register, so that
+// a slow path costs the fast path nothing. The result comes back in r11.
+entry stub_slow_call
+        push rbp
+        mov rbp, rsp
+        .irp r, rax, rcx, rdx, rsi, rdi, r8, r9
+        push \r
+        .endr
+        sub rsp, 14 * 16 + 8
+        .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13
+        vmovups [rsp + \n * 16], xmm\n
+        .endr
+        mov rdi, r11
+        mov rsi, CONTEXT(CONTEXT_SLOW_ARGUMENT)
+        call r10
+        mov r11, rax
+        .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13
+        vmovups xmm\n, [rsp + \n * 16]
+        .endr
+        add rsp, 14 * 16 + 8
+        .irp r, r9, r8, rdi, rsi, rdx, rcx, rax
+        pop \r
+        .endr
+        pop rbp
+        cmp CONTEXT(CONTEXT_PENDING), 0
+        jne exception_throw_pending
+        ret
+
+        .section .note.GNU-stack, "", @progbits

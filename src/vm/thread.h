@@ -1,0 +1,99 @@
+// Threads and safepoints.
+// A thread is either running or blocked. Only a running thread may touch managed objects, and a collection waits for
+// each running thread to block, which it does at its next poll. A poll compares rsp with `stack_limit`, so one test
+// serves both to catch overflow and to ask for a stop.
+#pragma once
+#include "gc/handle.h"
+#include "vm/context_offsets.h"
+#include <errno.h>
+
+typedef struct Domain Domain;
+typedef struct Thread Thread;
+
+// Generated code reaches this through fs.
+typedef struct ThreadContext {
+    uintptr_t stack_limit;
+    void *blocked_sp;       // NULL while running
+    Object *pending;        // thrown by C code; raised when control returns to managed code
+    uintptr_t slow_argument; // the second argument of a slow-path helper
+    void *registers[5];     // the callee-saved ones, while blocked in C
+    uint8_t *statics, *thread_statics;
+    Allocator allocator;
+    uint32_t lock_id; // this thread's id as a monitor's lock word holds it
+    int32_t last_pinvoke_error;
+    Domain *domain;
+    Thread *thread;
+    uintptr_t overflow_limit;
+    void *stack_top, *scan_from, *signal_stack;
+    struct Boundary *boundary;
+    uint32_t callback_depth;
+    bool keeps_next_trace;
+} ThreadContext;
+static_assert(offsetof(ThreadContext, stack_limit) == CONTEXT_STACK_LIMIT && offsetof(ThreadContext, blocked_sp) == CONTEXT_BLOCKED_SP &&
+                  offsetof(ThreadContext, pending) == CONTEXT_PENDING && offsetof(ThreadContext, slow_argument) == CONTEXT_SLOW_ARGUMENT &&
+                  offsetof(ThreadContext, registers) == CONTEXT_REGISTERS && offsetof(Type, cache) == TYPE_CACHE_OFFSET,
+              "stubs.S relies on these");
+
+extern _Thread_local ThreadContext thread_context;
+
+// The displacement from fs of a member of the context.
+#define CONTEXT_OFFSET(member) ((int32_t)((char *)&thread_context.member - (char *)__builtin_thread_pointer()))
+
+// The class library's ThreadState.
+enum { THREAD_BACKGROUND = 4, THREAD_UNSTARTED = 8, THREAD_STOPPED = 16, THREAD_WAITING = 32 };
+
+// Exists from before its operating-system thread starts until after it ends.
+struct Thread {
+    Thread *next;
+    ThreadContext *context; // NULL unless attached
+    Domain *domain;
+    Handle *object; // the managed Thread, while this one is started and alive
+    struct WaitObject *exited;
+    VECTOR(struct WaitObject *) owned_mutexes;
+    VECTOR(Object *) deep_locks; // one entry for each recursion that a lock word has no room for
+    struct Initialization *awaited_initialization;
+    uint32_t id, state, references;
+    uint32_t wake_count; // the futex on which the thread sleeps
+    bool is_interrupted;
+};
+
+Thread *thread_new(Domain *domain);
+void thread_release(Thread *thread);
+// Makes the calling operating-system thread the running `thread`.
+void thread_attach(Thread *thread);
+// Runs `main` on a new attached thread.
+[[nodiscard]] bool thread_start(Thread *thread, size_t stack_size, void (*main)(void), Error *err);
+void thread_set_background(Thread *thread, bool is_background);
+// Returns once every other foreground thread has ended.
+void thread_await_foreground(void);
+static inline Thread *thread_current(void) { return thread_context.thread; }
+// The managed Thread, made on first use. NULL if memory is exhausted.
+Object *thread_object(void);
+size_t threads_allocated_bytes(void);
+
+// Both calls belong in one function, so that the frames the collector scans stay put.
+void thread_block(void);
+void thread_unblock(void);
+#define WHILE_BLOCKED(statement) \
+    do { \
+        thread_block(); \
+        statement; \
+        thread_unblock(); \
+    } while (0)
+
+// The slow path of a poll.
+void thread_poll(void);
+bool thread_stop_is_requested(void);
+
+// Native code calling back in. Attaches the thread if need be, and returns what thread_leave_callback needs.
+void *thread_enter_callback(Domain *domain);
+void thread_leave_callback(void *blocked_sp);
+
+// The collector's upcalls.
+void threads_stop(Heap *heap);
+void threads_mark(Heap *heap);
+void threads_resume(Heap *heap);
+
+// The class library reads errno in a call after the one that set it, so whatever can run in between keeps it.
+static inline void errno_restore(const int *saved) { errno = *saved; }
+#define KEEP_ERRNO __attribute__((cleanup(errno_restore), unused)) const int saved_errno = errno

@@ -1,0 +1,198 @@
+// The two passes: find the handler, running filters; then unwind to it, running finally and fault handlers.
+#include "types/dispatch.h"
+#include "vm/code.h"
+#include "vm/domain.h"
+#include "vm/exception.h"
+#include "vm/exit.h"
+#include "vm/stubs.h"
+
+// The second pass is stateless. Its destination travels in a register: a frame pointer and a region, or TO_BOUNDARY.
+enum { TO_BOUNDARY = 0, REGION_BITS = 16, TRACE_BATCH = 64 };
+
+typedef struct {
+    Object *exception;
+    uint64_t addresses[TRACE_BATCH];
+    size_t count;
+} Tracer;
+
+static uint32_t thrown_count;
+
+uint32_t exception_count(void) { return thrown_count; }
+
+// Traces are immutable, so that one captured for ExceptionDispatchInfo stays as it was.
+static Array *copy_trace(Object *exception, size_t extra)
+{
+    static Type *trace_type;
+    if (!trace_type)
+        trace_type = known_completed(type_vector_of(known_type(KNOWN_UINT64)));
+    Array *old = FIELD(Array *, exception, EXCEPTION_TRACE);
+    uint32_t length = old ? old->length : 0;
+    Array *copy = (Array *)gc_allocate(&thread_context.allocator, trace_type, length + (uint32_t)extra);
+    if (!copy)
+        return NULL; // the exception matters more than its trace
+    if (length)
+        memcpy(copy->data, old->data, length * sizeof(uint64_t));
+    SET_FIELD(exception, EXCEPTION_TRACE, copy);
+    return copy;
+}
+
+static void flush_trace(Tracer *tracer)
+{
+    Array *trace = tracer->count ? copy_trace(tracer->exception, tracer->count) : NULL;
+    if (trace)
+        memcpy((uint64_t *)trace->data + trace->length - tracer->count, tracer->addresses, tracer->count * sizeof(uint64_t));
+    tracer->count = 0;
+}
+
+static void add_to_trace(Tracer *tracer, const StackCursor *cursor)
+{
+    if (tracer->count == TRACE_BATCH)
+        flush_trace(tracer);
+    tracer->addresses[tracer->count++] = (uintptr_t)cursor->pc;
+}
+
+static bool at_boundary(const StackCursor *cursor)
+{
+    if (cursor->code)
+        return code_site(cursor->code, cursor->pc)->region == REGION_FILTER;
+    return thread_context.boundary && cursor->frame == thread_context.boundary->frame;
+}
+
+static bool run_filter(const StackCursor *cursor, const CodeClause *clause, Object *exception)
+{
+    Boundary boundary = {.outer = thread_context.boundary};
+    thread_context.boundary = &boundary;
+    int32_t verdict = stub_call_filter(cursor->code->start + clause->filter_offset, cursor->frame, &boundary, exception);
+    thread_context.boundary = boundary.outer;
+    return !boundary.caught && verdict; // an exception inside a filter counts as a refusal
+}
+
+// The region of this frame whose handler takes the exception, if any.
+static uint32_t find_handler(const StackCursor *cursor, Tracer *tracer)
+{
+    for (uint32_t region = code_site(cursor->code, cursor->pc)->region; region; region = cursor->code->clauses[region - 1].outer) {
+        const CodeClause *clause = &cursor->code->clauses[region - 1];
+        if (clause->kind == CLAUSE_CATCH && dispatch_can_cast(tracer->exception->type, address32_pointer(clause->catch_type)))
+            return region;
+        if (clause->kind == CLAUSE_FILTER) {
+            flush_trace(tracer);
+            if (run_filter(cursor, clause, tracer->exception))
+                return region;
+        }
+    }
+    return REGION_NONE;
+}
+
+static uintptr_t make_target(const StackCursor *cursor, uint32_t region) { return (uintptr_t)cursor->frame << REGION_BITS | region; }
+
+static uintptr_t first_pass(StackCursor cursor, Object *exception, bool skips_first_frame)
+{
+    Tracer tracer;
+    tracer.exception = exception;
+    tracer.count = 0;
+    uint32_t region = REGION_NONE;
+    bool is_unhandled = false;
+    while (!region && !is_unhandled) {
+        stack_step(&cursor);
+        if (at_boundary(&cursor)) {
+            is_unhandled = thread_context.boundary->is_outermost;
+            break;
+        }
+        if (!cursor.code)
+            continue;
+        if (!skips_first_frame)
+            add_to_trace(&tracer, &cursor);
+        skips_first_frame = false;
+        region = find_handler(&cursor, &tracer);
+        is_unhandled = !region && cursor.code->method->is_native_callable;
+    }
+    flush_trace(&tracer);
+    if (is_unhandled)
+        exit_report_unhandled(exception);
+    if (is_unhandled && cursor.code)
+        abort(); // native frames lie beyond, and cannot be unwound
+    return region ? make_target(&cursor, region) : TO_BOUNDARY;
+}
+
+static NORETURN void second_pass(StackCursor cursor, Object *exception, uintptr_t target)
+{
+    for (stack_step(&cursor); !at_boundary(&cursor); stack_step(&cursor)) {
+        for (uint32_t region = cursor.code ? code_site(cursor.code, cursor.pc)->region : REGION_NONE; region;) {
+            const CodeClause *clause = &cursor.code->clauses[region - 1];
+            if (clause->kind == CLAUSE_FINALLY || clause->kind == CLAUSE_FAULT || make_target(&cursor, region) == target)
+                stub_land(cursor.code->start + clause->landing_offset, cursor.frame, target, exception);
+            region = clause->outer;
+        }
+    }
+    thread_context.boundary->caught = exception;
+    stub_land(stub_boundary_exit, thread_context.boundary->frame, 0, NULL);
+}
+
+static void raise_first_chance(Object *exception)
+{
+    static _Thread_local bool is_raising;
+    Slot slot = known_field(KNOWN_FIRST_CHANCE_HANDLER)->offset;
+    Object *handler = slot ? *(Object **)domain_slot(slot) : NULL;
+    if (!handler || is_raising)
+        return;
+    Error ignored;
+    Object *args = object_new(known_field(KNOWN_FIRST_CHANCE_EXCEPTION)->owner), *sender;
+    thread_context.pending = NULL;
+    is_raising = true;
+    if (args && call_managed(known_method(KNOWN_APP_DOMAIN_CURRENT), NO_ARGUMENTS, &sender, &ignored)) {
+        SET_FIELD(args, FIRST_CHANCE_EXCEPTION, exception);
+        if (!call_managed(type_find_method(handler->type, "Invoke", 2), ARGUMENTS(handler, sender, args), NULL, &ignored))
+            exit_report_unhandled(exception_from_error(&ignored)), abort();
+    }
+    is_raising = false;
+}
+
+static NORETURN void dispatch(void *frame, Object *exception, bool skips_first_frame)
+{
+    __atomic_add_fetch(&thrown_count, 1, __ATOMIC_RELAXED);
+    raise_first_chance(exception);
+    second_pass(stack_cursor(frame), exception, first_pass(stack_cursor(frame), exception, skips_first_frame));
+}
+
+static Object *take_pending(void)
+{
+    Object *exception = thread_context.pending;
+    thread_context.pending = NULL;
+    return exception;
+}
+
+static Object *as_exception(Object *thrown)
+{
+    if (thrown && type_derives_from(thrown->type, known_complete(KNOWN_EXCEPTION)))
+        return thrown;
+    Error err;
+    Object *wrapper = thrown ? object_new(known_complete(KNOWN_WRAPPED_EXCEPTION)) : throw_kind(ERROR_NULL_REFERENCE);
+    if (!wrapper)
+        return take_pending();
+    return call_managed(known_method(KNOWN_WRAPPED_EXCEPTION_NEW), ARGUMENTS(wrapper, thrown), NULL, &err) ? wrapper : exception_from_error(&err);
+}
+
+void exception_throw(Object *exception)
+{
+    bool keeps_trace = thread_context.keeps_next_trace;
+    thread_context.keeps_next_trace = false;
+    exception = as_exception(exception);
+    Array *trace = keeps_trace ? copy_trace(exception, 0) : NULL;
+    if (trace && trace->length)
+        ((uint64_t *)trace->data)[trace->length - 1] |= TRACE_ENDS_FOREIGN_PART;
+    else
+        SET_FIELD(exception, EXCEPTION_TRACE, NULL);
+    SET_FIELD(exception, EXCEPTION_TRACE_TEXT, NULL);
+    dispatch(__builtin_frame_address(0), exception, false);
+}
+
+void exception_rethrow(Object *exception) { dispatch(__builtin_frame_address(0), exception, true); }
+void exception_throw_pending(void) { dispatch(__builtin_frame_address(0), take_pending(), false); }
+
+void exception_throw_kind(ErrorKind kind)
+{
+    throw_kind(kind);
+    dispatch(__builtin_frame_address(0), take_pending(), false);
+}
+
+void exception_resume(Object *exception, uintptr_t target) { second_pass(stack_cursor(__builtin_frame_address(0)), exception, target); }

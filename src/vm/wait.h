@@ -1,0 +1,40 @@
+// Events, semaphores and mutexes, with the Win32 semantics that the class library expects, and interruptible sleep.
+#pragma once
+#include "vm/thread.h"
+
+typedef struct WaitObject WaitObject;
+
+enum { WAIT_SIGNALLED = 0, WAIT_ABANDONED = 0x80, WAIT_TIMED_OUT = 0x102, WAIT_INTERRUPTED = -1, WAIT_MAX_OBJECTS = 64 };
+
+WaitObject *wait_event_new(bool is_manual_reset, bool is_set);
+WaitObject *wait_semaphore_new(int32_t count, int32_t maximum);
+WaitObject *wait_mutex_new(bool is_owned);
+void wait_object_release(WaitObject *object);
+
+void wait_event_set(WaitObject *event, bool is_set);
+// These fail if the count would pass its maximum, or the thread does not own the mutex.
+bool wait_semaphore_post(WaitObject *semaphore, int32_t count, int32_t *previous);
+bool wait_mutex_unlock(WaitObject *mutex);
+// Whichever of the above suits the object.
+bool wait_signal(WaitObject *object);
+void wait_abandon_mutexes(Thread *thread);
+
+typedef struct {
+    int32_t milliseconds; // or WAIT_FOREVER
+    bool needs_all, jumps_queue, ignores_interrupts;
+} WaitOptions;
+
+// WAIT_SIGNALLED or WAIT_ABANDONED plus the object's index, WAIT_TIMED_OUT, or WAIT_INTERRUPTED.
+int32_t wait_for(WaitObject *const *objects, uint32_t count, WaitOptions options);
+
+typedef uint64_t Deadline;
+Deadline deadline_after(int32_t milliseconds);
+// Nanoseconds; zero once it has passed; WAIT_FOREVER if it never will.
+int64_t deadline_remaining(Deadline deadline);
+
+// Sleeps until another thread sets *flag and calls thread_wake. Gives one of the results above.
+int32_t thread_sleep_until(const bool *flag, Deadline deadline, bool ignores_interrupts);
+void thread_wake(Thread *thread);
+void thread_interrupt(Thread *thread);
+// Whether this thread has been interrupted since it last asked.
+bool thread_take_interrupt(void);
