@@ -48,4 +48,4 @@ void *vector_grow(Arena *arena, void *items, uint32_t *capacity, size_t item_siz
 
 // Visits a pointer to each item. The vector must not grow meanwhile.
 #define FOR_EACH(item, vector) \
-    for (__typeof__((vector).items)(item) = (vector).items; (item) && (item) < (vector).items + (vector).count; (item)++)
+    for (__typeof__(*(vector).items) *(item) = (vector).items; (item) && (item) < (vector).items + (vector).count; (item)++)

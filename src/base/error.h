@@ -14,7 +14,9 @@
     X(CUSTOM_ATTRIBUTE_FORMAT, "System.Reflection", "CustomAttributeFormatException") \
     X(DIVIDE_BY_ZERO, "System", "DivideByZeroException") \
     X(DLL_NOT_FOUND, "System", "DllNotFoundException") \
+    X(DUPLICATE_WAIT_OBJECT, "System", "DuplicateWaitObjectException") \
     X(ENTRY_POINT_NOT_FOUND, "System", "EntryPointNotFoundException") \
+    X(FIELD_ACCESS, "System", "FieldAccessException") \
     X(FILE_LOAD, "System.IO", "FileLoadException") \
     X(FILE_NOT_FOUND, "System.IO", "FileNotFoundException") \
     X(INDEX_OUT_OF_RANGE, "System", "IndexOutOfRangeException") \
@@ -35,7 +37,8 @@
     X(SYNCHRONIZATION_LOCK, "System.Threading", "SynchronizationLockException") \
     X(THREAD_INTERRUPTED, "System.Threading", "ThreadInterruptedException") \
     X(THREAD_STATE, "System.Threading", "ThreadStateException") \
-    X(TYPE_LOAD, "System", "TypeLoadException")
+    X(TYPE_LOAD, "System", "TypeLoadException") \
+    X(VERIFICATION, "System.Security", "VerificationException")
 
 #define AS_ENUM(id, ...) ERROR_##id,
 typedef enum {

@@ -59,11 +59,10 @@ struct Method {
     bool is_native_callable; // entered with the C convention, from outside managed code
     uint16_t compiler_traits; // the compiler's notes
     uint16_t intrinsic, icall;
-    Address32 precode, unboxing_entry, code, invoke_stub;
+    Address32 precode, unboxing_entry, code;
     Slot object_slot; // a DynamicMethod's resolver
     const char *name;  // for those without metadata
     MethodBody *body;  // for those without metadata
-    void **native_target; // transient
 };
 
 static inline bool method_is_static(const Method *method) { return method->attributes & METHOD_STATIC; }

@@ -29,6 +29,24 @@ void exit_gracefully(void)
     exit(exit_code);
 }
 
+static void describe_plainly(Text *text, const Object *exception)
+{
+    type_format(text, exception->type, NAME_NAMESPACE);
+    const String *message = FIELD(String *, exception, EXCEPTION_MESSAGE);
+    if (message) {
+        text_add(text, ": ");
+        text_add_string(text, message);
+    }
+}
+
+void exit_print_throw(Object *exception, void *frame_address)
+{
+    SCOPED_TEXT(text);
+    describe_plainly(&text, exception);
+    fprintf(stderr, "Thrown: %s\n", text.chars);
+    exit_print_stack(frame_address);
+}
+
 void exit_print_exception(Object *exception)
 {
     Error ignored;
@@ -37,11 +55,7 @@ void exit_print_exception(Object *exception)
     if (call_virtual(known_method(KNOWN_OBJECT_TO_STRING), ARGUMENTS(exception), &string, &ignored) && string) {
         text_add_string(&text, string);
     } else {
-        type_format(&text, exception->type, NAME_NAMESPACE);
-        if ((string = FIELD(String *, exception, EXCEPTION_MESSAGE))) {
-            text_add(&text, ": ");
-            text_add_string(&text, string);
-        }
+        describe_plainly(&text, exception);
     }
     fprintf(stderr, "%s\n", text_string(&text));
 }

@@ -12,3 +12,5 @@ void exit_report_unhandled(Object *exception);
 void exit_print_exception(Object *exception);
 // Prints this thread's managed frames to standard error, without running managed code.
 void exit_print_stack(void *frame_address);
+// The same, after the exception's type and message.
+void exit_print_throw(Object *exception, void *frame_address);

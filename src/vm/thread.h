@@ -37,7 +37,8 @@ static_assert(offsetof(ThreadContext, stack_limit) == CONTEXT_STACK_LIMIT && off
 extern _Thread_local ThreadContext thread_context;
 
 // The displacement from fs of a member of the context.
-#define CONTEXT_OFFSET(member) ((int32_t)((char *)&thread_context.member - (char *)__builtin_thread_pointer()))
+#define CONTEXT_OFFSET(member) (thread_context_offset() + (int32_t)offsetof(ThreadContext, member))
+int32_t thread_context_offset(void);
 
 // The class library's ThreadState.
 enum { THREAD_BACKGROUND = 4, THREAD_UNSTARTED = 8, THREAD_STOPPED = 16, THREAD_WAITING = 32 };

@@ -1,4 +1,5 @@
 // The two passes: find the handler, running filters; then unwind to it, running finally and fault handlers.
+#include "base/os.h"
 #include "types/dispatch.h"
 #include "vm/code.h"
 #include "vm/domain.h"
@@ -147,9 +148,17 @@ static void raise_first_chance(Object *exception)
     is_raising = false;
 }
 
+static bool is_tracing(void)
+{
+    static int setting = -1;
+    return setting < 0 ? (setting = os_setting("CLOISTER_TRACE_EXCEPTIONS", 0) != 0) : setting;
+}
+
 static NORETURN void dispatch(void *frame, Object *exception, bool skips_first_frame)
 {
     __atomic_add_fetch(&thrown_count, 1, __ATOMIC_RELAXED);
+    if (is_tracing())
+        exit_print_throw(exception, frame);
     raise_first_chance(exception);
     second_pass(stack_cursor(frame), exception, first_pass(stack_cursor(frame), exception, skips_first_frame));
 }

@@ -1,0 +1,16 @@
+// What the class library asks of its runtime, as the host sees it.
+#pragma once
+#include "types/binder.h"
+#include "types/member.h"
+
+// Indexes the externs. `native_directories` is where native libraries are looked for, separated by colons.
+void corelib_init(const char *native_directories);
+void corelib_set_entry_assembly(Module *module);
+
+// Upcalls.
+bool corelib_generate_body(Method *method, Error *err);
+bool corelib_resolve_assembly(int step, LoadContext *context, const AssemblyName *name, Module *requester, Module **out, Error *err);
+void corelib_assembly_loaded(Module *module);
+
+// Calls `report` with each row that matches no method of the installed library, and returns how many there are.
+size_t corelib_check_rows(void (*report)(const char *type, const char *name));

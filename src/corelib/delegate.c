@@ -1,0 +1,83 @@
+// Binding delegates through reflection.
+#include "interop/delegate.h"
+#include "corelib/icall.h"
+#include "vm/precode.h"
+#include <strings.h>
+
+// DelegateBindingFlags
+enum { STATIC_ONLY = 1, INSTANCE_ONLY = 2, OPEN_ONLY = 4, CLOSED_ONLY = 8, NEVER_CLOSE_OVER_NULL = 0x10, CASELESS = 0x20, RELAXED = 0x40 };
+
+// Whether a location of type `to` can be given a value of type `from` with no conversion.
+static bool passes_as(Type *from, Type *to, bool is_relaxed)
+{
+    Error ignored;
+    if (from == to || !is_relaxed)
+        return from == to;
+    if (type_is_reference(from))
+        return type_is_assignable(from, to);
+    return type_is_value(from) && type_is_value(to) && type_lay_out(from, &ignored) && type_lay_out(to, &ignored) &&
+           (type_is_enum(from) || type_is_enum(to)) && from->primitive == to->primitive;
+}
+
+static bool accepts_target(Method *method, Type *first, const Object *target, uint32_t flags)
+{
+    Type *wanted = method_is_static(method) ? first : method->owner;
+    if (method_is_static(method) && !type_is_reference(wanted))
+        return false;
+    return target ? type_is_assignable(target->type, wanted) : !(flags & NEVER_CLOSE_OVER_NULL);
+}
+
+static bool try_bind(Object *delegate, Object *target, Method *method, uint32_t flags)
+{
+    Error err;
+    if (flags & (method_is_static(method) ? INSTANCE_ONLY : STATIC_ONLY) || method_is_generic_definition(method))
+        return false;
+    Signature *invoke = OR_THROW(method_signature(delegate_invoke_method(delegate->type), &err), &err);
+    Signature *callee = invoke ? OR_THROW(signature_as_static(method, &err), &err) : NULL;
+    if (!callee || (callee->count != invoke->count && callee->count != invoke->count + 1))
+        return false;
+    bool is_open = callee->count == invoke->count;
+    if (is_open ? (flags & CLOSED_ONLY) || target : (flags & OPEN_ONLY) || !accepts_target(method, callee->params[0], target, flags))
+        return false;
+    for (uint32_t i = 0; i < invoke->count; i++)
+        if (!passes_as(invoke->params[i], callee->params[i + !is_open], flags & RELAXED))
+            return false;
+    return passes_as(callee->result, invoke->result, flags & RELAXED) && OR_THROW(delegate_bind(delegate, target, method, is_open, true, &err), &err);
+}
+
+static Bool bind_to_method(Object **delegate, Object **target, Method *method, UNUSED TypeArgument owner, uint32_t flags) { return try_bind(*delegate, *target, method, flags); }
+
+static Bool bind_to_name(Object **delegate, Object **target, TypeArgument owner, const char *name, uint32_t flags)
+{
+    for (Type *type = type_of(owner); type; type = type->parent)
+        for (uint32_t i = 0; i < type_method_count(type) && !exception_is_pending(); i++) {
+            Method *method = type_method_at(type, i);
+            if (!(flags & CASELESS ? strcasecmp : strcmp)(method_name(method), name) && try_bind(*delegate, *target, method, flags))
+                return true;
+        }
+    return false;
+}
+
+static void construct(Object **delegate, Object **target, void *code) { delegate_construct(*delegate, *target, code); }
+
+static void *multicast_invoke(Type *type)
+{
+    Error err;
+    Method *stub = OR_THROW(delegate_multicast_stub(type, &err), &err);
+    return stub ? method_precode(stub) : NULL;
+}
+
+static void *invoke_method(Type *type) { return method_precode(delegate_invoke_method(type)); }
+static void find_method(Object **delegate, Object **out) { give(out, method_handle_object(delegate_method(*delegate))); }
+static Bool same_method(Object **a, Object **b) { return delegate_method(*a) == delegate_method(*b); }
+
+const Icall delegate_icalls[] = {
+    QCALL("Delegate_Construct", construct),
+    ICALL("Delegate", "GetMulticastInvoke", multicast_invoke),
+    ICALL("Delegate", "GetInvokeMethod", invoke_method),
+    QCALL("Delegate_FindMethodHandle", find_method),
+    QCALL("Delegate_BindToMethodName", bind_to_name),
+    QCALL("Delegate_BindToMethodInfo", bind_to_method),
+    QCALL("Delegate_InternalEqualMethodHandles", same_method),
+    END_OF_ROWS,
+};

@@ -1,0 +1,169 @@
+// GC, GCSettings, GCHandle and DependentHandle.
+#include "base/os.h"
+#include "corelib/icall.h"
+#include "types/dispatch.h"
+#include "vm/precode.h"
+
+enum { MAX_GENERATION = 2, LATENCY_INTERACTIVE = 1, COMPACTION_DEFAULT = 1, NOTIFICATION_NOT_APPLICABLE = 4 };
+
+static int32_t latency_mode = LATENCY_INTERACTIVE, compaction_mode = COMPACTION_DEFAULT;
+
+static Heap *heap(void) { return domain_current()->heap; }
+static HeapStatistics statistics(void) { return gc_statistics(heap()); }
+
+// The frames below this one's caller hold nothing of use, but may hold stale references that would keep garbage alive.
+static NOINLINE void wipe_dead_stack(void)
+{
+    enum { WIPED_SIZE = 4 * KB };
+    char dead[WIPED_SIZE];
+    explicit_bzero(dead, sizeof dead);
+}
+
+static void collect(int32_t generation, int32_t mode)
+{
+    enum { MODE_OPTIMIZED = 4 };
+    if ((mode & MODE_OPTIMIZED) && statistics().young_bytes < statistics().young_budget / 2)
+        return;
+    wipe_dead_stack();
+    gc_collect(heap(), generation == 0 ? COLLECT_YOUNG : COLLECT_FULL);
+    compaction_mode = COMPACTION_DEFAULT;
+}
+
+static int32_t max_generation(void) { return MAX_GENERATION; }
+static int32_t collection_count(int32_t generation) { return (int32_t)(generation == 0 ? statistics().collections : generation <= MAX_GENERATION ? statistics().full_collections : 0); }
+static int64_t total_memory(void) { return (int64_t)(statistics().live_bytes + statistics().young_bytes); }
+static int64_t thread_allocated_bytes(void) { return (int64_t)gc_allocated_bytes(&thread_context.allocator); }
+static int64_t granted_bytes(void) { return (int64_t)statistics().granted_bytes; }
+static int64_t pause_ticks(void) { return (int64_t)statistics().pause_nanoseconds / 100; }
+static int64_t generation_budget(int32_t generation) { return generation == 0 ? (int64_t)statistics().young_budget : 0; }
+static uint64_t generation_size(int32_t generation) { return generation == MAX_GENERATION ? statistics().live_bytes : 0; }
+static void add_pressure(uint64_t bytes) { gc_add_pressure(heap(), bytes); }
+static int32_t notification_status(void) { return NOTIFICATION_NOT_APPLICABLE; }
+
+static void memory_info(Object *data)
+{
+    enum { HIGH_LOAD_PERCENT = 90 };
+    HeapStatistics now = statistics();
+    size_t total = os_memory_limit();
+    MEMBER(size_t, data, "_totalAvailableMemoryBytes") = min_size(total, now.limit_bytes);
+    MEMBER(size_t, data, "_highMemoryLoadThresholdBytes") = total / 100 * HIGH_LOAD_PERCENT;
+    MEMBER(size_t, data, "_memoryLoadBytes") = now.committed_bytes;
+    MEMBER(size_t, data, "_heapSizeBytes") = now.live_bytes;
+    MEMBER(size_t, data, "_totalCommittedBytes") = now.committed_bytes;
+    MEMBER(size_t, data, "_promotedBytes") = now.promoted_bytes;
+    MEMBER(size_t, data, "_finalizationPendingCount") = now.pending_finalizers;
+    MEMBER(size_t, data, "_index") = now.collections;
+    MEMBER(int32_t, data, "_generation") = now.last_kind == COLLECT_FULL ? MAX_GENERATION : 0;
+    MEMBER(uint64_t, data, "_pauseDuration0") = now.last_pause_nanoseconds / 100;
+}
+
+static void allocate_array(Type *type, int32_t length, UNUSED int32_t flags, Object **out) { give(out, array_new(type, length)); } // nothing moves, so all are pinned
+
+static void *next_finalizable(Object **out)
+{
+    Error err;
+    *out = gc_next_finalizable(heap());
+    Method *finalizer = *out ? OR_THROW(dispatch_resolve((*out)->type, known_method(KNOWN_OBJECT_FINALIZE), &err), &err) : NULL;
+    return finalizer ? method_precode(finalizer) : NULL;
+}
+
+static void await_finalizers(void) { domain_await_finalizers(domain_current()); }
+static void suppress_finalizer(Object *object) { __atomic_or_fetch(&object_header(object)->bits, HEADER_FINALIZER_SUPPRESSED, __ATOMIC_RELAXED); }
+
+static void reregister_finalizer(Object **object)
+{
+    // If it is suppressed, the object is still registered.
+    if (!(__atomic_fetch_and(&object_header(*object)->bits, ~(uint32_t)HEADER_FINALIZER_SUPPRESSED, __ATOMIC_RELAXED) & HEADER_FINALIZER_SUPPRESSED))
+        gc_register_finalizer(heap(), *object);
+}
+
+static int32_t get_latency_mode(void) { return latency_mode; }
+static int32_t get_compaction_mode(void) { return compaction_mode; }
+static void set_compaction_mode(int32_t mode) { compaction_mode = mode; }
+
+static int32_t set_latency_mode(int32_t mode)
+{
+    latency_mode = mode;
+    return 0;
+}
+
+static Handle *allocate_handle(Object *target, HandleKind kind) { return handle_new(heap(), kind, target); }
+static void set_target(Handle *handle, Object *target) { PUBLISH(handle->target, target); }
+
+static bool free_handle(Handle *handle)
+{
+    handle_free(heap(), handle);
+    return true;
+}
+
+static Object *exchange_target(Handle *handle, Object *target, Object *expected)
+{
+    __atomic_compare_exchange_n(&handle->target, &expected, target, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
+    return expected;
+}
+
+static Handle *allocate_dependent(Object *target, Object *dependent)
+{
+    Handle *handle = handle_new(heap(), HANDLE_DEPENDENT, target);
+    handle->dependent = dependent;
+    return handle;
+}
+
+static Object *get_dependent(const Handle *handle) { return handle->target ? handle->dependent : NULL; }
+static void set_dependent(Handle *handle, Object *dependent) { PUBLISH(handle->dependent, dependent); }
+static void clear_target(Handle *handle) { set_target(handle, NULL); }
+
+static Object *get_both(const Handle *handle, Object **dependent)
+{
+    Object *target = OBSERVE(handle->target);
+    give(dependent, target ? handle->dependent : NULL);
+    return target;
+}
+
+static Handle *allocate_for_type(UNUSED TypeArgument type, HandleKind kind) { return allocate_handle(NULL, kind); }
+static void free_for_type(UNUSED TypeArgument type, Handle *handle) { free_handle(handle); }
+
+const Icall gc_icalls[] = {
+    QCALL("GCInterface_Collect", collect),
+    ICALL("GC", "GetMaxGeneration", max_generation),
+    ICALL("GC", "GetGenerationInternal", gc_generation),
+    ICALL("GC", "_CollectionCount", collection_count),
+    ICALL("GC", "GetMemoryInfo", memory_info),
+    ICALL("GC", "GetGenerationSize", generation_size),
+    ICALL("GC", "_GetTotalPauseDuration", pause_ticks),
+    ICALL("GC", "GetAllocatedBytesForCurrentThread", thread_allocated_bytes),
+    ICALL("GC", "GetTotalAllocatedBytesApproximate", granted_bytes),
+    QCALL("GCInterface_GetTotalAllocatedBytesPrecise", threads_allocated_bytes),
+    QCALL("GCInterface_GetTotalMemory", total_memory),
+    QCALL("GCInterface_GetGenerationBudget", generation_budget),
+    QCALL("GCInterface_AllocateNewArray", allocate_array),
+    QCALL("GCInterface_AddMemoryPressure", add_pressure),
+    QCALL("GCInterface_RemoveMemoryPressure", icall_nothing), // pressure is forgotten at each full collection
+    QCALL("GCInterface_GetNextFinalizableObject", next_finalizable),
+    QCALL("GCInterface_WaitForPendingFinalizers", await_finalizers),
+    ICALL("GC", "SuppressFinalizeInternal", suppress_finalizer),
+    QCALL("GCInterface_ReRegisterForFinalize", reregister_finalizer),
+    // As with .NET's concurrent collector, notifications are refused.
+    ICALL("GC", "_RegisterForFullGCNotification", icall_zero),
+    ICALL("GC", "_CancelFullGCNotification", icall_zero),
+    QCALL("GCInterface_WaitForFullGCApproach", notification_status),
+    QCALL("GCInterface_WaitForFullGCComplete", notification_status),
+    ICALL("GCSettings", "get_IsServerGC", icall_zero),
+    ICALL("GCSettings", "GetGCLatencyMode", get_latency_mode),
+    ICALL("GCSettings", "SetGCLatencyMode", set_latency_mode),
+    ICALL("GCSettings", "GetLOHCompactionMode", get_compaction_mode),
+    ICALL("GCSettings", "SetLOHCompactionMode", set_compaction_mode),
+    ICALL("GCHandle", "_InternalAlloc", allocate_handle),
+    ICALL("GCHandle", "_InternalFree", free_handle),
+    ICALL("GCHandle", "InternalSet", set_target),
+    ICALL("GCHandle", "InternalCompareExchange", exchange_target),
+    ICALL("DependentHandle", "InternalAlloc", allocate_dependent),
+    ICALL("DependentHandle", "InternalGetDependent", get_dependent),
+    ICALL("DependentHandle", "InternalGetTargetAndDependent", get_both),
+    ICALL("DependentHandle", "InternalSetDependent", set_dependent),
+    ICALL("DependentHandle", "InternalSetTargetToNull", clear_target),
+    ICALL("DependentHandle", "InternalFree", free_handle),
+    QCALL("QCall_GetGCHandleForTypeHandle", allocate_for_type),
+    QCALL("QCall_FreeGCHandleForTypeHandle", free_for_type),
+    END_OF_ROWS,
+};

@@ -1,0 +1,205 @@
+// NativeLibrary and Marshal: finding native libraries and their functions.
+#include "corelib/icall.h"
+#include "interop/pinvoke.h"
+#include <dlfcn.h>
+
+typedef struct {
+    const Module *module;
+    const char *name;
+    void *handle;
+} LoadedLibrary;
+
+static const char *search_directories;
+static Lock libraries_lock;
+static VECTOR(LoadedLibrary) libraries;
+
+void set_native_directories(const char *directories) { search_directories = strdup(directories); }
+
+// A library's initialisers may take long, or call back.
+static void *open_library(const char *path, Text *problems)
+{
+    void *handle;
+    WHILE_BLOCKED(handle = dlopen(path, RTLD_LAZY));
+    if (!handle)
+        text_format(problems, "%s\n", dlerror());
+    return handle;
+}
+
+static void *open_in(const char *directory, size_t directory_length, const char *file, Text *problems)
+{
+    SCOPED_TEXT(path);
+    text_format(&path, "%.*s/%s", (int)directory_length, directory, file);
+    return os_is_file(path.chars) ? open_library(path.chars, problems) : NULL;
+}
+
+static void *search(const char *file, const Module *requester, Text *problems)
+{
+    void *handle = NULL;
+    for (const char *next = search_directories; *file != '/' && *next && !handle; next += *next == ':') {
+        size_t length = strcspn(next, ":");
+        handle = open_in(next, length, file, problems);
+        next += length;
+    }
+    const char *path = requester->file->path;
+    if (!handle && path && *file != '/')
+        handle = open_in(path, (size_t)(strrchr(path, '/') - path), file, problems);
+    return handle ?: open_library(file, problems);
+}
+
+static void *probe(const char *name, const Module *requester, Text *problems)
+{
+    // "libc" is a linker script, not a library.
+    if (text_equal(name, "libc") || text_equal(name, "c"))
+        name = "libc.so.6";
+    bool has_suffix = strstr(name, ".so"), has_directory = strchr(name, '/');
+    for (int variation = 0; variation < 4; variation++) {
+        bool adds_prefix = variation % 2, adds_suffix = (variation < 2) != has_suffix;
+        SCOPED_TEXT(file);
+        text_format(&file, "%s%s%s", adds_prefix ? "lib" : "", name, adds_suffix ? ".so" : "");
+        void *handle = adds_prefix && has_directory ? NULL : search(file.chars, requester, problems);
+        if (handle)
+            return handle;
+    }
+    return NULL;
+}
+
+static void *not_found(const char *name, const Text *problems)
+{
+    return throw_new(ERROR_DLL_NOT_FOUND, "Unable to load shared library '%s' or one of its dependencies.\n%s", name, text_string(problems));
+}
+
+static void *ask(Type *type, const char *method, int count, Arguments arguments)
+{
+    Error err;
+    void *handle = NULL;
+    if (!exception_is_pending())
+        OR_THROW(call_managed(type_find_method(type, method, count), arguments, &handle, &err), &err);
+    return handle;
+}
+
+static void *load_for(const char *name, Module *requester, bool throws)
+{
+    Type *context_type = LIBRARY_TYPE("System.Runtime.Loader", "AssemblyLoadContext");
+    const void *context = INTEGER_ARGUMENT(load_context_handle(requester->context));
+    SCOPED_TEXT(problems);
+    void *handle = requester->context == binder_default_context() ? NULL : ask(context_type, "ResolveUnmanagedDll", 2, ARGUMENTS(string_from_utf8(name), context));
+    if (!handle && !exception_is_pending())
+        handle = probe(name, requester, &problems);
+    if (!handle && context)
+        handle = ask(context_type, "ResolveUnmanagedDllUsingEvent", 3, ARGUMENTS(string_from_utf8(name), assembly_object(requester), context));
+    return handle || !throws || exception_is_pending() ? handle : not_found(name, &problems);
+}
+
+static void *recall_library(const Module *module, const char *name)
+{
+    SCOPED_LOCK(&libraries_lock);
+    FOR_EACH(library, libraries)
+        if (library->module == module && text_equal(library->name, name))
+            return library->handle;
+    return NULL;
+}
+
+static void *library_for_import(Module *module, const char *name)
+{
+    Type *native_library = LIBRARY_TYPE("System.Runtime.InteropServices", "NativeLibrary");
+    void *handle = static_is_set(native_library, "s_nativeDllResolveMap") && module != known_corelib()
+                       ? ask(native_library, "LoadLibraryCallbackStub", 4, ARGUMENTS(string_from_utf8(name), assembly_object(module))) : NULL;
+    if (handle || exception_is_pending() || (handle = recall_library(module, name)) || !(handle = load_for(name, module, true)))
+        return handle;
+    SCOPED_LOCK(&libraries_lock);
+    VECTOR_PUSH(NULL, libraries, {module, name, handle});
+    return handle;
+}
+
+void *bind_native_import(Method *method)
+{
+    KEEP_ERRNO;
+    const Metadata *md = type_md(method->owner);
+    Token import = md_find(md, COL_IMPL_MAP_MEMBER, method->token);
+    const char *library = md_string(md, COL_MODULE_REF_NAME, md_token(md, COL_IMPL_MAP_SCOPE, import)), *name = md_string(md, COL_IMPL_MAP_NAME, import);
+    void *handle = library_for_import(method_module(method), library);
+    if (!handle)
+        return NULL;
+    return dlsym(handle, name) ?: throw_new(ERROR_ENTRY_POINT_NOT_FOUND, "Unable to find an entry point named '%s' in shared library '%s'.", name, library);
+}
+
+static void *load_from_path(const char16_t *wide_path, Bool throws)
+{
+    SCOPED_UTF8(path, wide_path);
+    SCOPED_TEXT(problems);
+    return open_library(text_string(&path), &problems) ?: throws ? not_found(text_string(&path), &problems) : NULL;
+}
+
+static void *load_by_name(const char16_t *wide_name, ModuleArgument requester, UNUSED Bool has_search_flags, UNUSED uint32_t search_flags, Bool throws)
+{
+    SCOPED_UTF8(name, wide_name);
+    return load_for(text_string(&name), requester.module, throws);
+}
+
+static void *find_symbol(void *library, const char16_t *wide_name, Bool throws)
+{
+    SCOPED_UTF8(name, wide_name);
+    return dlsym(library, text_string(&name)) ?: throws ? throw_new(ERROR_ENTRY_POINT_NOT_FOUND, "Unable to find an entry point named '%s' in shared library.", text_string(&name)) : NULL;
+}
+
+static void free_library(void *library) { WHILE_BLOCKED(dlclose(library)); }
+static int32_t get_last_error(void) { return thread_context.last_pinvoke_error; }
+static void set_last_error(int32_t error) { thread_context.last_pinvoke_error = error; }
+
+static void prelink(Method *method)
+{
+    if (method->attributes & METHOD_PINVOKE)
+        bind_native_import(method);
+}
+
+static void delegate_for(void *function, TypeArgument type, Object **out)
+{
+    Error err;
+    give(out, OR_THROW(pinvoke_delegate_for(function, type_of(type), &err), &err));
+}
+
+static void *function_for(Object **delegate)
+{
+    Error err;
+    return OR_THROW(pinvoke_function_for(*delegate, &err), &err);
+}
+
+static bool require_blittable(Type *type)
+{
+    if (type_is_blittable(type, true))
+        return true;
+    if (!(type->attributes & (TYPEDEF_SEQUENTIAL | TYPEDEF_EXPLICIT)))
+        return throw_new(ERROR_ARGUMENT, "Type '%s' cannot be marshaled as an unmanaged structure; no meaningful size or offset can be computed.", type_display_name(type));
+    return throw_new(ERROR_NOT_IMPLEMENTED, "Cloister does not implement marshalling for '%s', which is not blittable.", type_display_name(type));
+}
+
+static uint32_t native_size(TypeArgument argument)
+{
+    Type *type = type_of(argument);
+    return type->kind == ELEMENT_BOOLEAN ? sizeof(int32_t) : type->kind == ELEMENT_CHAR ? 1 : require_blittable(type) ? type_value_size(type) : 0;
+}
+
+static size_t native_offset(Field *field) { return require_blittable(field->owner) ? field->offset : 0; }
+
+static Bool structure_stub(TypeHandle handle, void **stub, size_t *size)
+{
+    *stub = NULL; // a plain copy will do
+    *size = type_value_size(type_from_handle(handle));
+    return require_blittable(type_from_handle(handle));
+}
+
+const Icall native_icalls[] = {
+    QCALL("NativeLibrary_LoadFromPath", load_from_path),
+    QCALL("NativeLibrary_LoadByName", load_by_name),
+    QCALL("NativeLibrary_GetSymbol", find_symbol),
+    QCALL("NativeLibrary_FreeLib", free_library),
+    ICALL("Marshal", "GetLastPInvokeError", get_last_error),
+    ICALL("Marshal", "SetLastPInvokeError", set_last_error),
+    QCALL("MarshalNative_Prelink", prelink),
+    QCALL("MarshalNative_GetDelegateForFunctionPointerInternal", delegate_for),
+    QCALL("MarshalNative_GetFunctionPointerForDelegateInternal", function_for),
+    QCALL("MarshalNative_SizeOfHelper", native_size),
+    QCALL("MarshalNative_OffsetOf", native_offset),
+    QCALL("MarshalNative_TryGetStructMarshalStub", structure_stub),
+    END_OF_ROWS,
+};

@@ -1,0 +1,19 @@
+// What a program needs in order to run: its frameworks, its assemblies and its configuration.
+#pragma once
+#include "base/arena.h"
+#include "base/error.h"
+
+typedef struct {
+    const char *name, *value;
+} Property;
+
+typedef struct {
+    Arena arena;
+    const char *path, *directory;     // absolute
+    const char *corelib_path, *native_directories;
+    VECTOR(const char *) assemblies;  // in order of precedence
+    VECTOR(Property) properties;      // for AppContext
+} App;
+
+// Reads the program's runtimeconfig.json, if it has one, and finds the frameworks that it names.
+[[nodiscard]] bool app_describe(const char *path, App *out, Error *err);

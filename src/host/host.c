@@ -1,0 +1,107 @@
+#include "host/host.h"
+#include "base/upcalls.h"
+#include "corelib/corelib.h"
+#include "interop/pinvoke.h"
+#include "jit/compile.h"
+#include "types/resolve.h"
+#include "vm/domain.h"
+#include "vm/exit.h"
+#include "vm/fault.h"
+#include "vm/helpers.h"
+#include "vm/objects.h"
+#include "vm/precode.h"
+#include <malloc.h>
+
+static const char16_t *wide(Arena *arena, const char *text)
+{
+    char16_t *units = NEW_ARRAY(arena, char16_t, strlen(text) + 1);
+    utf8_to_utf16(text, strlen(text), units);
+    return units;
+}
+
+static bool set_up_app_context(const App *app, Error *err)
+{
+    Arena scratch = {0};
+    const char16_t **names = NEW_ARRAY(&scratch, const char16_t *, app->properties.count), **values = NEW_ARRAY(&scratch, const char16_t *, app->properties.count);
+    for (uint32_t i = 0; i < app->properties.count; i++) {
+        names[i] = wide(&scratch, app->properties.items[i].name);
+        values[i] = wide(&scratch, app->properties.items[i].value);
+    }
+    bool ok = call_managed(known_method(KNOWN_APP_CONTEXT_SETUP), ARGUMENTS(names, values, INTEGER_ARGUMENT(app->properties.count)), NULL, err);
+    arena_release(&scratch);
+    return ok;
+}
+
+bool host_start(const App *app, Error *err)
+{
+    // The compiler takes and frees the same memory over and over; returning it each time would cost page faults.
+    enum { KEPT_MALLOC_BYTES = 4 * MB };
+    mallopt(M_MMAP_THRESHOLD, KEPT_MALLOC_BYTES);
+    mallopt(M_TRIM_THRESHOLD, KEPT_MALLOC_BYTES);
+    upcalls = (Upcalls){.slot_thunk = precode_slot_thunk, .stop_threads = threads_stop, .mark_roots = threads_mark, .resume_threads = threads_resume,
+                        .compile_method = jit_compile, .generate_body = corelib_generate_body, .function_pointer = pinvoke_function_pointer};
+    if (!jit_init(err))
+        return false;
+    space_init();
+    helpers_init();
+    gc_init();
+    fault_init();
+    corelib_init(app->native_directories);
+
+    Module *corelib = module_open_file(app->corelib_path, err);
+    if (!corelib || !binder_adopt(binder_default_context(), corelib, err))
+        return false;
+    known_init(corelib);
+    Domain *domain = domain_new();
+    thread_attach(thread_new(domain));
+    domain_populate(domain);
+    upcalls.resolve_assembly = corelib_resolve_assembly;
+    upcalls.assembly_loaded = corelib_assembly_loaded;
+    return true;
+}
+
+static Method *find_main(Module *module, Error *err)
+{
+    const CliHeader *cli = &module->file->cli;
+    if (!token_row(cli->entry_point) || (cli->flags & CLI_NATIVE_ENTRY))
+        return FAIL(err, ERROR_MISSING_METHOD, "'%s' has no entry point: it is a library.", module->file->path);
+    Method *main = resolve_method(module, cli->entry_point, (Generics){0}, err);
+    Signature *signature = main ? method_signature(main, err) : NULL;
+    if (!signature)
+        return NULL;
+    ElementType result = signature->result->kind;
+    if (!method_is_static(main) || signature->count > 1 || (signature->count && signature->params[0] != type_vector_of(known_type(KNOWN_STRING))) ||
+        (result != ELEMENT_VOID && result != ELEMENT_I4 && result != ELEMENT_U4))
+        return FAIL(err, ERROR_MISSING_METHOD, "The entry point of '%s' has an invalid signature.", module->file->path);
+    return main;
+}
+
+static Object *initialize_command_line(const App *app, int count, char *const *arguments)
+{
+    Arena scratch = {0};
+    const char16_t **items = NEW_ARRAY(&scratch, const char16_t *, count);
+    for (int i = 0; i < count; i++)
+        items[i] = wide(&scratch, arguments[i]);
+    Object *array = call_outermost(known_method(KNOWN_INITIALIZE_COMMAND_LINE), ARGUMENTS(wide(&scratch, app->path), INTEGER_ARGUMENT(count), items));
+    arena_release(&scratch);
+    return array;
+}
+
+void host_run(const App *app, int argument_count, char *const *arguments, Error *err)
+{
+    // The program goes in before its neighbours are offered, so that no file of the same name stands in for it.
+    Module *module = module_open_file(app->path, err);
+    if (!module || !(module = binder_adopt(binder_default_context(), module, err)))
+        return;
+    FOR_EACH(path, app->assemblies)
+        binder_trust(*path);
+    corelib_set_entry_assembly(module);
+    Method *main = set_up_app_context(app, err) ? find_main(module, err) : NULL;
+    if (!main)
+        return;
+    void *result = call_outermost(main, ARGUMENTS(initialize_command_line(app, argument_count, arguments)));
+    if (main->signature->result->kind != ELEMENT_VOID)
+        exit_code = (int32_t)(intptr_t)result;
+    thread_await_foreground();
+    exit_gracefully();
+}

@@ -1,0 +1,16 @@
+// Delegates. Invoking one always calls `_methodPtr(_target, arguments...)`.
+// A closed delegate holds its method and target there. An open one is its own target, and its code is a stub that
+// drops that argument and calls `_methodPtrAux`. Multicast and native delegates are their own targets too.
+#pragma once
+#include "gc/object.h"
+#include "types/member.h"
+
+enum { DELEGATE_COUNT_NATIVE = -1 };
+
+Method *delegate_invoke_method(Type *type);
+// The runtime's body of a delegate's constructor.
+void delegate_construct(Object *delegate, Object *target, void *code);
+// With `is_virtual`, the call goes to the override for the target or the first argument.
+[[nodiscard]] bool delegate_bind(Object *delegate, Object *target, Method *method, bool is_open, bool is_virtual, Error *err);
+Method *delegate_method(const Object *delegate);
+Method *delegate_multicast_stub(Type *type, Error *err);

@@ -1,0 +1,416 @@
+#include "interop/marshal.h"
+#include "interop/delegate.h"
+#include "interop/pinvoke.h"
+#include "metadata/blob.h"
+#include "vm/exception.h"
+
+// UnmanagedType
+enum { NATIVE_DEFAULT, NATIVE_BOOL = 2, NATIVE_I1, NATIVE_U1, NATIVE_I2, NATIVE_U2, NATIVE_LPSTR = 20, NATIVE_LPWSTR, NATIVE_LPTSTR, NATIVE_FUNCTION = 38, NATIVE_LPARRAY = 42, NATIVE_UTF8 = 48 };
+
+typedef enum { AS_IS, AS_BOOL, AS_ANSI_CHAR, AS_PINNED_BYREF, AS_BOOL_BYREF, AS_PINNED_ARRAY, AS_UTF8, AS_UTF16, AS_BUILDER, AS_SAFE_HANDLE, AS_OUT_HANDLE, AS_DELEGATE, UNSUPPORTED } Conversion;
+
+typedef struct {
+    Type *managed, *native;
+    Conversion conversion;
+    bool is_wide;
+    uint32_t local, extra; // the native value, and whatever else its conversion keeps
+} Parameter;
+
+static const char interop_namespace[] = "System.Runtime.InteropServices";
+static Method *marshal_method(const char *name, int count) { return library_method(interop_namespace, "Marshal", name, count); }
+static Method *safe_handle_method(const char *name, int count) { return library_method(interop_namespace, "SafeHandle", name, count); }
+
+bool type_is_blittable(Type *type, bool strictly)
+{
+    if (type_is_descriptor(type))
+        return type_is_pointer(type);
+    if (!type_is_value(type) || type_has_references(type))
+        return false;
+    if (!strictly || type->primitive != ELEMENT_VALUETYPE)
+        return !strictly || (type->kind != ELEMENT_BOOLEAN && type->kind != ELEMENT_CHAR);
+    for (Field *field = type->fields; field < type->fields + type->field_count; field++) {
+        Error ignored;
+        Type *inner = field_is_static(field) ? NULL : field_type(field, &ignored);
+        if (inner && !type_is_blittable(inner, true) && !(inner->kind == ELEMENT_CHAR && (type->attributes & TYPEDEF_UNICODE)))
+            return false;
+    }
+    return true;
+}
+
+static MarshalOptions base_options(Method *method)
+{
+    const Metadata *md = type_md(method->owner);
+    return (MarshalOptions){.method = method, .is_disabled = md_find_attribute(md, token_make(TABLE_ASSEMBLY, 1), "System.Runtime.CompilerServices", "DisableRuntimeMarshallingAttribute"),
+                            .suppresses_transition = md_find_attribute(md, method->token, interop_namespace, "SuppressGCTransitionAttribute")};
+}
+
+MarshalOptions marshal_options_for_import(Method *method)
+{
+    const Metadata *md = type_md(method->owner);
+    uint32_t flags = md_get(md, COL_IMPL_MAP_FLAGS, md_find(md, COL_IMPL_MAP_MEMBER, method->token));
+    MarshalOptions options = base_options(method);
+    options.is_unicode = (flags & PINVOKE_CHARSET_MASK) == PINVOKE_UNICODE;
+    options.sets_last_error = flags & PINVOKE_SET_LAST_ERROR;
+    return options;
+}
+
+MarshalOptions marshal_options_for_delegate(Type *type)
+{
+    enum { CHARSET_UNICODE = 3 };
+    MarshalOptions options = base_options(delegate_invoke_method(type));
+    BlobReader blob = blob_reader(md_blob(type_md(type), COL_ATTRIBUTE_VALUE, md_find_attribute(type_md(type), type->token, interop_namespace, "UnmanagedFunctionPointerAttribute")));
+    blob_take(&blob, 6);
+    for (uint64_t named = blob_fixed(&blob, 2); named && !blob.failed; named--) {
+        bool is_flag = blob_fixed(&blob, 2) >> 8 == ELEMENT_BOOLEAN;
+        if (!is_flag)
+            blob_string(&blob);
+        Bytes name = blob_string(&blob);
+        uint64_t value = blob_fixed(&blob, is_flag ? 1 : 4);
+        options.is_unicode |= !is_flag && value == CHARSET_UNICODE;
+        options.sets_last_error |= is_flag && value && name.size && name.data[0] == 'S';
+    }
+    return options;
+}
+
+// Position 0 is the result.
+static uint8_t declared_native_type(const Method *method, uint32_t position)
+{
+    const Metadata *md = type_md(method->owner);
+    MdList params = md_list(md, COL_METHOD_PARAMS, method->token);
+    for (uint32_t i = 0; i < params.count; i++) {
+        if (md_get(md, COL_PARAM_SEQUENCE, md_list_at(params, i)) == position) {
+            BlobReader blob = blob_reader(md_blob(md, COL_FIELD_MARSHAL_NATIVE_TYPE, md_find(md, COL_FIELD_MARSHAL_PARENT, md_list_at(params, i))));
+            return blob_peek(&blob);
+        }
+    }
+    return NATIVE_DEFAULT;
+}
+
+static bool is_safe_handle(Type *type) { return type->kind == ELEMENT_CLASS && type_derives_from(type, known_completed(known_type_named(interop_namespace, "SafeHandle"))); }
+
+static Conversion choose_conversion(Parameter *p, uint8_t declared, const MarshalOptions *options)
+{
+    Type *type = p->managed, *inner = type->element;
+    p->is_wide = declared == NATIVE_DEFAULT || declared == NATIVE_LPARRAY ? options->is_unicode : declared == NATIVE_LPWSTR || declared == NATIVE_LPTSTR || declared == NATIVE_I2 || declared == NATIVE_U2;
+    p->native = type;
+    if (type->kind == ELEMENT_VOID || type_is_blittable(type, !options->is_disabled) || (type->kind == ELEMENT_CHAR && p->is_wide))
+        return AS_IS;
+    if (options->is_disabled)
+        return UNSUPPORTED;
+    p->native = known_type(declared == NATIVE_I1 || declared == NATIVE_U1 || type->kind == ELEMENT_CHAR ? KNOWN_BYTE : KNOWN_INT32);
+    if (type->kind == ELEMENT_BOOLEAN || type->kind == ELEMENT_CHAR)
+        return type->kind == ELEMENT_CHAR ? AS_ANSI_CHAR : AS_BOOL;
+    p->native = known_type(KNOWN_INTPTR);
+    bool is_inner_plain = inner && (type_is_blittable(inner, true) || (inner->kind == ELEMENT_CHAR && p->is_wide));
+    if (type_is_byref(type))
+        return is_inner_plain ? AS_PINNED_BYREF : inner->kind == ELEMENT_BOOLEAN ? AS_BOOL_BYREF : is_safe_handle(inner) ? AS_OUT_HANDLE : UNSUPPORTED;
+    if (type_is_array(type))
+        return is_inner_plain ? AS_PINNED_ARRAY : UNSUPPORTED;
+    if (type == known_type(KNOWN_STRING))
+        return declared != NATIVE_DEFAULT && declared != NATIVE_LPSTR && declared != NATIVE_UTF8 && !p->is_wide ? UNSUPPORTED : p->is_wide ? AS_UTF16 : AS_UTF8;
+    if (type == known_type_named("System.Text", "StringBuilder"))
+        return AS_BUILDER;
+    return type_is_delegate(type) ? AS_DELEGATE : is_safe_handle(type) ? AS_SAFE_HANDLE : UNSUPPORTED;
+}
+
+static bool unsupported(const MarshalOptions *options, uint32_t position, const Type *type, Error *err)
+{
+    SCOPED_TEXT(what);
+    text_format(&what, position ? "parameter #%u" : "return value", position);
+    return error_set(err, ERROR_MARSHAL_DIRECTIVE, "Cannot marshal '%s' of '%s': Cloister has no conversion for type '%s' there.", what.chars,
+                     method_display_name(options->method), type_display_name(type));
+}
+
+// The result comes first.
+static Parameter *describe(IlBuilder *il, const MarshalOptions *options, const Signature *signature, Error *err)
+{
+    Parameter *parameters = NEW_ARRAY(&il->arena, Parameter, signature->count + 1u);
+    for (uint32_t i = 0; i <= signature->count; i++) {
+        Parameter *p = &parameters[i];
+        p->managed = i ? signature->params[i - 1] : signature->result;
+        if (!type_lay_out(p->managed, err) || (p->managed->element && !type_lay_out(p->managed->element, err)))
+            return NULL;
+        if ((p->conversion = choose_conversion(p, options->is_disabled ? NATIVE_DEFAULT : declared_native_type(options->method, i), options)) == UNSUPPORTED)
+            return unsupported(options, i, p->managed, err), NULL;
+        if (p->native->kind != ELEMENT_VOID)
+            p->local = il_local(il, p->native, false);
+    }
+    return parameters;
+}
+
+static Signature *native_signature(const Parameter *parameters, uint32_t count)
+{
+    Signature *native = signature_make(parameters[0].native, count, NULL);
+    for (uint32_t i = 0; i < count; i++)
+        native->params[i] = parameters[i + 1].native;
+    return native;
+}
+
+static void emit_is_nonzero(IlBuilder *il)
+{
+    il_emit_int(il, IL_LDC_I4, 0);
+    il_emit(il, IL_CGT_UN);
+}
+
+static void *function_for(Object *delegate)
+{
+    Error err;
+    return !delegate ? NULL : pinvoke_function_for(delegate, &err) ?: throw_error(&err);
+}
+
+static Object *delegate_for(void *function, Type *type)
+{
+    Error err;
+    return !function ? NULL : pinvoke_delegate_for(function, type, &err) ?: throw_error(&err);
+}
+
+static void *array_data_or_null(Array *array) { return array ? array_elements(array) : NULL; }
+static void *string_data_or_null(String *string) { return string ? string->chars : NULL; }
+
+// A terminated copy with room for the builder's capacity, in any encoding.
+static void *builder_buffer(const String *content, int32_t capacity, int32_t is_wide)
+{
+    enum { MAX_BYTES_PER_CHAR = 3 };
+    char *buffer = memory_new(((size_t)capacity + 2) * MAX_BYTES_PER_CHAR);
+    SCOPED_TEXT(text);
+    text_add_string(&text, content);
+    return is_wide ? memcpy(buffer, content->chars, content->length * sizeof(char16_t)) : memcpy(buffer, text_string(&text), text.length);
+}
+
+static void clear_errno(void) { errno = 0; }
+static void save_errno(void) { thread_context.last_pinvoke_error = errno; }
+
+static void emit_conversion_call(IlBuilder *il, const void *function, KnownType from, KnownType to) { il_emit_runtime_call(il, function, SIGNATURE(known_type(to), known_type(from))); }
+static Method *builder_method(const char *name, int count) { return library_method("System.Text", "StringBuilder", name, count); }
+static Method *string_reader(const Parameter *p) { return marshal_method(p->is_wide ? "PtrToStringUni" : "PtrToStringUTF8", 1); }
+
+// Takes the managed value from the stack and leaves the native one.
+static void emit_to_native(IlBuilder *il, const Parameter *p)
+{
+    if (p->conversion == AS_BOOL)
+        emit_is_nonzero(il);
+    else if (p->conversion == AS_UTF8 || p->conversion == AS_UTF16)
+        il_emit_method(il, IL_CALL, marshal_method(p->is_wide ? "StringToCoTaskMemUni" : "StringToCoTaskMemUTF8", 1));
+    else if (p->conversion == AS_DELEGATE)
+        emit_conversion_call(il, function_for, KNOWN_OBJECT, KNOWN_INTPTR);
+}
+
+static void emit_to_managed(IlBuilder *il, const Parameter *p)
+{
+    if (p->conversion == AS_BOOL) {
+        emit_is_nonzero(il);
+    } else if (p->conversion == AS_UTF8 || p->conversion == AS_UTF16) {
+        il_emit_method(il, IL_CALL, string_reader(p));
+    } else if (p->conversion == AS_DELEGATE) {
+        il_emit_pointer(il, p->managed);
+        il_emit_runtime_call(il, delegate_for, SIGNATURE(known_type(KNOWN_OBJECT), known_type(KNOWN_INTPTR), known_type(KNOWN_INTPTR)));
+    }
+}
+
+static void emit_pin(IlBuilder *il, Type *type)
+{
+    il_emit(il, IL_DUP);
+    il_emit_int(il, IL_STLOC, il_local(il, type, true));
+}
+
+static bool emit_new_handle(IlBuilder *il, Parameter *p, Type *type, Error *err)
+{
+    Method *constructor = type_default_constructor(type);
+    if (!constructor || (type->attributes & TYPEDEF_ABSTRACT))
+        return error_set(err, ERROR_MISSING_METHOD, "Method not found: 'Void %s..ctor()'.", type_display_name(type));
+    il_emit_method(il, IL_NEWOBJ, constructor);
+    il_emit_int(il, IL_STLOC, p->extra = il_local(il, type, false));
+    return true;
+}
+
+// Leaves the SafeHandle on the stack.
+static void emit_fill_handle(IlBuilder *il, const Parameter *p, uint32_t native)
+{
+    il_emit_int(il, IL_LDLOC, p->extra);
+    il_emit_int(il, IL_LDLOC, native);
+    il_emit_method(il, IL_CALL, marshal_method("InitHandle", 2));
+    il_emit_int(il, IL_LDLOC, p->extra);
+}
+
+static void emit_builder_in(IlBuilder *il, const Parameter *p, uint32_t argument)
+{
+    Type *int32 = known_type(KNOWN_INT32);
+    IlLabel is_null = il_label(il);
+    il_emit(il, IL_DUP);
+    il_emit_branch(il, IL_BRFALSE, is_null);
+    il_emit_method(il, IL_CALLVIRT, known_method(KNOWN_OBJECT_TO_STRING));
+    il_emit_int(il, IL_LDARG, argument);
+    il_emit_method(il, IL_CALL, builder_method("get_Capacity", 0));
+    il_emit_int(il, IL_LDC_I4, p->is_wide);
+    il_emit_runtime_call(il, builder_buffer, SIGNATURE(known_type(KNOWN_INTPTR), known_type(KNOWN_STRING), int32, int32));
+    il_bind(il, is_null);
+}
+
+static bool emit_before_call(IlBuilder *il, Parameter *p, uint32_t argument, Error *err)
+{
+    if (p->conversion != AS_OUT_HANDLE)
+        il_emit_int(il, IL_LDARG, argument);
+    switch (p->conversion) {
+    case AS_PINNED_BYREF:
+        emit_pin(il, p->managed);
+        break;
+    case AS_PINNED_ARRAY:
+    case AS_UTF16:
+        emit_pin(il, p->managed);
+        emit_conversion_call(il, p->conversion == AS_UTF16 ? (void *)string_data_or_null : (void *)array_data_or_null, KNOWN_OBJECT, KNOWN_INTPTR);
+        break;
+    case AS_BOOL_BYREF:
+        il_emit(il, IL_LDIND_U1);
+        il_emit_int(il, IL_STLOC, p->extra = il_local(il, known_type(KNOWN_INT32), false));
+        il_emit_int(il, IL_LDLOCA, p->extra);
+        break;
+    case AS_BUILDER:
+        emit_builder_in(il, p, argument);
+        break;
+    case AS_SAFE_HANDLE:
+        il_emit(il, IL_DUP);
+        il_emit_int(il, IL_LDLOCA, p->extra = il_local(il, known_type(KNOWN_BOOLEAN), false));
+        il_emit_method(il, IL_CALLVIRT, safe_handle_method("DangerousAddRef", 1));
+        il_emit_method(il, IL_CALLVIRT, safe_handle_method("DangerousGetHandle", 0));
+        break;
+    case AS_OUT_HANDLE:
+        if (!emit_new_handle(il, p, p->managed->element, err))
+            return false;
+        il_emit_int(il, IL_LDLOCA, il_local(il, known_type(KNOWN_INTPTR), false)); // the local after `extra`
+        break;
+    case AS_DELEGATE:
+        emit_pin(il, p->managed); // keeps it alive
+        __attribute__((fallthrough));
+    default:
+        emit_to_native(il, p);
+    }
+    il_emit_int(il, IL_STLOC, p->local);
+    return true;
+}
+
+static void emit_after_call(IlBuilder *il, const Parameter *p, uint32_t argument)
+{
+    IlLabel done = il_label(il);
+    if (p->conversion == AS_BOOL_BYREF) {
+        il_emit_int(il, IL_LDARG, argument);
+        il_emit_int(il, IL_LDLOC, p->extra);
+        emit_is_nonzero(il);
+        il_emit(il, IL_STIND_I1);
+    } else if (p->conversion == AS_OUT_HANDLE) {
+        il_emit_int(il, IL_LDARG, argument);
+        emit_fill_handle(il, p, p->extra + 1);
+        il_emit(il, IL_STIND_REF);
+    } else if (p->conversion == AS_BUILDER) {
+        il_emit_int(il, IL_LDARG, argument);
+        il_emit_branch(il, IL_BRFALSE, done);
+        il_emit_int(il, IL_LDARG, argument);
+        il_emit_method(il, IL_CALL, builder_method("Clear", 0));
+        il_emit_int(il, IL_LDC_I4, 0);
+        il_emit_int(il, IL_LDLOC, p->local);
+        il_emit_method(il, IL_CALL, string_reader(p));
+        il_emit_int(il, IL_LDC_I4, 1);
+        il_emit_method(il, IL_CALL, builder_method("Insert", 3)); // (index, string, count) is the first with three
+        il_emit(il, IL_POP);
+    }
+    il_bind(il, done);
+}
+
+static bool needs_cleanup(const Parameter *p) { return p->conversion == AS_UTF8 || p->conversion == AS_BUILDER || p->conversion == AS_SAFE_HANDLE; }
+
+static void emit_cleanup(IlBuilder *il, const Parameter *p, uint32_t argument)
+{
+    if (p->conversion != AS_SAFE_HANDLE) {
+        il_emit_int(il, IL_LDLOC, p->local);
+        return il_emit_method(il, IL_CALL, marshal_method("FreeCoTaskMem", 1));
+    }
+    IlLabel done = il_label(il);
+    il_emit_int(il, IL_LDLOC, p->extra);
+    il_emit_branch(il, IL_BRFALSE, done);
+    il_emit_int(il, IL_LDARG, argument);
+    il_emit_method(il, IL_CALLVIRT, safe_handle_method("DangerousRelease", 0));
+    il_bind(il, done);
+}
+
+// Leaves the managed result on the stack.
+static void emit_result(IlBuilder *il, const Parameter *result)
+{
+    if (result->conversion == AS_SAFE_HANDLE)
+        return emit_fill_handle(il, result, result->local);
+    il_emit_int(il, IL_LDLOC, result->local);
+    emit_to_managed(il, result);
+    if (result->conversion == AS_UTF8 || result->conversion == AS_UTF16)
+        emit_cleanup(il, result, 0);
+}
+
+static void emit_native_call(IlBuilder *il, const MarshalOptions *options, const Parameter *parameters, uint32_t count, uint32_t target)
+{
+    Signature *native = native_signature(parameters, count), *no_arguments = signature_make(known_type(KNOWN_VOID), 0, NULL);
+    native->convention = SIG_CDECL;
+    native->suppresses_transition = options->suppresses_transition;
+    if (options->sets_last_error)
+        il_emit_runtime_call(il, clear_errno, no_arguments);
+    for (uint32_t i = 1; i <= count; i++)
+        il_emit_int(il, IL_LDLOC, parameters[i].local);
+    il_emit_int(il, IL_LDLOC, target);
+    il_emit_calli(il, native);
+    if (native->result->kind != ELEMENT_VOID)
+        il_emit_int(il, IL_STLOC, parameters[0].local);
+    if (options->sets_last_error)
+        il_emit_runtime_call(il, save_errno, no_arguments);
+}
+
+static bool can_be_result(Conversion conversion) { return conversion <= AS_ANSI_CHAR || conversion == AS_UTF8 || conversion == AS_UTF16 || conversion == AS_DELEGATE; }
+
+bool marshal_call_out(IlBuilder *il, const MarshalOptions *options, uint32_t first_argument, uint32_t target, Error *err)
+{
+    Signature *signature = method_signature(options->method, err);
+    Parameter *parameters = signature ? describe(il, options, signature, err) : NULL, *result = parameters;
+    if (!parameters)
+        return false;
+    if (result->conversion == AS_SAFE_HANDLE ? !emit_new_handle(il, result, result->managed, err) : !can_be_result(result->conversion) && !unsupported(options, 0, result->managed, err))
+        return false;
+    uint32_t try_start = il->code.count, count = signature->count;
+    bool has_cleanup = false;
+    for (uint32_t i = 1; i <= count; i++) {
+        has_cleanup |= needs_cleanup(&parameters[i]);
+        if (!emit_before_call(il, &parameters[i], first_argument + i - 1, err))
+            return false;
+    }
+    emit_native_call(il, options, parameters, count, target);
+    for (uint32_t i = 1; i <= count; i++)
+        emit_after_call(il, &parameters[i], first_argument + i - 1);
+    if (has_cleanup) {
+        IlLabel done = il_label(il);
+        il_emit_branch(il, IL_LEAVE, done);
+        uint32_t handler_start = il->code.count;
+        for (uint32_t i = 1; i <= count; i++)
+            if (needs_cleanup(&parameters[i]))
+                emit_cleanup(il, &parameters[i], first_argument + i - 1);
+        il_end_finally(il, try_start, handler_start);
+        il_bind(il, done);
+    }
+    if (result->managed->kind != ELEMENT_VOID)
+        emit_result(il, result);
+    il_emit(il, IL_RET);
+    return true;
+}
+
+Signature *marshal_call_in(IlBuilder *il, const MarshalOptions *options, Error *err)
+{
+    Signature *signature = method_signature(options->method, err);
+    Parameter *parameters = signature ? describe(il, options, signature, err) : NULL;
+    if (!parameters)
+        return NULL;
+    for (uint32_t i = 0; i <= signature->count; i++) {
+        if (!can_be_result(parameters[i].conversion) && !(i && parameters[i].conversion == AS_PINNED_BYREF))
+            return unsupported(options, i, parameters[i].managed, err), NULL;
+        if (i) {
+            il_emit_int(il, IL_LDARG, i - 1);
+            emit_to_managed(il, &parameters[i]);
+        }
+    }
+    il_emit_method(il, IL_CALLVIRT, options->method);
+    emit_to_native(il, &parameters[0]);
+    il_emit(il, IL_RET);
+    return native_signature(parameters, signature->count);
+}

@@ -1,0 +1,174 @@
+#include "interop/stub.h"
+#include "vm/exception.h"
+
+typedef struct {
+    void *subject;
+    Method *stub;
+    StubKind kind;
+} StubEntry;
+
+static Table stubs;
+
+static Method *find_stub(StubKind kind, const void *subject)
+{
+    LOADER_LOCKED;
+    TableProbe probe = table_probe(&stubs, hash_pointer(kind, subject));
+    for (StubEntry *entry; (entry = table_next(&probe));)
+        if (entry->subject == subject && entry->kind == kind)
+            return entry->stub;
+    return NULL;
+}
+
+Method *stub_for(StubKind kind, void *subject, Method *(*make)(void *, Error *), Error *err)
+{
+    Method *stub = find_stub(kind, subject);
+    if (stub || !(stub = make(subject, err)))
+        return stub;
+    LOADER_LOCKED;
+    Method *first = find_stub(kind, subject);
+    if (first)
+        return first;
+    table_add(&stubs, loader_arena(), hash_pointer(kind, subject), loader_copy(&(StubEntry){subject, stub, kind}, sizeof(StubEntry)));
+    return stub;
+}
+
+Signature *signature_make(Type *result, uint32_t count, Type *const *params) { return signature_new(NULL, SIG_DEFAULT, result, params, count); }
+
+Signature *signature_as_static(Method *method, Error *err)
+{
+    Signature *signature = method_signature(method, err);
+    if (!signature || !signature_has_this(signature))
+        return signature;
+    return signature_with_first(signature, type_is_value(method->owner) ? type_byref_to(method->owner) : method->owner);
+}
+
+Method *library_method(const char *space, const char *type, const char *name, int param_count)
+{
+    Method *method = type_find_method(known_completed(known_type_named(space, type)), name, param_count);
+    if (!method)
+        fatal("the class library has no method %s.%s.%s", space, type, name);
+    return method;
+}
+
+void body_forward_to_runtime(Method *method, const Signature *signature, const void *function)
+{
+    IlBuilder il = {0};
+    il_emit_arguments(&il, 0, signature_argument_count(signature));
+    il_emit_runtime_call(&il, function, signature);
+    il_emit(&il, IL_RET);
+    PUBLISH(method->body, il_finish(&il));
+}
+
+static void throw_message(ErrorKind kind, const char *message) { throw_new(kind, "%s", message); }
+
+void body_throw(Method *method, ErrorKind kind, const char *message)
+{
+    IlBuilder il = {0};
+    il_emit_int(&il, IL_LDC_I4, kind);
+    il_emit_pointer(&il, loader_copy(message, strlen(message) + 1));
+    il_emit_runtime_call(&il, throw_message, SIGNATURE(known_type(KNOWN_VOID), known_type(KNOWN_INT32), known_type(KNOWN_INTPTR)));
+    il_emit(&il, IL_LDNULL);
+    il_emit(&il, IL_THROW);
+    PUBLISH(method->body, il_finish(&il));
+}
+
+static void emit_monitor_call(IlBuilder *il, Method *method, KnownMethod action)
+{
+    if (method_is_static(method)) {
+        il_emit_type(il, IL_LDTOKEN, method->owner);
+        il_emit_method(il, IL_CALL, library_method("System", "Type", "GetTypeFromHandle", 1));
+    } else {
+        il_emit_arguments(il, 0, 1);
+    }
+    il_emit_method(il, IL_CALL, known_method(action));
+}
+
+void body_synchronized(Method *method, const Signature *signature)
+{
+    Method *unlocked = LOADER_NEW(Method);
+    *unlocked = (Method){.owner = method->owner, .definition = method->definition, .arguments = method->arguments, .token = method->token, .index = method->index,
+                         .attributes = method->attributes, .impl_attributes = method->impl_attributes & ~IMPL_SYNCHRONIZED};
+    IlBuilder il = {0};
+    bool has_result = signature->result->kind != ELEMENT_VOID;
+    uint32_t result = has_result ? il_local(&il, signature->result, false) : 0;
+    IlLabel done = il_label(&il);
+    emit_monitor_call(&il, method, KNOWN_MONITOR_ENTER);
+    uint32_t try_start = il.code.count;
+    il_emit_arguments(&il, 0, signature_argument_count(signature));
+    il_emit_method(&il, IL_CALL, unlocked);
+    if (has_result)
+        il_emit_int(&il, IL_STLOC, result);
+    il_emit_branch(&il, IL_LEAVE, done);
+    uint32_t handler_start = il.code.count;
+    emit_monitor_call(&il, method, KNOWN_MONITOR_EXIT);
+    il_end_finally(&il, try_start, handler_start);
+    il_bind(&il, done);
+    if (has_result)
+        il_emit_int(&il, IL_LDLOC, result);
+    il_emit(&il, IL_RET);
+    PUBLISH(method->body, il_finish(&il));
+}
+
+static void emit_boxed_result(IlBuilder *il, Type *type)
+{
+    if (type->kind == ELEMENT_VOID)
+        return il_emit(il, IL_LDNULL);
+    if (type_is_byref(type))
+        il_emit_type(il, IL_LDOBJ, type = type->element);
+    if (type->kind == ELEMENT_PTR) {
+        il_emit_type(il, IL_LDTOKEN, type);
+        il_emit_method(il, IL_CALL, library_method("System", "Type", "GetTypeFromHandle", 1));
+        il_emit_method(il, IL_CALL, library_method("System.Reflection", "Pointer", "Box", 2));
+    } else {
+        il_emit_type(il, IL_BOX, type->kind == ELEMENT_FNPTR ? known_type(KNOWN_INTPTR) : type);
+    }
+}
+
+static Method *make_invoker(Method *method, bool constructs, Error *err)
+{
+    Signature *signature = method_signature(method, err);
+    if (!signature)
+        return NULL;
+    IlBuilder il = {0};
+    bool has_target = signature_has_this(signature) && !constructs, unboxes = has_target && type_is_value(method->owner);
+    il_emit_arguments(&il, 0, has_target);
+    if (unboxes)
+        il_emit_type(&il, IL_UNBOX, method->owner);
+    for (uint32_t i = 0; i < signature->count; i++) {
+        il_emit_arguments(&il, 1, 2);
+        il_emit_int(&il, IL_LDC_I4, (int64_t)(i * sizeof(void *)));
+        il_emit(&il, IL_ADD);
+        il_emit(&il, IL_LDIND_I);
+        if (!type_is_byref(signature->params[i]))
+            il_emit_type(&il, IL_LDOBJ, signature->params[i]);
+    }
+    il_emit_method(&il, constructs ? IL_NEWOBJ : has_target && !unboxes ? IL_CALLVIRT : IL_CALL, method);
+    emit_boxed_result(&il, constructs ? method->owner : signature->result);
+    il_emit(&il, IL_RET);
+    Type *object = known_type(KNOWN_OBJECT);
+    return il_finish_stub(&il, object, "Invoke", SIGNATURE(object, object, known_type(KNOWN_INTPTR)));
+}
+
+static Method *make_call_invoker(void *method, Error *err) { return make_invoker(method, false, err); }
+static Method *make_new_invoker(void *method, Error *err) { return make_invoker(method, true, err); }
+
+Method *invoke_stub(Method *method, bool constructs, Error *err)
+{
+    return stub_for(constructs ? STUB_CONSTRUCT : STUB_INVOKE, method, constructs ? make_new_invoker : make_call_invoker, err);
+}
+
+static Method *make_allocator(UNUSED void *subject, UNUSED Error *err)
+{
+    IlBuilder il = {0};
+    Signature *signature = SIGNATURE(known_type(KNOWN_OBJECT), known_type(KNOWN_INTPTR));
+    il_emit_arguments(&il, 0, 1);
+    il_emit_runtime_call(&il, object_new, signature);
+    il_emit(&il, IL_RET);
+    return il_finish_stub(&il, known_type(KNOWN_OBJECT), "Allocate", signature);
+}
+
+Method *allocate_stub(void)
+{
+    Error ignored;
+    return stub_for(STUB_ALLOCATE, NULL, make_allocator, &ignored);
+}

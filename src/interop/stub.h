@@ -1,0 +1,28 @@
+// The methods that the runtime writes in IL, each made once.
+#pragma once
+#include "jit/il_builder.h"
+#include "types/known.h"
+
+typedef enum { STUB_OPEN_DELEGATE, STUB_MULTICAST, STUB_VIRTUAL_CALL, STUB_NATIVE_DELEGATE, STUB_NATIVE_ENTRY, STUB_INVOKE, STUB_CONSTRUCT, STUB_ALLOCATE } StubKind;
+
+// The stub of that kind for `subject`, which `make` makes if there is none yet.
+Method *stub_for(StubKind kind, void *subject, Method *(*make)(void *subject, Error *err), Error *err);
+
+// A static signature in the loader heap.
+Signature *signature_make(Type *result, uint32_t count, Type *const *params);
+#define SIGNATURE(result, ...) signature_make(result, COUNT_OF(((Type *[]){__VA_ARGS__})), (Type *[]){__VA_ARGS__})
+// The signature of a static method that takes what the method takes, `this` included.
+Signature *signature_as_static(Method *method, Error *err);
+// A public method of the class library.
+Method *library_method(const char *space, const char *type, const char *name, int param_count);
+
+// Each of these sets Method.body.
+void body_forward_to_runtime(Method *method, const Signature *signature, const void *function);
+void body_throw(Method *method, ErrorKind kind, const char *message);
+void body_synchronized(Method *method, const Signature *signature);
+
+// Calls a method for reflection: object (object target, void **arguments), where each argument points at its value.
+// With `constructs`, the method is a constructor and the result is a new instance.
+Method *invoke_stub(Method *method, bool constructs, Error *err);
+// object (Type *type), which allocates an instance and runs no constructor.
+Method *allocate_stub(void);
