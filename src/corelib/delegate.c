@@ -67,14 +67,14 @@ static void *multicast_invoke(Type *type)
     return stub ? method_precode(stub) : NULL;
 }
 
-static void *invoke_method(Type *type) { return method_precode(delegate_invoke_method(type)); }
+
 static void find_method(Object **delegate, Object **out) { give(out, method_handle_object(delegate_method(*delegate))); }
 static Bool same_method(Object **a, Object **b) { return delegate_method(*a) == delegate_method(*b); }
 
 const Icall delegate_icalls[] = {
     QCALL("Delegate_Construct", construct),
     ICALL("Delegate", "GetMulticastInvoke", multicast_invoke),
-    ICALL("Delegate", "GetInvokeMethod", invoke_method),
+    ICALL("Delegate", "GetInvokeMethod", delegate_invoke_method),
     QCALL("Delegate_FindMethodHandle", find_method),
     QCALL("Delegate_BindToMethodName", bind_to_name),
     QCALL("Delegate_BindToMethodInfo", bind_to_method),

@@ -190,6 +190,7 @@ const Icall diagnostics_icalls[] = {
     QCALL("EventPipeInternal_WriteEventData", icall_nothing),
     QCALL("EventPipeInternal_EventActivityIdControl", control_activity_id),
     QCALL("IsEventSourceLoggingEnabled", icall_zero),
+    QCALL("EventSource_GetClrConfig", icall_zero),
     ICALL("AssemblyLoadContext", "IsTracingEnabled", icall_zero),
     END_OF_ROWS,
 };

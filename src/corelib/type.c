@@ -80,7 +80,7 @@ static Bool list_fields(Type *type, Field **buffer, int32_t *count)
 
 static void list_interfaces(Type *type, Object **out)
 {
-    TypeList all = type_interfaces(type);
+    TypeList all = type_interfaces(type_is_array(type) ? type->parent : type); // the class library adds a vector's own
     VECTOR(Type *) distinct = {0};
     for (uint32_t i = 0; i < all.count; i++) {
         uint32_t first = 0;

@@ -24,7 +24,7 @@ static inline void blacken(Heap *heap, Object *object)
     size_t size = object_size(object);
     heap->marked_bytes += size;
     block->has_marks = true;
-    if (size <= LARGE_OBJECT_SIZE) {
+    if (block->state == BLOCK_SMALL) {
         size_t start = (uintptr_t)object % BLOCK_SIZE - OBJECT_HEADER_SIZE, first = start >> LINE_SHIFT, last = (start + size - 1) >> LINE_SHIFT;
         block->live_lines[first] = block->live_lines[last] = 1;
         if (UNLIKELY(last > first + 1))

@@ -113,7 +113,7 @@ void delegate_construct(Object *delegate, Object *target, void *code)
 
 Method *delegate_method(const Object *delegate)
 {
-    if (FIELD(intptr_t, delegate, DELEGATE_COUNT) == DELEGATE_COUNT_NATIVE)
+    if (FIELD(intptr_t, delegate, DELEGATE_COUNT)) // multicast or native
         return delegate_invoke_method(delegate->type);
     Method *method = method_from_entry(FIELD(void *, delegate, DELEGATE_OPEN_CODE) ?: FIELD(void *, delegate, DELEGATE_CODE));
     return method->kind == METHOD_STUB && text_equal(method->name, virtual_call_name) ? method->body->operands[0] : method;

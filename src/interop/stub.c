@@ -4,7 +4,7 @@
 typedef struct {
     void *subject;
     Method *stub;
-    StubKind kind;
+    uintptr_t kind; // a whole word, so that no padding carries stack contents into the loader heap
 } StubEntry;
 
 static Table stubs;

@@ -25,7 +25,7 @@ static inline Field *field_on(Type *owner, const Field *field) { return &owner->
 
 typedef struct {
     Type *type;
-    bool is_pinned;
+    uintptr_t is_pinned; // a whole word, so that no padding carries stack contents into the loader heap
 } Local;
 
 // IL with what is needed to read it. Generated IL refers to `operands` instead of metadata: a token's row indexes it,

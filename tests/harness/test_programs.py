@@ -1,0 +1,37 @@
+"""Each program prints the same and ends the same way as under dotnet, normally and under collector stress."""
+
+import unittest
+
+import tools
+
+PROGRAMS = tools.ROOT / "tests" / "programs"
+SHARED = PROGRAMS / "Check.cs"
+ARGUMENTS = ["plain", "two wörds", ""]
+STRESS = {"CLOISTER_GC_STRESS": "53", "CLOISTER_GC_VERIFY": "1"}
+
+
+def sources_of(program):
+    return [program] if program.suffix == ".il" else [program, SHARED]
+
+
+def all_programs():
+    return sorted(path for path in PROGRAMS.iterdir() if path != SHARED)
+
+
+class Programs(unittest.TestCase):
+    maxDiff = 4000
+
+    def check(self, source):
+        program = tools.build(tools.OUTPUT / source.stem / f"{source.stem}.dll", sources_of(source))
+        expected = tools.oracle(program, *ARGUMENTS)
+        self.assertTrue(expected.stdout, "the program must print something")
+        for mode in ({}, STRESS):
+            actual = tools.cloister(program, *ARGUMENTS, env=mode)
+            self.assertEqual(expected.stderr, actual.stderr, mode)
+            for expected_line, actual_line in zip(expected.stdout.splitlines(), actual.stdout.splitlines()):
+                self.assertEqual(expected_line, actual_line, mode)
+            self.assertEqual(expected, actual, mode)
+
+
+for path in all_programs():
+    setattr(Programs, f"test_{path.stem}", lambda self, source=path: self.check(source))

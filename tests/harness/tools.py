@@ -1,0 +1,79 @@
+"""Finds the SDK and Cloister, builds test programs and runs them."""
+
+import functools
+import os
+import pathlib
+import shutil
+import subprocess
+from typing import NamedTuple
+
+ROOT = pathlib.Path(__file__).resolve().parents[2]
+OUTPUT = ROOT / "build" / "programs"
+CLOISTER = pathlib.Path(os.environ.get("CLOISTER", ROOT / "build" / "bin" / "cloister")).resolve()
+RUNTIME_CONFIG = '{"runtimeOptions": {"framework": {"name": "Microsoft.NETCore.App", "version": "10.0.0"}}}\n'
+
+
+class Result(NamedTuple):
+    status: int
+    stdout: str
+    stderr: str
+
+
+@functools.cache
+def dotnet_root() -> pathlib.Path:
+    return pathlib.Path(subprocess.check_output([ROOT / "scripts" / "find-dotnet"], text=True).strip())
+
+
+def newest(pattern: str) -> pathlib.Path:
+    return max(dotnet_root().glob(pattern))
+
+
+def dotnet() -> pathlib.Path:
+    return dotnet_root() / "dotnet"
+
+
+def csc() -> pathlib.Path:
+    return newest("sdk/10.*/Roslyn/bincore/csc.dll")
+
+
+def references() -> list[str]:
+    return [f"-r:{path}" for path in sorted(newest("packs/Microsoft.NETCore.App.Ref/10.*/ref/net10.0").glob("*.dll"))]
+
+
+def run(*command, env=None, timeout=120) -> Result:
+    done = subprocess.run([str(part) for part in command], capture_output=True, text=True, errors="replace", timeout=timeout,
+                          stdin=subprocess.DEVNULL, env={**os.environ, "DOTNET_ROOT": str(dotnet_root()), "LANG": "C.UTF-8", **(env or {})})
+    return Result(done.returncode, done.stdout, done.stderr)
+
+
+def build(target: pathlib.Path, sources: list[pathlib.Path], *options: str) -> pathlib.Path:
+    """Compiles C# or assembles IL, unless the target is newer than its sources."""
+    if target.exists() and all(source.stat().st_mtime < target.stat().st_mtime for source in sources):
+        return target
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if sources[0].suffix == ".il":
+        result = run("ilasm", "-quiet", f"-output:{target}", *options, *sources)
+    else:
+        result = run(dotnet(), csc(), "-nologo", "-optimize", "-unsafe", "-nullable:enable", f"-out:{target}", *references(), *options, *sources)
+    if result.status != 0:
+        raise RuntimeError(f"{sources[0]} does not compile:\n{result.stdout}{result.stderr}")
+    target.with_suffix(".runtimeconfig.json").write_text(RUNTIME_CONFIG)
+    return target
+
+
+@functools.cache
+def library_only_root() -> pathlib.Path:
+    """A .NET installation that has the class library and none of the stock runtime."""
+    framework = newest("shared/Microsoft.NETCore.App/10.0.*")
+    root = OUTPUT / "library-only"
+    shutil.rmtree(root, ignore_errors=True)
+    shutil.copytree(framework, root / framework.relative_to(dotnet_root()), ignore=shutil.ignore_patterns("libcoreclr.so", "libclrjit.so", "libhostpolicy.so"))
+    return root
+
+
+def cloister(*arguments, env=None) -> Result:
+    return run(CLOISTER, *arguments, env={"DOTNET_ROOT": str(library_only_root()), **(env or {})})
+
+
+def oracle(*arguments) -> Result:
+    return run(dotnet(), *arguments)

@@ -1,0 +1,103 @@
+using System.Diagnostics;
+using System.Runtime.ExceptionServices;
+
+int progress = 0;
+try
+{
+    try { progress = 1; Fail("first"); progress = 2; }
+    catch (ArgumentException) { Console.WriteLine("wrong handler"); }
+    finally { Console.WriteLine($"finally {progress++}"); }
+}
+catch (InvalidOperationException e) when (Log("filter", progress++) && e.Message == "other") { Console.WriteLine("wrong filter"); }
+catch (Exception) when (Fail("inside a filter")) { Console.WriteLine("failed filter"); }
+catch (Exception e) when (Log("last filter", progress)) { Show((e.Message, progress)); }
+
+Show(Enumerable.Range(0, 5).Select(n => Outcome(() => Leave(n))));
+Show(Outcome(() => { try { return Fail("lost"); } finally { Opaque<Action>(() => throw new FormatException())(); } }));
+Show(Survive(3, 2.5, "kept"));
+
+Try(() => Opaque<string?>(null)!.Length);
+Try(() => Opaque<int[]?>(null)![0]);
+Try(() => Opaque<object?>(null)!.ToString());
+Try(() => Opaque<IDisposable?>(null)!.Dispose());
+Try(() => Opaque<Action?>(null)!());
+Try(() => Opaque<Wide?>(null)!.Last);
+Try(() => Unsafe.NullRef<long>());
+Try(() => Fail(null!) ? 0 : throw null!);
+Try(() => "abc"[Opaque(3)]);
+Try(() => new int[2].AsSpan()[Opaque(-1)]);
+
+try { Outer(); } catch (InvalidOperationException e) { Show(Frames(new StackTrace(e)) + e.TargetSite); }
+try { try { Outer(); } catch (InvalidOperationException) { throw; } } catch (InvalidOperationException e) { Show(Frames(new StackTrace(e))); }
+ExceptionDispatchInfo? captured = null;
+try { Outer(); } catch (InvalidOperationException e) { captured = ExceptionDispatchInfo.Capture(e); }
+try { captured!.Throw(); } catch (InvalidOperationException e) { Show(e.StackTrace); }
+Show(Where());
+
+AppDomain.CurrentDomain.FirstChanceException += (_, args) => Console.WriteLine("first chance " + args.Exception.Message);
+Try(() => Recurse(2000));
+Try(() => Exhaust());
+AppDomain.CurrentDomain.ProcessExit += (_, _) => Console.WriteLine($"exiting with {Environment.ExitCode}");
+return 42;
+
+static bool Fail(string message) => throw new InvalidOperationException(message);
+static void Outer() => Inner(1);
+static void Inner<T>(T value) => Fail($"from {value}");
+static string Frames(StackTrace trace) => Text(trace.GetFrames().Select(f => f.GetMethod()!.Name));
+static string Where() => Frames(new StackTrace()) + System.Reflection.MethodBase.GetCurrentMethod()!.Name;
+static int Recurse(int depth) => depth == 0 ? (Fail("deep") ? 1 : 0) : Recurse(depth - 1) + 1;
+
+static int Exhaust()
+{
+    RuntimeHelpers.EnsureSufficientExecutionStack();
+    return Exhaust() + 1;
+}
+
+static bool Log(string what, int value)
+{
+    Console.WriteLine($"{what} {value}");
+    return true;
+}
+
+static string Leave(int way)
+{
+    string path = "";
+    for (int i = 0; i < 2; i++)
+    {
+        try
+        {
+            try
+            {
+                if (way == 0) continue;
+                if (way == 1) break;
+                if (way == 2) return path + "r";
+                if (way == 3) Fail("");
+                path += "n";
+            }
+            catch (InvalidOperationException) { path += "c"; continue; }
+            finally { try { path += "f"; Fail(""); } catch (InvalidOperationException) { path += "g"; } }
+            path += "a";
+        }
+        finally { path += "F"; }
+    }
+    return path;
+}
+
+static string Survive(int count, double real, string text)
+{
+    Span<int> scratch = stackalloc int[count * 100];
+    long total = 0;
+    for (int i = 0; i < count; i++)
+    {
+        try { total += i; real *= 2; scratch[i] = i + 1; Fail(""); }
+        catch (InvalidOperationException) { total += 100 * scratch[i]; }
+    }
+    return Text(new object[] { total, real, text });
+}
+
+internal sealed class Wide
+{
+    public Padding Before { get; set; }
+    public long Last { get; set; }
+    [InlineArray(20000)] internal struct Padding { private long first; }
+}

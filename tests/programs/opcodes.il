@@ -1,0 +1,114 @@
+// What C# does not emit: tail calls, jmp, fault handlers, block operations and odd stack shapes.
+.assembly extern mscorlib { .ver 4:0:0:0 .publickeytoken = (B7 7A 5C 56 19 34 E0 89) }
+.assembly opcodes { }
+
+.class sequential sealed Big extends [mscorlib]System.ValueType
+{
+    .field public int64 a
+    .field public int64 b
+    .field public int64 c
+    .field public int64 d
+    .field public object e
+}
+
+.method static void Show(int64) { ldarg.0 call void [mscorlib]System.Console::WriteLine(int64) ret }
+.method static void Say(string) { ldarg.0 call void [mscorlib]System.Console::WriteLine(string) ret }
+
+// Ten million calls that alternate between no stack arguments and several.
+.method static int64 Few(int32 n, int64 total)
+{
+    .maxstack 12
+    ldarg.0 brtrue more
+    ldarg.1 ret
+more:
+    ldarg.0 ldc.i4.1 sub ldarg.1 ldc.i8 1 ldc.i8 2 ldc.i8 3 ldc.i8 4 ldc.i8 5 ldc.i8 6 ldc.i8 7
+    tail. call int64 Many(int32, int64, int64, int64, int64, int64, int64, int64, int64)
+    ret
+}
+
+.method static int64 Many(int32 n, int64 total, int64, int64, int64, int64, int64, int64, int64 last)
+{
+    ldarg.0 ldarg.1 ldarg.s 8 add ldarg.s 6 sub
+    ldftn int64 Few(int32, int64)
+    tail. calli int64(int32, int64)
+    ret
+}
+
+.method static valuetype Big Grow(valuetype Big big, int32 n)
+{
+    ldarg.1 brtrue more
+    ldarg.0 ret
+more:
+    ldarga 0 dup ldfld int64 Big::d ldc.i8 3 add stfld int64 Big::d
+    ldarg.0 ldarg.1 ldc.i4.1 sub
+    tail. call valuetype Big Grow(valuetype Big, int32)
+    ret
+}
+
+.method static int64 Jump(int32, int64) { jmp int64 Few(int32, int64) }
+
+.method static void Handlers()
+{
+    .try {
+        .try { ldstr "no exception" call void Say(string) leave next }
+        fault { ldstr "not reached" call void Say(string) endfinally }
+    next:
+        .try { ldc.r8 1.0 ldc.r8 0.0 div ckfinite pop leave done }
+        fault { ldstr "fault" call void Say(string) endfinally }
+    }
+    filter { pop ldstr "filter" call void Say(string) ldc.i4.1 endfilter }
+    { callvirt instance class [mscorlib]System.Type [mscorlib]System.Object::GetType() call void [mscorlib]System.Console::WriteLine(object) leave done }
+done:
+    ret
+}
+
+.method static void Blocks()
+{
+    .locals init (native int memory, valuetype Big first, valuetype Big second)
+    ldc.i4 32 localloc stloc.0
+    ldloc.0 ldc.i4 0x11 ldc.i4 9 initblk
+    ldloc.0 ldc.i4 17 add ldloc.0 ldc.i4.4 add ldc.i4.8 unaligned. 1 cpblk
+    ldloc.0 ldc.i4 17 add unaligned. 1 volatile. ldind.i8 call void Show(int64)
+    ldloca 1 ldc.i8 77 stfld int64 Big::c
+    ldloca 2 ldloca 1 cpobj Big
+    ldloc.2 ldloca 2 initobj Big ldfld int64 Big::c call void Show(int64)
+    sizeof Big conv.i8 call void Show(int64)
+    ret
+}
+
+// Values stay on the stack across a loop, and paths that meet bring different widths.
+.method static void Stack(int32 n)
+{
+    ldc.i8 1
+    br test
+again:
+    ldc.i8 3 mul
+test:
+    ldarg.0 ldc.i4.1 sub dup starg 0 brtrue again
+    call void Show(int64)
+    ldarg.0 brtrue wide
+    ldc.i4.m1 br join
+wide:
+    ldc.i4.1 conv.i
+join:
+    conv.i8 call void Show(int64)
+    ldarg.0 ldc.i4.2 sub conv.r.un ldc.r4 0.5 add conv.ovf.u8 call void Show(int64)
+    ldarg.0 ldc.i4.1 add switch (zero, one)
+zero:
+    ret
+one:
+    ldstr "one" call void Say(string)
+    ret
+}
+
+.method static int32 Main()
+{
+    .entrypoint
+    .locals init (valuetype Big big)
+    ldc.i4 5000000 ldc.i8 0 call int64 Jump(int32, int64) call void Show(int64)
+    ldloc.0 ldc.i4 200000 call valuetype Big Grow(valuetype Big, int32) ldfld int64 Big::d call void Show(int64)
+    call void Handlers()
+    call void Blocks()
+    ldc.i4.5 call void Stack(int32)
+    ldc.i4.0 ret
+}

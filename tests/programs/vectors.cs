@@ -1,0 +1,38 @@
+using System.Numerics;
+using System.Runtime.InteropServices;
+using System.Runtime.Intrinsics;
+
+var random = new Random(3);
+Exercise<sbyte>();
+Exercise<byte>();
+Exercise<short>();
+Exercise<ushort>();
+Exercise<int>();
+Exercise<uint>();
+Exercise<long>();
+Exercise<ulong>();
+Exercise<float>();
+Exercise<double>();
+
+Vector128<short> shorts = Random<short>();
+Vector128<byte> bytes = Random<byte>();
+Show(new object[] { Vector128.Narrow(shorts, ~shorts), Vector128.Narrow(shorts.AsUInt32(), bytes.AsUInt32()), Vector128.Narrow(shorts.AsInt64(), bytes.AsInt64()), Vector128.Widen(bytes),
+    Vector128.Widen(shorts), Vector128.Widen(bytes.AsInt32()), Vector128.Shuffle(bytes, bytes >>> 3), Vector128.Shuffle(shorts, Vector128.Create((short)7, 0, 9, 3, -1, 2, 2, 1)),
+    Vector128.ConvertToSingle(shorts.AsInt32()), Vector128.Create(Opaque(1), 2, 3, Opaque(4)), Vector128.Create(Opaque((byte)1), 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16),
+    Vector256.Create(Opaque(2)) * Vector256<int>.Indices, Vector3.Cross(new(1, 2, 3), Opaque(new Vector3(4, 5, 6))), Vector4.Dot(Vector4.One, Opaque(new Vector4(1, 2, 3, 4))),
+    Vector2.Transform(new Vector2(1, 2), Matrix4x4.CreateScale(Opaque(2f)) * Matrix4x4.CreateTranslation(1, 2, 3)), Vector.Sum(new Vector<int>(Opaque(3)) * Vector<int>.One) / Vector<int>.Count });
+
+Vector128<T> Random<T>() where T : struct, INumber<T> =>
+    Vector128.Create<T>(Enumerable.Range(0, Vector128<T>.Count).Select(_ => T.CreateTruncating(random.Next(-300, 300))).ToArray());
+
+void Exercise<T>() where T : struct, INumber<T>
+{
+    Vector128<T> a = Random<T>(), b = Random<T>().WithElement(1, a[1]);
+    T[] stored = new T[Vector128<T>.Count + 1];
+    a.StoreUnsafe(ref MemoryMarshal.GetArrayDataReference(stored), 1);
+    Show(new object[] { a + b, a - b, a * b, a * a[0], -a, a & b, a | b, (a ^ b).AsByte(), (~a).AsByte(), Vector128.AndNot(a, b), Vector128.Min(a, b), Vector128.Max(a, b), Vector128.Abs(a),
+        (a << 3).AsByte(), (a >> Opaque(2)).AsByte(), (a >>> 65).AsByte(), Vector128.AddSaturate(a, b), Vector128.SubtractSaturate(a, b), Vector128.Sum(a), Vector128.Dot(a, b), a.ToScalar(),
+        a.GetElement(Opaque(1)), a.ExtractMostSignificantBits(), Vector128.Equals(a, b).AsByte(), Vector128.LessThan(a, b).AsByte(), Vector128.GreaterThanOrEqual(a, b).AsByte(),
+        Vector128.ConditionalSelect(Vector128.GreaterThan(a, b), a, b), a == b, a != Opaque(a), Vector128.EqualsAny(a, b), Vector128.LessThanOrEqualAll(a, Vector128.Max(a, b)),
+        Vector128.Create(a[1]), Vector128.CreateScalar(a[1]), Vector128.LoadUnsafe(ref stored[0]), a.GetUpper() }, typeof(T).Name);
+}
