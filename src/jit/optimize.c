@@ -207,7 +207,7 @@ static void visit_block(Optimizer *o, Block *block)
     o->c->block = block;
     FOR_EACH_NODE(node, block) {
         ir_resolve_inputs(node);
-        node->facts = NULL;
+        
         o->c->cursor = node;
         o->c->site = node->site;
         Node *result = visit(o, node);
@@ -220,6 +220,9 @@ static void visit_block(Optimizer *o, Block *block)
 bool optimize(Compile *c)
 {
     Optimizer o = {.c = c, .memory_at_exit = NEW_ARRAY(&c->arena, Memory, c->ordered.count), .is_reachable = NEW_ARRAY(&c->arena, bool, c->ordered.count)};
+    FOR_EACH_BLOCK(block, c->ordered)
+        FOR_EACH_NODE(node, block)
+            node->facts = NULL;
     FOR_EACH_BLOCK(block, c->ordered)
         visit_block(&o, block);
     if (o.changed_graph)

@@ -66,8 +66,9 @@ def library_only_root() -> pathlib.Path:
     """A .NET installation that has the class library and none of the stock runtime."""
     framework = newest("shared/Microsoft.NETCore.App/10.0.*")
     root = OUTPUT / "library-only"
-    shutil.rmtree(root, ignore_errors=True)
-    shutil.copytree(framework, root / framework.relative_to(dotnet_root()), ignore=shutil.ignore_patterns("libcoreclr.so", "libclrjit.so", "libhostpolicy.so"))
+    copy = root / framework.relative_to(dotnet_root())
+    if not copy.exists():
+        shutil.copytree(framework, copy, ignore=shutil.ignore_patterns("libcoreclr.so", "libclrjit.so", "libhostpolicy.so"))
     return root
 
 

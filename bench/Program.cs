@@ -1,0 +1,31 @@
+using System;
+using System.Diagnostics;
+using System.Globalization;
+using System.Reflection;
+
+// With no argument, lists the workloads. With a name, prints that workload's result and its best time in milliseconds.
+internal static class Program
+{
+    private static void Main(string[] args)
+    {
+        if (args.Length == 0)
+        {
+            foreach (MethodInfo method in typeof(Workloads).GetMethods(BindingFlags.Public | BindingFlags.Static))
+                Console.WriteLine(method.Name);
+            return;
+        }
+
+        var workload = (Func<long>)Delegate.CreateDelegate(typeof(Func<long>), typeof(Workloads), args[0]);
+        // Long enough for a tiered compiler to reach its final code.
+        TimeSpan duration = TimeSpan.FromSeconds(double.Parse(args[1], CultureInfo.InvariantCulture));
+        double best = double.MaxValue;
+        long result = 0;
+        for (var total = Stopwatch.StartNew(); total.Elapsed < duration;)
+        {
+            var watch = Stopwatch.StartNew();
+            result = workload();
+            best = Math.Min(best, watch.Elapsed.TotalMilliseconds);
+        }
+        Console.WriteLine(FormattableString.Invariant($"{result} {best}"));
+    }
+}

@@ -1,0 +1,95 @@
+"""Times Cloister beside dotnet and Mono. Usage: run.py [workload...]
+
+A ratio is the peer's figure over Cloister's, so above 1 Cloister is ahead.
+"""
+
+import os
+import pathlib
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+
+sys.path.insert(0, str(pathlib.Path(__file__).resolve().parents[1] / "tests" / "harness"))
+import tools
+
+SECONDS_PER_WORKLOAD = os.environ.get("BENCH_SECONDS", "2")
+SOURCES = sorted((tools.ROOT / "bench").glob("*.cs"))
+HELLO = tools.ROOT / "examples" / "hello" / "hello.cs"
+WITHOUT_PRECOMPILED_CODE = {"DOTNET_ReadyToRun": "0", "DOTNET_TieredCompilation": "1"}
+
+
+def build_for_mono(target, sources):
+    library = pathlib.Path(shutil.which("mono")).resolve().parents[1] / "lib" / "mono" / "4.5"
+    references = [f"-r:{library / name}.dll" for name in ("mscorlib", "System", "System.Core")]
+    subprocess.run([tools.dotnet(), tools.csc(), "-nologo", "-optimize", "-nullable:annotations", "-define:MONO", f"-out:{target}", *references, *sources], check=True)
+    return target
+
+
+def measure(command, env=None):
+    """The output, wall time in milliseconds and peak memory in megabytes of one run."""
+    with tempfile.NamedTemporaryFile("r") as memory:
+        start = time.perf_counter()
+        # A child's peak includes its parent's at the time of the fork, so the parent must be small.
+        output = subprocess.check_output(["/usr/bin/time", "-f%M", f"-o{memory.name}", *command], text=True, env={**os.environ, **(env or {})})
+        return output, (time.perf_counter() - start) * 1000, int(memory.read()) / 1024
+
+
+def median_of_runs(count, command, env=None):
+    runs = [measure(command, env) for _ in range(count)]
+    return statistics.median(run[1] for run in runs), statistics.median(run[2] for run in runs)
+
+
+def print_row(name, ours, *peers):
+    cells = [f"{figure:9.2f}" if figure else f"{'-':>9}" for figure in (ours, *peers)]
+    cells += [f"{peer / ours:8.2f}x" if peer else f"{'-':>9}" for peer in peers]
+    print(f"{name:42}{''.join(cells)}", flush=True)
+
+
+def print_heading(title):
+    print(f"\n{title:42}{'Cloister':>9}{'dotnet':>9}{'Mono':>9}{'/dotnet':>9}{'/Mono':>9}")
+
+
+def compare_start_up(folder):
+    hello = tools.build(folder / "hello.dll", [HELLO])
+    compile_hello = [tools.csc(), "-nologo", f"-out:{folder / 'compiled.dll'}", *tools.references(), HELLO]
+    mono = median_of_runs(20, ["mono", build_for_mono(folder / "hello-mono.exe", [HELLO])])
+    print_heading("Whole process")
+    for name, arguments, count, mono_figures in (("hello", [hello], 20, mono), ("csc", compile_hello, 3, (None, None))):
+        ours, dotnet = (median_of_runs(count, [runtime, *arguments]) for runtime in (tools.CLOISTER, tools.dotnet()))
+        jitted = median_of_runs(count, [tools.dotnet(), *arguments], WITHOUT_PRECOMPILED_CODE)
+        print_row(f"{name}, ms", ours[0], dotnet[0], mono_figures[0])
+        print_row(f"{name}, ms, dotnet without ReadyToRun", ours[0], jitted[0], None)
+        print_row(f"{name}, peak MB", ours[1], dotnet[1], mono_figures[1])
+
+
+def compare_workloads(folder, chosen):
+    program = tools.build(folder / "workloads.dll", SOURCES)
+    commands = [[tools.CLOISTER, program], [tools.dotnet(), program], ["mono", build_for_mono(folder / "workloads-mono.exe", SOURCES)]]
+    available = [measure(command)[0].split() for command in commands]
+    times, peaks = [], []
+    print_heading("Steady state, best ms")
+    for name in chosen or available[0]:
+        runs = [measure([*command, name, SECONDS_PER_WORKLOAD]) if name in names else None for command, names in zip(commands, available)]
+        if len({run[0].split()[0] for run in runs if run}) != 1:
+            sys.exit(f"The runtimes disagree on {name}: {runs}")
+        times.append([run and float(run[0].split()[1]) for run in runs])
+        peaks.append([run and run[2] for run in runs])
+        print_row(name, *times[-1])
+    for title, rows in (("Geometric mean, time", times), ("Geometric mean, peak memory", peaks)):
+        ratios = [[row[peer] / row[0] for row in rows if row[peer]] for peer in (1, 2)]
+        print_row(title, 1, *(statistics.geometric_mean(column) if column else None for column in ratios))
+
+
+def main():
+    folder = tools.OUTPUT / "bench"
+    folder.mkdir(parents=True, exist_ok=True)
+    if len(sys.argv) == 1:
+        compare_start_up(folder)
+    compare_workloads(folder, sys.argv[1:])
+
+
+if __name__ == "__main__":
+    main()
