@@ -28,7 +28,7 @@ void *arena_grow(Arena *arena, size_t size)
     size_t usual = arena->chunks ? min_size(arena->chunks->size * 2, LARGEST_CHUNK_SIZE) : FIRST_CHUNK_SIZE;
     size_t chunk_size = max_size(usual, align_up(size + sizeof(ArenaChunk), PAGE_BYTES));
     ArenaChunk *chunk = arena->region == REGION_MALLOC ? memory_new(chunk_size) : space_take(arena->region, chunk_size);
-    *chunk = (ArenaChunk){arena->chunks, chunk_size};
+    *chunk = (ArenaChunk){ arena->chunks, chunk_size };
     arena->chunks = chunk;
     arena->cursor = (uint8_t *)(chunk + 1) + size;
     arena->limit = (uint8_t *)chunk + chunk_size;
@@ -42,7 +42,7 @@ void arena_release(Arena *arena)
         previous = chunk->previous;
         free(chunk);
     }
-    *arena = (Arena){0};
+    *arena = (Arena){ 0 };
 }
 
 void *arena_copy(Arena *arena, const void *data, size_t size)

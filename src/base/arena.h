@@ -30,22 +30,23 @@ static inline void *arena_alloc(Arena *arena, size_t size)
 #define NEW_ARRAY(arena, T, count) ((T *)arena_alloc(arena, sizeof(T) * (size_t)(count)))
 
 // A growable array. Its items come from an arena, or from malloc when the arena is NULL.
-#define VECTOR(T) \
-    struct { \
-        T *items; \
+#define VECTOR(T)                 \
+    struct {                      \
+        T *items;                 \
         uint32_t count, capacity; \
     }
 
 void *vector_grow(Arena *arena, void *items, uint32_t *capacity, size_t item_size);
 
-#define VECTOR_PUSH(arena, vector, ...) \
-    do { \
-        __typeof__(*(vector).items) pushed_item = __VA_ARGS__; \
-        if (UNLIKELY((vector).count == (vector).capacity)) \
+#define VECTOR_PUSH(arena, vector, ...)                                                                  \
+    do {                                                                                                 \
+        __typeof__(*(vector).items) pushed_item = __VA_ARGS__;                                           \
+        if (UNLIKELY((vector).count == (vector).capacity))                                               \
             (vector).items = vector_grow(arena, (vector).items, &(vector).capacity, sizeof pushed_item); \
-        (vector).items[(vector).count++] = pushed_item; \
+        (vector).items[(vector).count++] = pushed_item;                                                  \
     } while (0)
 
 // Visits a pointer to each item. The vector must not grow meanwhile.
-#define FOR_EACH(item, vector) \
-    for (__typeof__(*(vector).items) *(item) = (vector).items; (item) && (item) < (vector).items + (vector).count; (item)++)
+#define FOR_EACH(item, vector)                                                                                     \
+    for (__typeof__(*(vector).items) *(item) = (vector).items; (item) && (item) < (vector).items + (vector).count; \
+         (item)++)

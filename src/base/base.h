@@ -24,17 +24,18 @@
 #define PUBLISH(place, value) __atomic_store_n(&(place), (value), __ATOMIC_RELEASE)
 #define OBSERVE(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
 
-#define SWAP(a, b) \
-    do { \
+#define SWAP(a, b)                   \
+    do {                             \
         __typeof__(a) swapped = (a); \
-        (a) = (b); \
-        (b) = swapped; \
+        (a) = (b);                   \
+        (b) = swapped;               \
     } while (0)
 
 // Ends the process with one line. For bugs of ours and exhausted resources; bad input is an Error.
 NORETURN PRINTF(1) void fatal(const char *format, ...);
 
-#define ASSERT(condition) (CLOISTER_CHECKED && !(condition) ? fatal("%s:%d: %s", __FILE__, __LINE__, #condition) : (void)0)
+#define ASSERT(condition) \
+    (CLOISTER_CHECKED && !(condition) ? fatal("%s:%d: %s", __FILE__, __LINE__, #condition) : (void)0)
 #define UNREACHABLE() fatal("%s:%d: unreachable", __FILE__, __LINE__)
 
 static inline size_t align_up(size_t value, size_t alignment) { return (value + alignment - 1) & ~(alignment - 1); }
@@ -43,15 +44,18 @@ static inline size_t max_size(size_t a, size_t b) { return a > b ? a : b; }
 static inline bool fits_int8(int64_t value) { return value == (int8_t)value; }
 static inline bool fits_int32(int64_t value) { return value == (int32_t)value; }
 static inline bool text_equal(const char *a, const char *b) { return a[0] == b[0] && strcmp(a, b) == 0; }
-static inline bool text_starts_with(const char *text, const char *prefix) { return strncmp(text, prefix, strlen(prefix)) == 0; }
+static inline bool text_starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
 
-#define DEFINE_UNALIGNED(bits) \
+#define DEFINE_UNALIGNED(bits)                                  \
     static inline uint##bits##_t read_u##bits(const void *from) \
-    { \
-        uint##bits##_t value; \
-        memcpy(&value, from, sizeof value); \
-        return value; \
-    } \
+    {                                                           \
+        uint##bits##_t value;                                   \
+        memcpy(&value, from, sizeof value);                     \
+        return value;                                           \
+    }                                                           \
     static inline void write_u##bits(void *to, uint##bits##_t value) { memcpy(to, &value, sizeof value); }
 DEFINE_UNALIGNED(16)
 DEFINE_UNALIGNED(32)

@@ -2,10 +2,10 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#define AS_ROW(id, space, name) [ERROR_##id] = {space, name},
+#define AS_ROW(id, space, name) [ERROR_##id] = { space, name },
 static const struct {
     const char *space, *name;
-} exceptions[] = {ERROR_KINDS(AS_ROW)};
+} exceptions[] = { ERROR_KINDS(AS_ROW) };
 #undef AS_ROW
 
 const char *error_exception_namespace(ErrorKind kind) { return exceptions[kind].space; }

@@ -15,4 +15,5 @@ static inline void lock_release(Lock *lock) { pthread_mutex_unlock(lock); }
 static inline void lock_release_scoped(Lock *const *lock) { lock_release(*lock); }
 
 // Holds the lock until the end of the enclosing scope.
-#define SCOPED_LOCK(lock) __attribute__((cleanup(lock_release_scoped), unused)) Lock *const scoped_lock = lock_acquire(lock)
+#define SCOPED_LOCK(lock) \
+    __attribute__((cleanup(lock_release_scoped), unused)) Lock *const scoped_lock = lock_acquire(lock)

@@ -43,7 +43,7 @@ static bool map_open_file(int file, Bytes *out)
         return false;
     }
     size_t size = (size_t)status.st_size;
-    *out = (Bytes){size ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE, file, 0) : NULL, size};
+    *out = (Bytes){ size ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE, file, 0) : NULL, size };
     return out->data != MAP_FAILED;
 }
 
@@ -118,7 +118,8 @@ uint64_t os_setting(const char *name, uint64_t otherwise)
 void os_futex_wait(uint32_t *word, uint32_t expected, int64_t timeout_nanoseconds)
 {
     int saved = errno;
-    struct timespec timeout = {timeout_nanoseconds / NANOSECONDS_PER_SECOND, timeout_nanoseconds % NANOSECONDS_PER_SECOND};
+    struct timespec timeout = { timeout_nanoseconds / NANOSECONDS_PER_SECOND,
+                                timeout_nanoseconds % NANOSECONDS_PER_SECOND };
     syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, expected, timeout_nanoseconds < 0 ? NULL : &timeout, NULL, 0);
     errno = saved;
 }

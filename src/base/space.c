@@ -12,10 +12,10 @@ static struct {
     size_t size, used;
     uint8_t *start;
 } regions[REGION_COUNT] = {
-    [REGION_SAVED] = {.name = "types and methods", .size = 896 * MB},
-    [REGION_TRANSIENT] = {.name = "loader state", .size = 128 * MB},
-    [REGION_CODE] = {.name = "compiled code", .size = 512 * MB},
-    [REGION_CARDS] = {.name = "cards", .size = CARD_TABLE_BYTES},
+    [REGION_SAVED] = { .name = "types and methods", .size = 896 * MB },
+    [REGION_TRANSIENT] = { .name = "loader state", .size = 128 * MB },
+    [REGION_CODE] = { .name = "compiled code", .size = 512 * MB },
+    [REGION_CARDS] = { .name = "cards", .size = CARD_TABLE_BYTES },
 };
 static uint8_t *writable_code;
 

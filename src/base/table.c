@@ -29,7 +29,7 @@ void table_add(Table *table, Arena *arena, uint32_t hash, void *item)
 {
     if (table->count * 3 >= table->capacity * 2)
         grow(table, arena);
-    place(table, (TableEntry){hash, item});
+    place(table, (TableEntry){ hash, item });
     table->count++;
 }
 

@@ -22,7 +22,7 @@ typedef struct {
 void table_add(Table *table, Arena *arena, uint32_t hash, void *item);
 void table_remove(Table *table, uint32_t hash, const void *item);
 
-static inline TableProbe table_probe(const Table *table, uint32_t hash) { return (TableProbe){table, hash, hash}; }
+static inline TableProbe table_probe(const Table *table, uint32_t hash) { return (TableProbe){ table, hash, hash }; }
 
 // The next item that has the probe's hash, or NULL.
 static inline void *table_next(TableProbe *probe)

@@ -43,7 +43,7 @@ void text_add_utf16(Text *text, const char16_t *units, size_t count)
 void text_free(Text *text)
 {
     free(text->chars);
-    *text = (Text){0};
+    *text = (Text){ 0 };
 }
 
 size_t utf8_to_utf16(const char *utf8, size_t length, char16_t *out)

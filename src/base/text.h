@@ -16,7 +16,7 @@ static inline const char *text_string(const Text *text) { return text->chars ? t
 void text_free(Text *text);
 
 // A Text that is freed at the end of its scope.
-#define SCOPED_TEXT(name) __attribute__((cleanup(text_free))) Text name = {0}
+#define SCOPED_TEXT(name) __attribute__((cleanup(text_free))) Text name = { 0 }
 
 // Writes the UTF-16 form to `out` unless it is NULL, and returns its length. That is at most `length`.
 size_t utf8_to_utf16(const char *utf8, size_t length, char16_t *out);

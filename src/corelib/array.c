@@ -21,17 +21,22 @@ static bool check_element_type(Type *element, Error *err)
     return true;
 }
 
-static void create_instance(TypeArgument argument, int32_t rank, const int32_t *lengths, const int32_t *lower_bounds, Bool is_array_type, Object **out)
+static void create_instance(TypeArgument argument, int32_t rank, const int32_t *lengths, const int32_t *lower_bounds,
+                            Bool is_array_type, Object **out)
 {
     Error err;
     Type *element = is_array_type ? type_of(argument)->element : type_of(argument);
     if (rank > ARRAY_MAX_RANK)
         throw_new(ERROR_TYPE_LOAD, "An array may have at most %d dimensions.", ARRAY_MAX_RANK);
-    else if (OR_THROW(check_element_type(element, &err) && type_complete(type_array_of(element, (uint32_t)rank), &err), &err))
+    else if (OR_THROW(check_element_type(element, &err) && type_complete(type_array_of(element, (uint32_t)rank), &err),
+                      &err))
         give(out, array_new_general(type_array_of(element, (uint32_t)rank), lengths, lower_bounds));
 }
 
-static void *element_constructor(TypeArgument array_type) { return method_precode(type_default_constructor(type_of(array_type)->element)); }
+static void *element_constructor(TypeArgument array_type)
+{
+    return method_precode(type_default_constructor(type_of(array_type)->element));
+}
 static void clear(void *memory, size_t size) { memset(memory, 0, size); }
 
 const Icall array_icalls[] = {

@@ -22,7 +22,8 @@ Object *module_object(Module *module)
 {
     Slot slot = slot_for_reference(&module->module_object);
     Object *object = OBSERVE(*(Object **)domain_slot(slot)), *assembly;
-    if (object || !(assembly = assembly_object(module)) || !(object = object_new(LIBRARY_TYPE("System.Reflection", "RuntimeModule"))))
+    if (object || !(assembly = assembly_object(module)) ||
+        !(object = object_new(LIBRARY_TYPE("System.Reflection", "RuntimeModule"))))
         return object;
     MEMBER(Module *, object, "m_pData") = module;
     SET_MEMBER(object, "m_runtimeAssembly", assembly);
@@ -33,7 +34,9 @@ Object *assembly_name_object(const AssemblyName *name)
 {
     Error err;
     String *simple = string_from_utf8(name->name), *culture = string_from_utf8(name->culture);
-    NameParts parts = {simple ? simple->chars : NULL, {0}, culture ? culture->chars : NULL, name->key.data ?: (const uint8_t *)"", (int32_t)name->key.size, name->flags};
+    NameParts parts = { simple ? simple->chars : NULL,   { 0 },
+                        culture ? culture->chars : NULL, name->key.data ?: (const uint8_t *)"",
+                        (int32_t)name->key.size,         name->flags };
     memcpy(parts.version, name->version, sizeof parts.version);
     Object *object = object_new(LIBRARY_TYPE("System.Reflection", "AssemblyName"));
     for (uint32_t i = 0; !exception_is_pending() && i < type_method_count(object->type); i++) {
@@ -58,17 +61,33 @@ static void full_name(ModuleArgument assembly, Object **out)
 static void simple_name(ModuleArgument assembly, Object **out) { give_text(out, module_name(assembly.module)); }
 static void location(ModuleArgument assembly, Object **out) { give_text(out, assembly.module->file->path ?: ""); }
 static void runtime_version(ModuleArgument assembly, Object **out) { give_text(out, md_of(assembly)->version); }
-static void scope_name(ModuleArgument module, Object **out) { give_text(out, md_string(md_of(module), COL_MODULE_NAME, 1)); }
-static void module_path(ModuleArgument module, Object **out) { give_text(out, module.module->file->path ?: (module_is_dynamic(module.module) ? "<In Memory Module>" : "<Unknown>")); }
-static void public_key(ModuleArgument assembly, Object **out) { give(out, array_from_bytes(module_assembly_name(assembly.module).key)); }
-static uint32_t hash_algorithm(ModuleArgument assembly) { return md_get(md_of(assembly), COL_ASSEMBLY_HASH_ALGORITHM, 1); }
+static void scope_name(ModuleArgument module, Object **out)
+{
+    give_text(out, md_string(md_of(module), COL_MODULE_NAME, 1));
+}
+static void module_path(ModuleArgument module, Object **out)
+{
+    give_text(out,
+              module.module->file->path ?: (module_is_dynamic(module.module) ? "<In Memory Module>" : "<Unknown>"));
+}
+static void public_key(ModuleArgument assembly, Object **out)
+{
+    give(out, array_from_bytes(module_assembly_name(assembly.module).key));
+}
+static uint32_t hash_algorithm(ModuleArgument assembly)
+{
+    return md_get(md_of(assembly), COL_ASSEMBLY_HASH_ALGORITHM, 1);
+}
 static uint32_t name_flags(ModuleArgument assembly) { return module_assembly_name(assembly.module).flags; }
 static Bool is_collectible(ModuleArgument assembly) { return assembly.module->is_collectible; }
 static bool is_dynamic(const Module *module) { return module_is_dynamic(module); }
 static Object *manifest_module(const Object *assembly) { return module_object(module_of_assembly(assembly)); }
 static Token assembly_token(void) { return token_make(TABLE_ASSEMBLY, 1); }
 static Token module_token(void) { return token_make(TABLE_MODULE, 1); }
-static int32_t stream_version(ModuleArgument module) { return (md_of(module)->schema_version & 0xFF) << 16 | md_of(module)->schema_version >> 8; }
+static int32_t stream_version(ModuleArgument module)
+{
+    return (md_of(module)->schema_version & 0xFF) << 16 | md_of(module)->schema_version >> 8;
+}
 
 static void locale(ModuleArgument assembly, Object **out)
 {
@@ -100,8 +119,11 @@ static void image_kind(ModuleArgument module, int32_t *kind, int32_t *machine)
     enum { IL_ONLY = 1, REQUIRES_32BIT = 2, PE32_PLUS = 4, PREFERS_32BIT = 16 };
     const ModuleFile *file = module.module->file;
     bool is_precompiled = file->cli.flags & CLI_IL_LIBRARY;
-    *kind = module_is_dynamic(module.module) ? 0 : IL_ONLY | (file->image.is_64bit && !is_precompiled ? PE32_PLUS : 0) |
-            (file->cli.flags & CLI_32BIT_PREFERRED ? PREFERS_32BIT : file->cli.flags & CLI_32BIT_REQUIRED ? REQUIRES_32BIT : 0);
+    *kind = module_is_dynamic(module.module) ? 0
+                                             : IL_ONLY | (file->image.is_64bit && !is_precompiled ? PE32_PLUS : 0) |
+                                                   (file->cli.flags & CLI_32BIT_PREFERRED  ? PREFERS_32BIT
+                                                    : file->cli.flags & CLI_32BIT_REQUIRED ? REQUIRES_32BIT
+                                                                                           : 0);
     *machine = is_precompiled ? PE_MACHINE_I386 : file->image.machine;
 }
 
@@ -109,7 +131,8 @@ static void entry_point(ModuleArgument assembly, Object **out)
 {
     Error err;
     Token token = assembly.module->file->cli.entry_point;
-    Method *method = token_row(token) ? OR_THROW(resolve_method(assembly.module, token, (Generics){0}, &err), &err) : NULL;
+    Method *method =
+        token_row(token) ? OR_THROW(resolve_method(assembly.module, token, (Generics){ 0 }, &err), &err) : NULL;
     give(out, method ? method_handle_object(method) : NULL);
 }
 
@@ -120,12 +143,16 @@ static void give_definition(Module *module, Token token, Object **out)
     give(out, type ? type_object(type) : NULL);
 }
 
-static void global_type(ModuleArgument module, Object **out) { give_definition(module.module, token_make(TABLE_TYPE_DEF, 1), out); }
+static void global_type(ModuleArgument module, Object **out)
+{
+    give_definition(module.module, token_make(TABLE_TYPE_DEF, 1), out);
+}
 
 static bool is_exported(const Metadata *md, Token type)
 {
     uint32_t visibility = md_get(md, COL_TYPE_DEF_FLAGS, type) & TYPEDEF_VISIBILITY_MASK;
-    return visibility == TYPEDEF_PUBLIC || (visibility == TYPEDEF_NESTED_PUBLIC && os_stack_has_room() && is_exported(md, md_enclosing_type(md, type)));
+    return visibility == TYPEDEF_PUBLIC ||
+           (visibility == TYPEDEF_NESTED_PUBLIC && os_stack_has_room() && is_exported(md, md_enclosing_type(md, type)));
 }
 
 static void throw_load_failures(Array *types, const Array *failures, size_t count)
@@ -136,7 +163,9 @@ static void throw_load_failures(Array *types, const Array *failures, size_t coun
     if (!exception)
         return;
     gc_move(exact->data, failures->data, count * sizeof(Object *));
-    if (OR_THROW(call_managed(type_find_method(exception->type, ".ctor", 2), ARGUMENTS(exception, types, exact), NULL, &err), &err))
+    if (OR_THROW(
+            call_managed(type_find_method(exception->type, ".ctor", 2), ARGUMENTS(exception, types, exact), NULL, &err),
+            &err))
         throw_object(exception);
 }
 
@@ -146,7 +175,8 @@ static void list_types(Module *module, bool exported_only, Object **out)
     uint32_t rows = md_count(md, TABLE_TYPE_DEF), count = 0, next = 0, failure_count = 0;
     for (uint32_t row = 2; row <= rows; row++) // the first holds the module's globals
         count += !exported_only || is_exported(md, row);
-    Array *types = array_of(exported_only ? LIBRARY_TYPE("System", "Type") : known_type(KNOWN_RUNTIME_TYPE), count), *failures = array_of(known_type(KNOWN_EXCEPTION), count);
+    Array *types = array_of(exported_only ? LIBRARY_TYPE("System", "Type") : known_type(KNOWN_RUNTIME_TYPE), count),
+          *failures = array_of(known_type(KNOWN_EXCEPTION), count);
     for (uint32_t row = 2; row <= rows && !exception_is_pending(); row++) {
         if (exported_only && !is_exported(md, row))
             continue;
@@ -173,7 +203,8 @@ static Type *find_forwarded(Module *module, Token exported, Error *err)
     if (token_table(scope) != TABLE_EXPORTED_TYPE)
         return resolve_type_name(module, md_type_name(md, exported), &type, err) ? type : NULL;
     Type *enclosing = token_row(scope) < token_row(exported) ? find_forwarded(module, scope, err) : NULL;
-    Token nested = enclosing ? module_find_nested(enclosing->module, enclosing->token, md_type_name(md, exported), false) : 0;
+    Token nested =
+        enclosing ? module_find_nested(enclosing->module, enclosing->token, md_type_name(md, exported), false) : 0;
     return nested ? type_from_definition(enclosing->module, nested, err) : NULL;
 }
 
@@ -189,15 +220,15 @@ static MdName split_name(char *full)
 {
     char *dot = strrchr(full, '.');
     if (!dot || dot == full)
-        return (MdName){"", full};
+        return (MdName){ "", full };
     dot -= dot[-1] == '.';
     *dot = 0;
-    return (MdName){full, dot + 1};
+    return (MdName){ full, dot + 1 };
 }
 
 static MdName respell(const Module *module, MdName name)
 {
-    static const MdTable tables[] = {TABLE_TYPE_DEF, TABLE_EXPORTED_TYPE};
+    static const MdTable tables[] = { TABLE_TYPE_DEF, TABLE_EXPORTED_TYPE };
     const Metadata *md = module_md(module);
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         for (uint32_t row = 1; row <= md_count(md, tables[i]); row++) {
@@ -209,7 +240,8 @@ static MdName respell(const Module *module, MdName name)
 }
 
 // The names are UTF-16 when case is ignored, and otherwise UTF-8.
-static void find_type(Module *module, const void *top_name, const void *const *nested_names, int32_t nested_count, bool ignores_case, Object **out)
+static void find_type(Module *module, const void *top_name, const void *const *nested_names, int32_t nested_count,
+                      bool ignores_case, Object **out)
 {
     Error err;
     Type *type = NULL;
@@ -219,7 +251,8 @@ static void find_type(Module *module, const void *top_name, const void *const *n
         text_add(&text, ignores_case ? "" : given);
         text_add_utf16(&text, given, ignores_case ? utf16_length(given) : 0);
         MdName name = split_name(text.chars);
-        if (i < 0 && !OR_THROW(resolve_type_name(module, ignores_case ? respell(module, name) : name, &type, &err), &err))
+        if (i < 0 &&
+            !OR_THROW(resolve_type_name(module, ignores_case ? respell(module, name) : name, &type, &err), &err))
             return;
         Token nested = i < 0 ? 0 : module_find_nested(type->module, type->token, name, ignores_case);
         if (i >= 0)
@@ -228,8 +261,15 @@ static void find_type(Module *module, const void *top_name, const void *const *n
     give(out, type ? type_object(type) : NULL);
 }
 
-static void get_type(ModuleArgument assembly, const void *name, const void *const *nested, int32_t count, Object **out) { find_type(assembly.module, name, nested, count, false, out); }
-static void get_type_ignoring_case(ModuleArgument assembly, const void *name, const void *const *nested, int32_t count, Object **out) { find_type(assembly.module, name, nested, count, true, out); }
+static void get_type(ModuleArgument assembly, const void *name, const void *const *nested, int32_t count, Object **out)
+{
+    find_type(assembly.module, name, nested, count, false, out);
+}
+static void get_type_ignoring_case(ModuleArgument assembly, const void *name, const void *const *nested, int32_t count,
+                                   Object **out)
+{
+    find_type(assembly.module, name, nested, count, true, out);
+}
 
 Type *parse_type_name(Module *requester, Bytes name, Method *accessor, Error *err)
 {
@@ -239,7 +279,11 @@ Type *parse_type_name(Module *requester, Bytes name, Method *accessor, Error *er
         return error_take_pending(err), NULL;
     // The overload that takes a pointer comes first.
     Method *parser = LIBRARY_METHOD("System.Reflection", "TypeNameResolver", "GetTypeHelper", 5);
-    return call_managed(parser, ARGUMENTS(text->chars, assembly, INTEGER_ARGUMENT(true), INTEGER_ARGUMENT(false), accessor), &type, err) ? type_from_object(type) : NULL;
+    return call_managed(parser,
+                        ARGUMENTS(text->chars, assembly, INTEGER_ARGUMENT(true), INTEGER_ARGUMENT(false), accessor),
+                        &type, err)
+               ? type_from_object(type)
+               : NULL;
 }
 
 static TypeHandle accessor_argument(const Method *accessor, Bool of_method, uint32_t index)
@@ -250,7 +294,8 @@ static TypeHandle accessor_argument(const Method *accessor, Bool of_method, uint
 
 static void referenced_assemblies(ModuleArgument assembly, Object **out)
 {
-    Array *names = array_of(LIBRARY_TYPE("System.Reflection", "AssemblyName"), md_count(md_of(assembly), TABLE_ASSEMBLY_REF));
+    Array *names =
+        array_of(LIBRARY_TYPE("System.Reflection", "AssemblyName"), md_count(md_of(assembly), TABLE_ASSEMBLY_REF));
     for (uint32_t i = 0; !exception_is_pending() && i < names->length; i++) {
         AssemblyName name = module_reference_name(assembly.module, i + 1);
         array_set(names, i, assembly_name_object(&name));
@@ -271,13 +316,16 @@ static const uint8_t *find_resource(ModuleArgument assembly, const char16_t *wid
     SCOPED_UTF8(name, wide_name);
     const ModuleFile *file = assembly.module->file;
     for (uint32_t row = 1; row <= md_count(&file->md, TABLE_RESOURCE); row++) {
-        if (!text_equal(md_string(&file->md, COL_RESOURCE_NAME, row), text_string(&name)) || token_row(md_token(&file->md, COL_RESOURCE_SCOPE, row)))
+        if (!text_equal(md_string(&file->md, COL_RESOURCE_NAME, row), text_string(&name)) ||
+            token_row(md_token(&file->md, COL_RESOURCE_SCOPE, row)))
             continue;
         BlobReader reader = blob_reader(pe_bytes_from(&file->image, file->cli.resources.address));
         blob_take(&reader, md_get(&file->md, COL_RESOURCE_OFFSET, row));
         Bytes content = blob_take(&reader, blob_fixed(&reader, 4));
         *size = (uint32_t)content.size;
-        return reader.failed ? throw_new(ERROR_BAD_IMAGE, "Resource '%s' lies outside assembly '%s'.", name.chars, module_name(assembly.module)) : content.data;
+        return reader.failed ? throw_new(ERROR_BAD_IMAGE, "Resource '%s' lies outside assembly '%s'.", name.chars,
+                                         module_name(assembly.module))
+                             : content.data;
     }
     return NULL;
 }
@@ -285,7 +333,7 @@ static const uint8_t *find_resource(ModuleArgument assembly, const char16_t *wid
 static int32_t resource_location(ModuleArgument assembly, const char16_t *name)
 {
     enum { EMBEDDED_IN_MANIFEST_FILE = 5 };
-    return find_resource(assembly, name, &(uint32_t){0}) ? EMBEDDED_IN_MANIFEST_FILE : -1;
+    return find_resource(assembly, name, &(uint32_t){ 0 }) ? EMBEDDED_IN_MANIFEST_FILE : -1;
 }
 
 static void module_named(ModuleArgument assembly, const char16_t *wide_name, Object **out)

@@ -10,7 +10,10 @@ typedef struct {
     Module *module;
 } Decoder;
 
-static void *malformed(void) { return throw_new(ERROR_CUSTOM_ATTRIBUTE_FORMAT, "Binary format of the specified custom attribute was invalid."); }
+static void *malformed(void)
+{
+    return throw_new(ERROR_CUSTOM_ATTRIBUTE_FORMAT, "Binary format of the specified custom attribute was invalid.");
+}
 static Type *type_type(void) { return LIBRARY_TYPE("System", "Type"); }
 
 static Type *read_type_name(Decoder *d, Bytes name)
@@ -28,7 +31,10 @@ static Type *read_encoded_type(Decoder *d)
     }
     if (tag == ENCODED_ENUM)
         return read_type_name(d, blob_string(&d->blob));
-    return tag == ENCODED_TYPE ? type_type() : tag == ENCODED_BOXED ? known_type(KNOWN_OBJECT) : tag >= ELEMENT_BOOLEAN && tag <= ELEMENT_STRING ? known_element_type(tag) : malformed();
+    return tag == ENCODED_TYPE                               ? type_type()
+           : tag == ENCODED_BOXED                            ? known_type(KNOWN_OBJECT)
+           : tag >= ELEMENT_BOOLEAN && tag <= ELEMENT_STRING ? known_element_type(tag)
+                                                             : malformed();
 }
 
 static Object *read_value(Decoder *d, Type *type);
@@ -36,7 +42,9 @@ static Object *read_value(Decoder *d, Type *type);
 static Object *read_array(Decoder *d, Type *element)
 {
     uint32_t length = (uint32_t)blob_fixed(&d->blob, 4);
-    Array *array = length == UINT32_MAX ? NULL : length > blob_remaining(&d->blob) ? malformed() : array_of(element, length);
+    Array *array = length == UINT32_MAX                ? NULL
+                   : length > blob_remaining(&d->blob) ? malformed()
+                                                       : array_of(element, length);
     for (size_t i = 0; array && i < length && !exception_is_pending(); i++)
         object_unbox_into(array->data + i * type_component_size(array->type), element, read_value(d, element));
     return (Object *)array;
@@ -56,7 +64,9 @@ static Object *read_value(Decoder *d, Type *type)
         Bytes text = blob_string(&d->blob);
         if (d->blob.failed || !text.data)
             return d->blob.failed ? malformed() : NULL;
-        return type != type_type() ? (Object *)string_from_bytes(text) : (type = read_type_name(d, text)) ? type_object(type) : NULL;
+        return type != type_type()                ? (Object *)string_from_bytes(text)
+               : (type = read_type_name(d, text)) ? type_object(type)
+                                                  : NULL;
     }
     if (!type_is_value(type) || type->primitive == ELEMENT_VALUETYPE)
         return malformed();
@@ -64,9 +74,13 @@ static Object *read_value(Decoder *d, Type *type)
     return d->blob.failed ? malformed() : object_box(type, &bits);
 }
 
-static Decoder decoder(Module *module, const uint8_t *start, const uint8_t *end) { return (Decoder){blob_reader((Bytes){start, (size_t)(end - start)}), module}; }
+static Decoder decoder(Module *module, const uint8_t *start, const uint8_t *end)
+{
+    return (Decoder){ blob_reader((Bytes){ start, (size_t)(end - start) }), module };
+}
 
-static void create_instance(ModuleArgument module, Object **type, Object **info, const uint8_t **cursor, const uint8_t *end, int32_t *named_count, Object **out)
+static void create_instance(ModuleArgument module, Object **type, Object **info, const uint8_t **cursor,
+                            const uint8_t *end, int32_t *named_count, Object **out)
 {
     Error err;
     Decoder d = decoder(module.module, *cursor, end);
@@ -88,7 +102,8 @@ static void create_instance(ModuleArgument module, Object **type, Object **info,
     OR_THROW(stub && call_managed(stub, ARGUMENTS(NULL, arguments), out, &err), &err);
 }
 
-static void read_named_argument(ModuleArgument module, const uint8_t **cursor, const uint8_t *end, Object **name, Bool *is_property, Object **type_out, Object **value)
+static void read_named_argument(ModuleArgument module, const uint8_t **cursor, const uint8_t *end, Object **name,
+                                Bool *is_property, Object **type_out, Object **value)
 {
     Decoder d = decoder(module.module, *cursor, end);
     uint8_t kind = blob_byte(&d.blob);
@@ -105,7 +120,7 @@ static void read_named_argument(ModuleArgument module, const uint8_t **cursor, c
 
 static Bool parse_usage(const uint8_t *data, int32_t size, uint32_t *targets, Bool *allows_multiple, Bool *is_inherited)
 {
-    BlobReader blob = blob_reader((Bytes){data, (size_t)size});
+    BlobReader blob = blob_reader((Bytes){ data, (size_t)size });
     *targets = (uint32_t)(blob_fixed(&blob, 6) >> 16);
     *allows_multiple = false;
     *is_inherited = true;

@@ -9,7 +9,8 @@ void corelib_set_entry_assembly(Module *module);
 
 // Upcalls.
 bool corelib_generate_body(Method *method, Error *err);
-bool corelib_resolve_assembly(int step, LoadContext *context, const AssemblyName *name, Module *requester, Module **out, Error *err);
+bool corelib_resolve_assembly(int step, LoadContext *context, const AssemblyName *name, Module *requester, Module **out,
+                              Error *err);
 void corelib_assembly_loaded(Module *module);
 
 // Calls `report` with each row that matches no method of the installed library, and returns how many there are.

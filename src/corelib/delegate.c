@@ -5,7 +5,15 @@
 #include <strings.h>
 
 // DelegateBindingFlags
-enum { STATIC_ONLY = 1, INSTANCE_ONLY = 2, OPEN_ONLY = 4, CLOSED_ONLY = 8, NEVER_CLOSE_OVER_NULL = 0x10, CASELESS = 0x20, RELAXED = 0x40 };
+enum {
+    STATIC_ONLY = 1,
+    INSTANCE_ONLY = 2,
+    OPEN_ONLY = 4,
+    CLOSED_ONLY = 8,
+    NEVER_CLOSE_OVER_NULL = 0x10,
+    CASELESS = 0x20,
+    RELAXED = 0x40
+};
 
 // Whether a location of type `to` can be given a value of type `from` with no conversion.
 static bool passes_as(Type *from, Type *to, bool is_relaxed)
@@ -37,22 +45,29 @@ static bool try_bind(Object *delegate, Object *target, Method *method, uint32_t 
     if (!callee || (callee->count != invoke->count && callee->count != invoke->count + 1))
         return false;
     bool is_open = callee->count == invoke->count;
-    if (is_open ? (flags & CLOSED_ONLY) || target : (flags & OPEN_ONLY) || !accepts_target(method, callee->params[0], target, flags))
+    if (is_open ? (flags & CLOSED_ONLY) || target
+                : (flags & OPEN_ONLY) || !accepts_target(method, callee->params[0], target, flags))
         return false;
     for (uint32_t i = 0; i < invoke->count; i++)
         if (!passes_as(invoke->params[i], callee->params[i + !is_open], flags & RELAXED))
             return false;
-    return passes_as(callee->result, invoke->result, flags & RELAXED) && OR_THROW(delegate_bind(delegate, target, method, is_open, true, &err), &err);
+    return passes_as(callee->result, invoke->result, flags & RELAXED) &&
+           OR_THROW(delegate_bind(delegate, target, method, is_open, true, &err), &err);
 }
 
-static Bool bind_to_method(Object **delegate, Object **target, Method *method, UNUSED TypeArgument owner, uint32_t flags) { return try_bind(*delegate, *target, method, flags); }
+static Bool bind_to_method(Object **delegate, Object **target, Method *method, UNUSED TypeArgument owner,
+                           uint32_t flags)
+{
+    return try_bind(*delegate, *target, method, flags);
+}
 
 static Bool bind_to_name(Object **delegate, Object **target, TypeArgument owner, const char *name, uint32_t flags)
 {
     for (Type *type = type_of(owner); type; type = type->parent)
         for (uint32_t i = 0; i < type_method_count(type) && !exception_is_pending(); i++) {
             Method *method = type_method_at(type, i);
-            if (!(flags & CASELESS ? strcasecmp : strcmp)(method_name(method), name) && try_bind(*delegate, *target, method, flags))
+            if (!(flags & CASELESS ? strcasecmp : strcmp)(method_name(method), name) &&
+                try_bind(*delegate, *target, method, flags))
                 return true;
         }
     return false;
@@ -67,8 +82,10 @@ static void *multicast_invoke(Type *type)
     return stub ? method_precode(stub) : NULL;
 }
 
-
-static void find_method(Object **delegate, Object **out) { give(out, method_handle_object(delegate_method(*delegate))); }
+static void find_method(Object **delegate, Object **out)
+{
+    give(out, method_handle_object(delegate_method(*delegate)));
+}
 static Bool same_method(Object **a, Object **b) { return delegate_method(*a) == delegate_method(*b); }
 
 const Icall delegate_icalls[] = {

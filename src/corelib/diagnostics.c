@@ -14,7 +14,8 @@ typedef VECTOR(TraceFrame) Trace;
 // The runtime's own glue is not part of the program.
 static bool is_hidden(const Method *method)
 {
-    return method->kind == METHOD_STUB || (method->body && method->kind == METHOD_DEFINED && (method_module(method) == known_corelib() || method_has_il(method)));
+    return method->kind == METHOD_STUB || (method->body && method->kind == METHOD_DEFINED &&
+                                           (method_module(method) == known_corelib() || method_has_il(method)));
 }
 
 static void add_frames(Trace *trace, const uint8_t *pc)
@@ -22,12 +23,12 @@ static void add_frames(Trace *trace, const uint8_t *pc)
     const Code *code = code_find(pc);
     for (InlineCursor cursor = inline_cursor(code, pc); inline_next(&cursor);)
         if (!is_hidden(cursor.method))
-            VECTOR_PUSH(NULL, *trace, {cursor.method, cursor.il_offset, (uint32_t)(pc - code->start), false});
+            VECTOR_PUSH(NULL, *trace, { cursor.method, cursor.il_offset, (uint32_t)(pc - code->start), false });
 }
 
 static Trace trace_of(const Array *addresses)
 {
-    Trace trace = {0};
+    Trace trace = { 0 };
     for (uint32_t i = 0; addresses && i < addresses->length; i++) {
         uint64_t address = ((const uint64_t *)addresses->data)[i];
         add_frames(&trace, (const uint8_t *)(address & ~TRACE_ENDS_FOREIGN_PART));
@@ -39,15 +40,17 @@ static Trace trace_of(const Array *addresses)
 
 static Trace current_trace(size_t limit)
 {
-    Trace trace = {0};
-    for (StackCursor cursor = stack_cursor(__builtin_frame_address(0)); trace.count < limit && stack_next_managed(&cursor);)
+    Trace trace = { 0 };
+    for (StackCursor cursor = stack_cursor(__builtin_frame_address(0));
+         trace.count < limit && stack_next_managed(&cursor);)
         add_frames(&trace, cursor.pc);
     return trace;
 }
 
 static bool is_reflection_plumbing(const Method *method)
 {
-    return method_module(method) == known_corelib() && (method->kind == METHOD_DYNAMIC || text_equal(type_name(method->owner).space, "System.Reflection"));
+    return method_module(method) == known_corelib() &&
+           (method->kind == METHOD_DYNAMIC || text_equal(type_name(method->owner).space, "System.Reflection"));
 }
 
 // The mark is a local of the first method that is flagged as looking at the stack.
@@ -66,23 +69,29 @@ Method *crawl_stack(const int32_t *mark)
     return method;
 }
 
-#define COLUMN(T, name, element) \
-    ({ \
+#define COLUMN(T, name, element)                  \
+    ({                                            \
         Array *column = array_of(element, count); \
-        SET_MEMBER(helper, name, column); \
-        column ? (T *)column->data : NULL; \
+        SET_MEMBER(helper, name, column);         \
+        column ? (T *)column->data : NULL;        \
     })
 
 static void describe_frames(Object *helper, const Trace *trace)
 {
     size_t count = trace->count;
-    Type *int32 = known_type(KNOWN_INT32), *pointer = known_type(KNOWN_INTPTR), *string = known_type(KNOWN_STRING), *boolean = known_type(KNOWN_BOOLEAN);
+    Type *int32 = known_type(KNOWN_INT32), *pointer = known_type(KNOWN_INTPTR), *string = known_type(KNOWN_STRING),
+         *boolean = known_type(KNOWN_BOOLEAN);
     Method **methods = COLUMN(Method *, "rgMethodHandle", pointer);
-    uint32_t *native_offsets = COLUMN(uint32_t, "rgiOffset", int32), *il_offsets = COLUMN(uint32_t, "rgiILOffset", int32), *tokens = COLUMN(uint32_t, "rgiMethodToken", int32);
-    uint32_t *image_sizes = COLUMN(uint32_t, "rgiLoadedPeSize", int32), *symbol_sizes = COLUMN(uint32_t, "rgiInMemoryPdbSize", int32);
-    const void **images = COLUMN(const void *, "rgLoadedPeAddress", pointer), **symbols = COLUMN(const void *, "rgInMemoryPdbAddress", pointer);
-    Object **paths = COLUMN(Object *, "rgAssemblyPath", string), **assemblies = COLUMN(Object *, "rgAssembly", LIBRARY_TYPE("System.Reflection", "Assembly"));
-    bool *is_file_layout = COLUMN(bool, "rgiIsFileLayout", boolean), *ends_foreign_part = COLUMN(bool, "rgiLastFrameFromForeignExceptionStackTrace", boolean);
+    uint32_t *native_offsets = COLUMN(uint32_t, "rgiOffset", int32),
+             *il_offsets = COLUMN(uint32_t, "rgiILOffset", int32), *tokens = COLUMN(uint32_t, "rgiMethodToken", int32);
+    uint32_t *image_sizes = COLUMN(uint32_t, "rgiLoadedPeSize", int32),
+             *symbol_sizes = COLUMN(uint32_t, "rgiInMemoryPdbSize", int32);
+    const void **images = COLUMN(const void *, "rgLoadedPeAddress", pointer),
+               **symbols = COLUMN(const void *, "rgInMemoryPdbAddress", pointer);
+    Object **paths = COLUMN(Object *, "rgAssemblyPath", string),
+           **assemblies = COLUMN(Object *, "rgAssembly", LIBRARY_TYPE("System.Reflection", "Assembly"));
+    bool *is_file_layout = COLUMN(bool, "rgiIsFileLayout", boolean),
+         *ends_foreign_part = COLUMN(bool, "rgiLastFrameFromForeignExceptionStackTrace", boolean);
     COLUMN(Object *, "rgFilename", string);
     COLUMN(int32_t, "rgiLineNumber", int32);
     COLUMN(int32_t, "rgiColumnNumber", int32);
@@ -122,19 +131,29 @@ static void throwing_method(Array **addresses, Object **out)
 }
 
 static Method *method_at_address(const void *address) { return code_find(address) ? code_find(address)->method : NULL; }
-static Method *current_method(const int32_t *mark) { return crawl_stack(mark) ? method_typical(crawl_stack(mark)) : NULL; }
+static Method *current_method(const int32_t *mark)
+{
+    return crawl_stack(mark) ? method_typical(crawl_stack(mark)) : NULL;
+}
 static void frozen_trace(Object **exception, Object **out) { give(out, FIELD(Object *, *exception, EXCEPTION_TRACE)); }
 static bool is_preallocated(const Object *exception) { return exception == domain_current()->out_of_memory->target; }
 static void keep_next_trace(void) { thread_context.keeps_next_trace = true; }
 
 static void default_message(int32_t kind, Object **out)
 {
-    static const char *const messages[] = {"Thread was being aborted.", "Thread was interrupted from a waiting state.", "Insufficient memory to continue the execution of the program."};
+    static const char *const messages[] = { "Thread was being aborted.", "Thread was interrupted from a waiting state.",
+                                            "Insufficient memory to continue the execution of the program." };
     give(out, string_from_utf8(messages[kind - 1]));
 }
 
-static void type_load_format(UNUSED int32_t resource, Object **out) { give(out, string_from_utf8("Could not load type '{0}' from assembly '{1}'.")); }
-static void file_load_format(UNUSED int32_t hresult, Object **out) { give(out, string_from_utf8("Could not load file or assembly '{0}'. {1}")); }
+static void type_load_format(UNUSED int32_t resource, Object **out)
+{
+    give(out, string_from_utf8("Could not load type '{0}' from assembly '{1}'."));
+}
+static void file_load_format(UNUSED int32_t hresult, Object **out)
+{
+    give(out, string_from_utf8("Could not load file or assembly '{0}'. {1}"));
+}
 
 static void hresult_message(uint32_t hresult, Object **out)
 {

@@ -10,10 +10,11 @@ typedef struct {
     Error *err;
 } Reader;
 
-static void create(ModuleArgument module, const char *name, const uint8_t *blob, int32_t size, Object **resolver, Object **out)
+static void create(ModuleArgument module, const char *name, const uint8_t *blob, int32_t size, Object **resolver,
+                   Object **out)
 {
     Error err;
-    SignatureReader reader = signature_reader(module.module, (Bytes){blob, (size_t)size}, (Generics){0}, &err);
+    SignatureReader reader = signature_reader(module.module, (Bytes){ blob, (size_t)size }, (Generics){ 0 }, &err);
     Signature *signature = signature_read(&reader, NULL);
     Type *owner = signature ? type_from_definition(module.module, token_make(TABLE_TYPE_DEF, 1), &err) : NULL;
     if (!OR_THROW(owner && type_complete(owner, &err), &err))
@@ -31,8 +32,11 @@ static bool ask(Reader *r, const char *name, Arguments arguments, void *result)
     return call_virtual(type_find_method(LIBRARY_TYPE("System", "Resolver"), name, -1), arguments, result, r->err);
 }
 
-static Bytes bytes_of(const Array *array) { return array ? (Bytes){array->data, array->length} : (Bytes){0}; }
-static SignatureReader reader_of(const Reader *r, const Array *blob) { return signature_reader(method_module(r->method), bytes_of(blob), (Generics){0}, r->err); }
+static Bytes bytes_of(const Array *array) { return array ? (Bytes){ array->data, array->length } : (Bytes){ 0 }; }
+static SignatureReader reader_of(const Reader *r, const Array *blob)
+{
+    return signature_reader(method_module(r->method), bytes_of(blob), (Generics){ 0 }, r->err);
+}
 
 static bool convert_string(Reader *r, Token *token)
 {
@@ -41,7 +45,8 @@ static bool convert_string(Reader *r, Token *token)
     if (!ask(r, "GetStringLiteral", ARGUMENTS(NULL, INTEGER_ARGUMENT(*token)), &string))
         return false;
     if (!string)
-        return error_set(r->err, ERROR_INVALID_PROGRAM, "Dynamic method '%s' loads a string that does not exist.", r->method->name);
+        return error_set(r->err, ERROR_INVALID_PROGRAM, "Dynamic method '%s' loads a string that does not exist.",
+                         r->method->name);
     domain_slot_fill(slot_for_reference(&slot), string_intern((String *)string, true));
     *token = il_operand(&r->il, TABLE_USER_STRING, address32_pointer(slot));
     return true;
@@ -66,14 +71,18 @@ static bool convert_member(Reader *r, Token *token)
     if (!ask(r, "ResolveToken", ARGUMENTS(NULL, INTEGER_ARGUMENT(*token), &type, &method, &field), NULL))
         return false;
     if (!type && !method && !field)
-        return error_set(r->err, ERROR_INVALID_PROGRAM, "Dynamic method '%s' has an operand that names nothing.", r->method->name);
-    *token = method ? il_operand(&r->il, TABLE_METHOD, method) : field ? il_operand(&r->il, TABLE_FIELD, field) : il_operand(&r->il, TABLE_TYPE_DEF, type_from_handle(type));
+        return error_set(r->err, ERROR_INVALID_PROGRAM, "Dynamic method '%s' has an operand that names nothing.",
+                         r->method->name);
+    *token = method  ? il_operand(&r->il, TABLE_METHOD, method)
+             : field ? il_operand(&r->il, TABLE_FIELD, field)
+                     : il_operand(&r->il, TABLE_TYPE_DEF, type_from_handle(type));
     return true;
 }
 
 static bool takes_token(IlOpcode opcode)
 {
-    return il_operand_size(opcode) == sizeof(Token) && !il_is_branch(opcode) && opcode != IL_SWITCH && opcode != IL_LDC_I4 && opcode != IL_LDC_R4;
+    return il_operand_size(opcode) == sizeof(Token) && !il_is_branch(opcode) && opcode != IL_SWITCH &&
+           opcode != IL_LDC_I4 && opcode != IL_LDC_R4;
 }
 
 // What does not decode is left for the compiler to report.
@@ -86,7 +95,9 @@ static bool convert_code(Reader *r, Bytes code)
         Token token = (Token)it.operand;
         if (!takes_token(it.opcode))
             continue;
-        if (!(it.opcode == IL_LDSTR ? convert_string : it.opcode == IL_CALLI ? convert_signature : convert_member)(r, &token))
+        if (!(it.opcode == IL_LDSTR   ? convert_string
+              : it.opcode == IL_CALLI ? convert_signature
+                                      : convert_member)(r, &token))
             return false;
         write_u32(r->il.code.items + it.next - sizeof token, token);
     }
@@ -96,14 +107,15 @@ static bool convert_code(Reader *r, Bytes code)
 static bool convert_clauses(Reader *r, uint32_t count)
 {
     Array *raw;
-    IlBody body = {.clauses = NEW_ARRAY(&r->il.arena, IlClause, count), .clause_count = count};
+    IlBody body = { .clauses = NEW_ARRAY(&r->il.arena, IlClause, count), .clause_count = count };
     if (!ask(r, "GetRawEHInfo", NO_ARGUMENTS, &raw))
         return false;
     if (count && raw && !il_read_clauses(bytes_of(raw), &r->il.arena, &body))
         return error_set(r->err, ERROR_INVALID_PROGRAM, "Dynamic method '%s' has malformed handlers.", r->method->name);
     for (uint32_t i = 0; i < body.clause_count; i++) {
         IlClause *clause = &body.clauses[i];
-        if ((!raw && !ask(r, "GetEHInfo", ARGUMENTS(NULL, INTEGER_ARGUMENT(i), clause), NULL)) || (clause->kind == CLAUSE_CATCH && !convert_member(r, &clause->catch_type)))
+        if ((!raw && !ask(r, "GetEHInfo", ARGUMENTS(NULL, INTEGER_ARGUMENT(i), clause), NULL)) ||
+            (clause->kind == CLAUSE_CATCH && !convert_member(r, &clause->catch_type)))
             return false;
         VECTOR_PUSH(&r->il.arena, r->il.clauses, *clause);
     }
@@ -114,9 +126,10 @@ static bool convert(Reader *r)
 {
     Array *code, *locals;
     uint32_t stack_size, init_locals, clause_count;
-    if (!ask(r, "GetCodeInfo", ARGUMENTS(NULL, &stack_size, &init_locals, &clause_count), &code) || !ask(r, "GetLocalsSignature", NO_ARGUMENTS, &locals))
+    if (!ask(r, "GetCodeInfo", ARGUMENTS(NULL, &stack_size, &init_locals, &clause_count), &code) ||
+        !ask(r, "GetLocalsSignature", NO_ARGUMENTS, &locals))
         return false;
-    MethodBody body = {0};
+    MethodBody body = { 0 };
     SignatureReader reader = reader_of(r, locals);
     if (bytes_of(locals).size && !signature_read_locals(&reader, &r->il.arena, &body))
         return false;
@@ -127,7 +140,7 @@ static bool convert(Reader *r)
 
 bool dynamic_method_generate(Method *method, Error *err)
 {
-    Reader r = {.method = method, .resolver = resolver_of(method), .err = err};
+    Reader r = { .method = method, .resolver = resolver_of(method), .err = err };
     bool ok = convert(&r);
     if (ok)
         PUBLISH(method->body, il_finish(&r.il));

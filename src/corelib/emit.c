@@ -5,8 +5,11 @@
 #include "types/resolve.h"
 
 static Metadata *md_of(ModuleArgument module) { return module_md(module.module); }
-static Bytes bytes(const uint8_t *data, int32_t size) { return (Bytes){data, (size_t)size}; }
-static void add_flags(Metadata *md, MdColumn column, Token row, uint32_t flags) { md_set(md, column, row, md_get(md, column, row) | flags); }
+static Bytes bytes(const uint8_t *data, int32_t size) { return (Bytes){ data, (size_t)size }; }
+static void add_flags(Metadata *md, MdColumn column, Token row, uint32_t flags)
+{
+    md_set(md, column, row, md_get(md, column, row) | flags);
+}
 
 static void set_name(Metadata *md, MdColumn column, Token row, const char16_t *wide_name)
 {
@@ -35,7 +38,8 @@ static void set_assembly_name(Metadata *md, MdColumn major, Token row, const Ass
     md_set_string(md, major + 7, row, name->culture);
 }
 
-static void create_assembly(Object **context, const NameParts *parts, uint32_t hash_algorithm, uint32_t access, Object **out)
+static void create_assembly(Object **context, const NameParts *parts, uint32_t hash_algorithm, uint32_t access,
+                            Object **out)
 {
     enum { RUN_AND_COLLECT = 9, SHA1 = 0x8004 };
     SCOPED_UTF8(simple, parts->name);
@@ -44,7 +48,9 @@ static void create_assembly(Object **context, const NameParts *parts, uint32_t h
         throw_new(ERROR_ARGUMENT, "AssemblyName.Name cannot be null or an empty string.");
         return;
     }
-    AssemblyName name = {simple.chars, text_string(&culture), {0}, bytes(parts->key, parts->key_size), parts->flags};
+    AssemblyName name = {
+        simple.chars, text_string(&culture), { 0 }, bytes(parts->key, parts->key_size), parts->flags
+    };
     memcpy(name.version, parts->version, sizeof name.version);
     Module *module = module_create_dynamic();
     Metadata *md = module_md(module);
@@ -94,7 +100,9 @@ static Token get_type_ref(ModuleArgument module, const char16_t *wide_name, Modu
     char *dot = strrchr(name.chars, '.');
     if (dot)
         *dot = 0;
-    return type_reference(md_of(module), token_row(enclosing) ? enclosing : assembly_reference(module.module, home.module), (MdName){dot ? name.chars : "", dot ? dot + 1 : name.chars});
+    return type_reference(md_of(module),
+                          token_row(enclosing) ? enclosing : assembly_reference(module.module, home.module),
+                          (MdName){ dot ? name.chars : "", dot ? dot + 1 : name.chars });
 }
 
 static Token member_reference(Metadata *md, Token parent, const char *name, Bytes signature)
@@ -106,7 +114,8 @@ static Token member_reference(Metadata *md, Token parent, const char *name, Byte
     return reference;
 }
 
-static Token member_ref_from_signature(ModuleArgument module, Token parent, const char16_t *wide_name, const uint8_t *signature, int32_t size)
+static Token member_ref_from_signature(ModuleArgument module, Token parent, const char16_t *wide_name,
+                                       const uint8_t *signature, int32_t size)
 {
     SCOPED_UTF8(name, wide_name);
     return member_reference(md_of(module), parent, text_string(&name), bytes(signature, size));
@@ -122,11 +131,13 @@ static Token import_type(Module *module, Module *home, Token token)
 {
     const Metadata *md = module_md(home);
     Error ignored;
-    Type *type = token_table(token) == TABLE_TYPE_DEF ? NULL : resolve_type(home, token, (Generics){0}, &ignored);
+    Type *type = token_table(token) == TABLE_TYPE_DEF ? NULL : resolve_type(home, token, (Generics){ 0 }, &ignored);
     if (type)
         return import_type(module, type->module, type->token);
     Token enclosing = token_table(token) == TABLE_TYPE_DEF ? md_enclosing_type(md, token) : 0;
-    return type_reference(module_md(module), enclosing ? import_type(module, home, enclosing) : assembly_reference(module, home), md_type_name(md, token));
+    return type_reference(module_md(module),
+                          enclosing ? import_type(module, home, enclosing) : assembly_reference(module, home),
+                          md_type_name(md, token));
 }
 
 // Copies a signature from another module, turning its type tokens into references of this one.
@@ -136,13 +147,17 @@ typedef struct {
     Module *module, *home;
 } Translation;
 
-static void copy_since(Translation *t, const uint8_t *start) { text_add_bytes(&t->to, (const char *)start, (size_t)(t->from.next - start)); }
+static void copy_since(Translation *t, const uint8_t *start)
+{
+    text_add_bytes(&t->to, (const char *)start, (size_t)(t->from.next - start));
+}
 static void translate_type(Translation *t);
 
 static void translate_method(Translation *t)
 {
     const uint8_t *start = t->from.next;
-    uint32_t count = blob_peek(&t->from) == SIG_FIELD && blob_byte(&t->from) ? 0 : blob_signature_header(&t->from).param_count;
+    uint32_t count =
+        blob_peek(&t->from) == SIG_FIELD && blob_byte(&t->from) ? 0 : blob_signature_header(&t->from).param_count;
     copy_since(t, start);
     for (uint32_t i = 0; i <= count; i++)
         translate_type(t);
@@ -160,7 +175,8 @@ static void translate_type(Translation *t)
         add_compressed(&t->to, token_row(import_type(t->module, t->home, blob_type_token(&t->from))) << 2 | 1);
     if (element == ELEMENT_FNPTR)
         translate_method(t);
-    if (is_modifier || element == ELEMENT_PTR || element == ELEMENT_BYREF || element == ELEMENT_SZARRAY || element == ELEMENT_ARRAY || element == ELEMENT_GENERICINST)
+    if (is_modifier || element == ELEMENT_PTR || element == ELEMENT_BYREF || element == ELEMENT_SZARRAY ||
+        element == ELEMENT_ARRAY || element == ELEMENT_GENERICINST)
         translate_type(t);
     start = t->from.next;
     if (element == ELEMENT_ARRAY)
@@ -175,16 +191,29 @@ static Token import_member(Module *module, Module *home, Token parent, Token mem
 {
     const Metadata *md = module_md(home);
     bool is_field = token_table(member) == TABLE_FIELD;
-    Translation t = {blob_reader(md_blob(md, is_field ? COL_FIELD_SIGNATURE : COL_METHOD_SIGNATURE, member)), {0}, module, home};
+    Translation t = {
+        blob_reader(md_blob(md, is_field ? COL_FIELD_SIGNATURE : COL_METHOD_SIGNATURE, member)), { 0 }, module, home
+    };
     translate_method(&t);
-    Token reference = member_reference(module_md(module), parent, md_string(md, is_field ? COL_FIELD_NAME : COL_METHOD_NAME, member), (Bytes){(uint8_t *)t.to.chars, t.to.length});
+    Token reference =
+        member_reference(module_md(module), parent, md_string(md, is_field ? COL_FIELD_NAME : COL_METHOD_NAME, member),
+                         (Bytes){ (uint8_t *)t.to.chars, t.to.length });
     text_free(&t.to);
     return reference;
 }
 
-static Token member_ref_of_token(ModuleArgument module, ModuleArgument home, Token parent, Token member) { return import_member(module.module, home.module, parent, member); }
-static Token member_ref_of_method(ModuleArgument module, Token parent, Method *method) { return import_member(module.module, method_module(method), parent, method->token); }
-static Token member_ref_of_field(ModuleArgument module, Token parent, TypeArgument owner, Token field) { return import_member(module.module, type_of(owner)->module, parent, field); }
+static Token member_ref_of_token(ModuleArgument module, ModuleArgument home, Token parent, Token member)
+{
+    return import_member(module.module, home.module, parent, member);
+}
+static Token member_ref_of_method(ModuleArgument module, Token parent, Method *method)
+{
+    return import_member(module.module, method_module(method), parent, method->token);
+}
+static Token member_ref_of_field(ModuleArgument module, Token parent, TypeArgument owner, Token field)
+{
+    return import_member(module.module, type_of(owner)->module, parent, field);
+}
 
 static Token add_blob_row(Metadata *md, MdTable table, MdColumn column, Bytes blob)
 {
@@ -193,9 +222,18 @@ static Token add_blob_row(Metadata *md, MdTable table, MdColumn column, Bytes bl
     return row;
 }
 
-static Token add_type_spec(ModuleArgument module, const uint8_t *blob, int32_t size) { return add_blob_row(md_of(module), TABLE_TYPE_SPEC, COL_TYPE_SPEC_SIGNATURE, bytes(blob, size)); }
-static Token add_signature(ModuleArgument module, const uint8_t *blob, int32_t size) { return add_blob_row(md_of(module), TABLE_SIGNATURE, COL_SIGNATURE_BLOB, bytes(blob, size)); }
-static Token add_string(ModuleArgument module, const uint8_t *chars, int32_t length) { return md_add_user_string(md_of(module), bytes(chars, length * 2)); }
+static Token add_type_spec(ModuleArgument module, const uint8_t *blob, int32_t size)
+{
+    return add_blob_row(md_of(module), TABLE_TYPE_SPEC, COL_TYPE_SPEC_SIGNATURE, bytes(blob, size));
+}
+static Token add_signature(ModuleArgument module, const uint8_t *blob, int32_t size)
+{
+    return add_blob_row(md_of(module), TABLE_SIGNATURE, COL_SIGNATURE_BLOB, bytes(blob, size));
+}
+static Token add_string(ModuleArgument module, const uint8_t *chars, int32_t length)
+{
+    return md_add_user_string(md_of(module), bytes(chars, length * 2));
+}
 
 static Token add_method_spec(ModuleArgument module, Token method, const uint8_t *blob, int32_t size)
 {
@@ -212,12 +250,22 @@ static void add_pair(Metadata *md, MdTable table, MdColumn first_column, Token f
     md_set_token(md, first_column + 1, row, second);
 }
 
-static void add_interface(ModuleArgument module, Token type, Token interface) { add_pair(md_of(module), TABLE_INTERFACE_IMPL, COL_INTERFACE_IMPL_CLASS, type, interface); }
-static void set_parent(ModuleArgument module, Token type, Token parent) { md_set_token(md_of(module), COL_TYPE_DEF_EXTENDS, type, parent); }
-static void set_impl_flags(ModuleArgument module, Token method, uint32_t flags) { md_set(md_of(module), COL_METHOD_IMPL_FLAGS, method, flags); }
+static void add_interface(ModuleArgument module, Token type, Token interface)
+{
+    add_pair(md_of(module), TABLE_INTERFACE_IMPL, COL_INTERFACE_IMPL_CLASS, type, interface);
+}
+static void set_parent(ModuleArgument module, Token type, Token parent)
+{
+    md_set_token(md_of(module), COL_TYPE_DEF_EXTENDS, type, parent);
+}
+static void set_impl_flags(ModuleArgument module, Token method, uint32_t flags)
+{
+    md_set(md_of(module), COL_METHOD_IMPL_FLAGS, method, flags);
+}
 static Token owner_or_global(Token type) { return token_row(type) ? type : token_make(TABLE_TYPE_DEF, 1); }
 
-static Token define_type(ModuleArgument module, const char16_t *wide_name, Token parent, uint32_t flags, Token enclosing, const Token *interfaces)
+static Token define_type(ModuleArgument module, const char16_t *wide_name, Token parent, uint32_t flags,
+                         Token enclosing, const Token *interfaces)
 {
     Metadata *md = md_of(module);
     SCOPED_UTF8(name, wide_name);
@@ -233,7 +281,8 @@ static Token define_type(ModuleArgument module, const char16_t *wide_name, Token
     return type;
 }
 
-static Token define_generic_parameter(ModuleArgument module, const char16_t *name, Token owner, uint32_t flags, uint32_t position, const Token *constraints)
+static Token define_generic_parameter(ModuleArgument module, const char16_t *name, Token owner, uint32_t flags,
+                                      uint32_t position, const Token *constraints)
 {
     Metadata *md = md_of(module);
     Token parameter = md_add_row(md, TABLE_GENERIC_PARAM);
@@ -247,7 +296,8 @@ static Token define_generic_parameter(ModuleArgument module, const char16_t *nam
 }
 
 // Field, method and property rows all have flags, a name and a signature, in that order.
-static Token define_member(Metadata *md, MdColumn list, Token owner, MdColumn flags_column, uint32_t flags, const char16_t *name, Bytes signature)
+static Token define_member(Metadata *md, MdColumn list, Token owner, MdColumn flags_column, uint32_t flags,
+                           const char16_t *name, Bytes signature)
 {
     Token member = md_add_member(md, list, owner);
     md_set(md, flags_column, member, flags);
@@ -256,18 +306,23 @@ static Token define_member(Metadata *md, MdColumn list, Token owner, MdColumn fl
     return member;
 }
 
-static Token define_method(ModuleArgument module, Token type, const char16_t *name, const uint8_t *signature, int32_t size, uint32_t flags)
+static Token define_method(ModuleArgument module, Token type, const char16_t *name, const uint8_t *signature,
+                           int32_t size, uint32_t flags)
 {
     Metadata *md = md_of(module);
-    Token method = define_member(md, COL_TYPE_DEF_METHODS, owner_or_global(type), COL_METHOD_FLAGS, flags, name, bytes(signature, size));
-    if (text_equal(md_string(md, COL_METHOD_NAME, method), ".ctor") || text_equal(md_string(md, COL_METHOD_NAME, method), ".cctor"))
+    Token method = define_member(md, COL_TYPE_DEF_METHODS, owner_or_global(type), COL_METHOD_FLAGS, flags, name,
+                                 bytes(signature, size));
+    if (text_equal(md_string(md, COL_METHOD_NAME, method), ".ctor") ||
+        text_equal(md_string(md, COL_METHOD_NAME, method), ".cctor"))
         add_flags(md, COL_METHOD_FLAGS, method, METHOD_SPECIAL_NAME | METHOD_RT_SPECIAL_NAME);
     return method;
 }
 
-static Token define_field(ModuleArgument module, Token type, const char16_t *name, const uint8_t *signature, int32_t size, uint32_t flags)
+static Token define_field(ModuleArgument module, Token type, const char16_t *name, const uint8_t *signature,
+                          int32_t size, uint32_t flags)
 {
-    return define_member(md_of(module), COL_TYPE_DEF_FIELDS, owner_or_global(type), COL_FIELD_FLAGS, flags, name, bytes(signature, size));
+    return define_member(md_of(module), COL_TYPE_DEF_FIELDS, owner_or_global(type), COL_FIELD_FLAGS, flags, name,
+                         bytes(signature, size));
 }
 
 // The row of `table` that has `key` in `column`, added if there is none.
@@ -279,10 +334,13 @@ static Token row_for(Metadata *md, MdTable table, MdColumn column, Token key)
     return row;
 }
 
-static Token define_property(ModuleArgument module, Token type, const char16_t *name, uint32_t flags, const uint8_t *signature, int32_t size)
+static Token define_property(ModuleArgument module, Token type, const char16_t *name, uint32_t flags,
+                             const uint8_t *signature, int32_t size)
 {
     Metadata *md = md_of(module);
-    return define_member(md, COL_PROPERTY_MAP_PROPERTIES, row_for(md, TABLE_PROPERTY_MAP, COL_PROPERTY_MAP_PARENT, type), COL_PROPERTY_FLAGS, flags, name, bytes(signature, size));
+    return define_member(md, COL_PROPERTY_MAP_PROPERTIES,
+                         row_for(md, TABLE_PROPERTY_MAP, COL_PROPERTY_MAP_PARENT, type), COL_PROPERTY_FLAGS, flags,
+                         name, bytes(signature, size));
 }
 
 static Token define_event(ModuleArgument module, Token type, const char16_t *name, uint32_t flags, Token event_type)
@@ -295,7 +353,8 @@ static Token define_event(ModuleArgument module, Token type, const char16_t *nam
     return event;
 }
 
-static Token define_parameter(ModuleArgument module, Token method, uint32_t sequence, uint32_t flags, const char16_t *name)
+static Token define_parameter(ModuleArgument module, Token method, uint32_t sequence, uint32_t flags,
+                              const char16_t *name)
 {
     Metadata *md = md_of(module);
     Token parameter = md_add_member(md, COL_METHOD_PARAMS, method);
@@ -328,7 +387,8 @@ static void define_attribute(ModuleArgument module, Token owner, Token construct
 
 static void set_field_offset(ModuleArgument module, Token field, uint32_t offset)
 {
-    md_set(md_of(module), COL_FIELD_LAYOUT_OFFSET, row_for(md_of(module), TABLE_FIELD_LAYOUT, COL_FIELD_LAYOUT_FIELD, field), offset);
+    md_set(md_of(module), COL_FIELD_LAYOUT_OFFSET,
+           row_for(md_of(module), TABLE_FIELD_LAYOUT, COL_FIELD_LAYOUT_FIELD, field), offset);
 }
 
 static void set_class_layout(ModuleArgument module, Token type, uint32_t packing, uint32_t size)
@@ -345,20 +405,29 @@ static void set_constant(ModuleArgument module, Token owner, uint32_t element, c
     Metadata *md = md_of(module);
     Token row = row_for(md, TABLE_CONSTANT, COL_CONSTANT_PARENT, owner);
     md_set(md, COL_CONSTANT_TYPE, row, value ? element : ELEMENT_CLASS);
-    md_set_blob(md, COL_CONSTANT_VALUE, row, !value ? (Bytes){null, sizeof null}
-                : (Bytes){value, element == ELEMENT_STRING ? utf16_length((const char16_t *)value) * 2 : known_completed(known_element_type(element))->data_size});
+    md_set_blob(md, COL_CONSTANT_VALUE, row,
+                !value ? (Bytes){ null, sizeof null }
+                       : (Bytes){ value, element == ELEMENT_STRING
+                                             ? utf16_length((const char16_t *)value) * 2
+                                             : known_completed(known_element_type(element))->data_size });
     MdTable table = token_table(owner);
-    add_flags(md, table == TABLE_FIELD ? COL_FIELD_FLAGS : table == TABLE_PARAM ? COL_PARAM_FLAGS : COL_PROPERTY_FLAGS, owner, table == TABLE_FIELD ? FIELD_HAS_DEFAULT : HAS_DEFAULT);
+    add_flags(md,
+              table == TABLE_FIELD   ? COL_FIELD_FLAGS
+              : table == TABLE_PARAM ? COL_PARAM_FLAGS
+                                     : COL_PROPERTY_FLAGS,
+              owner, table == TABLE_FIELD ? FIELD_HAS_DEFAULT : HAS_DEFAULT);
 }
 
 static void set_field_data(ModuleArgument module, Token field, const uint8_t *data, int32_t size)
 {
     Metadata *md = md_of(module);
-    md_set(md, COL_FIELD_RVA_ADDRESS, row_for(md, TABLE_FIELD_RVA, COL_FIELD_RVA_FIELD, field), md_add_data(md, bytes(data, size)));
+    md_set(md, COL_FIELD_RVA_ADDRESS, row_for(md, TABLE_FIELD_RVA, COL_FIELD_RVA_FIELD, field),
+           md_add_data(md, bytes(data, size)));
     add_flags(md, COL_FIELD_FLAGS, field, FIELD_HAS_RVA);
 }
 
-static void set_import(ModuleArgument module, const char16_t *library, const char16_t *name, Token method, uint32_t flags)
+static void set_import(ModuleArgument module, const char16_t *library, const char16_t *name, Token method,
+                       uint32_t flags)
 {
     Metadata *md = md_of(module);
     Token scope = md_add_row(md, TABLE_MODULE_REF), row = row_for(md, TABLE_IMPL_MAP, COL_IMPL_MAP_MEMBER, method);
@@ -375,24 +444,33 @@ typedef struct {
 } EmittedHandler;
 
 // Writes a fat method header, the code and a fat section of clauses.
-static void set_method_body(ModuleArgument module, Token method, Bool init_locals, const uint8_t *code, int32_t code_size, const uint8_t *locals, int32_t locals_size,
-                            uint32_t max_stack, const EmittedHandler *handlers, int32_t handler_count)
+static void set_method_body(ModuleArgument module, Token method, Bool init_locals, const uint8_t *code,
+                            int32_t code_size, const uint8_t *locals, int32_t locals_size, uint32_t max_stack,
+                            const EmittedHandler *handlers, int32_t handler_count)
 {
     enum { FAT_HEADER = 0x3003, MORE_SECTIONS = 8, INIT_LOCALS = 0x10, FAT_CLAUSES = 0x41, EMPTY_LOCALS_SIZE = 2 };
     SCOPED_TEXT(body);
-    uint32_t header[] = {FAT_HEADER | (handler_count ? MORE_SECTIONS : 0) | (init_locals ? INIT_LOCALS : 0) | max_stack << 16, (uint32_t)code_size,
-                         locals_size > EMPTY_LOCALS_SIZE ? add_signature(module, locals, locals_size) : 0};
+    uint32_t header[] = { FAT_HEADER | (handler_count ? MORE_SECTIONS : 0) | (init_locals ? INIT_LOCALS : 0) |
+                              max_stack << 16,
+                          (uint32_t)code_size,
+                          locals_size > EMPTY_LOCALS_SIZE ? add_signature(module, locals, locals_size) : 0 };
     uint32_t section = FAT_CLAUSES | (uint32_t)(4 + (size_t)handler_count * sizeof(IlClause)) << 8;
     text_add_bytes(&body, (const char *)header, sizeof header);
     text_add_bytes(&body, code ? (const char *)code : "", (size_t)code_size);
     text_add_bytes(&body, "\0\0\0", align_up(body.length, 4) - body.length);
     text_add_bytes(&body, (const char *)&section, sizeof section);
     for (const EmittedHandler *h = handlers; h && h < handlers + handler_count; h++) {
-        IlClause clause = {h->kind, h->try_start, h->try_end - h->try_start, h->handler_start, h->handler_end - h->handler_start, {h->kind == CLAUSE_FILTER ? h->filter_start : h->catch_type}};
+        IlClause clause = { h->kind,
+                            h->try_start,
+                            h->try_end - h->try_start,
+                            h->handler_start,
+                            h->handler_end - h->handler_start,
+                            { h->kind == CLAUSE_FILTER ? h->filter_start : h->catch_type } };
         text_add_bytes(&body, (const char *)&clause, sizeof clause);
     }
     if (code_size)
-        md_set(md_of(module), COL_METHOD_RVA, method, md_add_data(md_of(module), (Bytes){(const uint8_t *)body.chars, body.length}));
+        md_set(md_of(module), COL_METHOD_RVA, method,
+               md_add_data(md_of(module), (Bytes){ (const uint8_t *)body.chars, body.length }));
 }
 
 static void create_type(ModuleArgument module, Token token, Object **out)

@@ -22,7 +22,7 @@ static void copy_environment(void)
 static char **find_variable(const Text *name)
 {
     copy_environment();
-    FOR_EACH(entry, variables)
+    FOR_EACH (entry, variables)
         if (text_starts_with(*entry, text_string(name)) && (*entry)[name->length] == '=')
             return entry;
     return NULL;
@@ -65,7 +65,7 @@ static char16_t *get_all_variables(void)
     SCOPED_TEXT(block);
     SCOPED_LOCK(&lock);
     copy_environment();
-    FOR_EACH(entry, variables)
+    FOR_EACH (entry, variables)
         text_add_bytes(&block, *entry, strlen(*entry) + 1);
     char16_t *wide = memory_new((block.length + 2) * sizeof *wide);
     utf8_to_utf16(block.chars, block.length, wide);
@@ -87,11 +87,13 @@ static NORETURN void exit_with(int32_t code)
     exit_gracefully();
 }
 
-static NORETURN void fail_fast(UNUSED void *mark, const char16_t *wide_message, Object **exception, const char16_t *wide_source)
+static NORETURN void fail_fast(UNUSED void *mark, const char16_t *wide_message, Object **exception,
+                               const char16_t *wide_source)
 {
     SCOPED_UTF8(message, wide_message);
     SCOPED_UTF8(source, wide_source);
-    fprintf(stderr, "Process terminated.\n%s%s%s\n", text_string(&source), source.length ? "\n" : "", text_string(&message));
+    fprintf(stderr, "Process terminated.\n%s%s%s\n", text_string(&source), source.length ? "\n" : "",
+            text_string(&message));
     exit_print_stack(__builtin_frame_address(0));
     if (*exception)
         exit_print_exception(*exception);

@@ -30,13 +30,24 @@ static void collect(int32_t generation, int32_t mode)
 }
 
 static int32_t max_generation(void) { return MAX_GENERATION; }
-static int32_t collection_count(int32_t generation) { return (int32_t)(generation == 0 ? statistics().collections : generation <= MAX_GENERATION ? statistics().full_collections : 0); }
+static int32_t collection_count(int32_t generation)
+{
+    return (int32_t)(generation == 0                ? statistics().collections
+                     : generation <= MAX_GENERATION ? statistics().full_collections
+                                                    : 0);
+}
 static int64_t total_memory(void) { return (int64_t)(statistics().live_bytes + statistics().young_bytes); }
 static int64_t thread_allocated_bytes(void) { return (int64_t)gc_allocated_bytes(&thread_context.allocator); }
 static int64_t granted_bytes(void) { return (int64_t)statistics().granted_bytes; }
 static int64_t pause_ticks(void) { return (int64_t)statistics().pause_nanoseconds / 100; }
-static int64_t generation_budget(int32_t generation) { return generation == 0 ? (int64_t)statistics().young_budget : 0; }
-static uint64_t generation_size(int32_t generation) { return generation == MAX_GENERATION ? statistics().live_bytes : 0; }
+static int64_t generation_budget(int32_t generation)
+{
+    return generation == 0 ? (int64_t)statistics().young_budget : 0;
+}
+static uint64_t generation_size(int32_t generation)
+{
+    return generation == MAX_GENERATION ? statistics().live_bytes : 0;
+}
 static void add_pressure(uint64_t bytes) { gc_add_pressure(heap(), bytes); }
 static int32_t notification_status(void) { return NOTIFICATION_NOT_APPLICABLE; }
 
@@ -57,23 +68,31 @@ static void memory_info(Object *data)
     MEMBER(uint64_t, data, "_pauseDuration0") = now.last_pause_nanoseconds / 100;
 }
 
-static void allocate_array(Type *type, int32_t length, UNUSED int32_t flags, Object **out) { give(out, array_new(type, length)); } // nothing moves, so all are pinned
+static void allocate_array(Type *type, int32_t length, UNUSED int32_t flags, Object **out)
+{
+    give(out, array_new(type, length));
+} // nothing moves, so all are pinned
 
 static void *next_finalizable(Object **out)
 {
     Error err;
     *out = gc_next_finalizable(heap());
-    Method *finalizer = *out ? OR_THROW(dispatch_resolve((*out)->type, known_method(KNOWN_OBJECT_FINALIZE), &err), &err) : NULL;
+    Method *finalizer =
+        *out ? OR_THROW(dispatch_resolve((*out)->type, known_method(KNOWN_OBJECT_FINALIZE), &err), &err) : NULL;
     return finalizer ? method_precode(finalizer) : NULL;
 }
 
 static void await_finalizers(void) { domain_await_finalizers(domain_current()); }
-static void suppress_finalizer(Object *object) { __atomic_or_fetch(&object_header(object)->bits, HEADER_FINALIZER_SUPPRESSED, __ATOMIC_RELAXED); }
+static void suppress_finalizer(Object *object)
+{
+    __atomic_or_fetch(&object_header(object)->bits, HEADER_FINALIZER_SUPPRESSED, __ATOMIC_RELAXED);
+}
 
 static void reregister_finalizer(Object **object)
 {
     // If it is suppressed, the object is still registered.
-    if (!(__atomic_fetch_and(&object_header(*object)->bits, ~(uint32_t)HEADER_FINALIZER_SUPPRESSED, __ATOMIC_RELAXED) & HEADER_FINALIZER_SUPPRESSED))
+    if (!(__atomic_fetch_and(&object_header(*object)->bits, ~(uint32_t)HEADER_FINALIZER_SUPPRESSED, __ATOMIC_RELAXED) &
+          HEADER_FINALIZER_SUPPRESSED))
         gc_register_finalizer(heap(), *object);
 }
 

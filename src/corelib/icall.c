@@ -6,7 +6,7 @@
 #include "metadata/blob.h"
 
 #define AS_ITEM(area) area##_icalls,
-static const Icall *const areas[] = {ICALL_AREAS(AS_ITEM)};
+static const Icall *const areas[] = { ICALL_AREAS(AS_ITEM) };
 #undef AS_ITEM
 
 static Table rows_by_name;
@@ -27,7 +27,9 @@ void corelib_init(const char *native_directories)
 static const char *qcall_name(const Metadata *md, Token method)
 {
     Token import = md_get(md, COL_METHOD_FLAGS, method) & METHOD_PINVOKE ? md_find(md, COL_IMPL_MAP_MEMBER, method) : 0;
-    return import && text_equal(md_string(md, COL_MODULE_REF_NAME, md_token(md, COL_IMPL_MAP_SCOPE, import)), "QCall") ? md_string(md, COL_IMPL_MAP_NAME, import) : NULL;
+    return import && text_equal(md_string(md, COL_MODULE_REF_NAME, md_token(md, COL_IMPL_MAP_SCOPE, import)), "QCall")
+               ? md_string(md, COL_IMPL_MAP_NAME, import)
+               : NULL;
 }
 
 static const Icall *find_row(const Metadata *md, Token type, Token method)
@@ -38,7 +40,8 @@ static const Icall *find_row(const Metadata *md, Token type, Token method)
         if (!text_equal(row->name, name) || !text_equal(row->type, entry_point ? "" : md_type_name(md, type).name))
             continue;
         BlobReader blob = blob_reader(md_blob(md, COL_METHOD_SIGNATURE, method));
-        if (row->param_count == ANY_EXTERN ? !md_get(md, COL_METHOD_RVA, method) : blob_signature_header(&blob).param_count == (uint32_t)row->param_count)
+        if (row->param_count == ANY_EXTERN ? !md_get(md, COL_METHOD_RVA, method)
+                                           : blob_signature_header(&blob).param_count == (uint32_t)row->param_count)
             return row;
     }
     return NULL;
@@ -47,7 +50,7 @@ static const Icall *find_row(const Metadata *md, Token type, Token method)
 size_t corelib_check_rows(void (*report)(const char *type, const char *name))
 {
     const Metadata *md = module_md(known_corelib());
-    Table matched = {0};
+    Table matched = { 0 };
     for (uint32_t row = 1; row <= md_count(md, TABLE_METHOD); row++) {
         Token method = token_make(TABLE_METHOD, row);
         const Icall *found = find_row(md, md_list_owner(md, COL_TYPE_DEF_METHODS, method), method);
@@ -65,7 +68,10 @@ size_t corelib_check_rows(void (*report)(const char *type, const char *name))
     return unmatched;
 }
 
-static Type *resolve_accessor_type(Method *accessor, Bytes name, Error *err) { return parse_type_name(method_module(accessor), name, accessor, err); }
+static Type *resolve_accessor_type(Method *accessor, Bytes name, Error *err)
+{
+    return parse_type_name(method_module(accessor), name, accessor, err);
+}
 
 static void generate_delegate_member(Method *method, const Signature *signature)
 {
@@ -78,7 +84,8 @@ static void generate_delegate_member(Method *method, const Signature *signature)
 static void generate_missing_extern(Method *method, const char *entry_point)
 {
     SCOPED_TEXT(message);
-    text_format(&message, "Cloister does not implement the runtime call '%s'.", entry_point ?: method_display_name(method));
+    text_format(&message, "Cloister does not implement the runtime call '%s'.",
+                entry_point ?: method_display_name(method));
     body_throw(method, ERROR_NOT_IMPLEMENTED, message.chars);
 }
 

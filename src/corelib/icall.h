@@ -15,13 +15,26 @@ typedef struct {
 
 enum { ANY_EXTERN = -1 };
 
-#define QCALL(entry_point, function) {"", entry_point, function, ANY_EXTERN}
-#define ICALL(type, name, function) {type, name, function, ANY_EXTERN}
-#define REPLACE(type, name, param_count, function) {type, name, function, param_count}
-#define END_OF_ROWS {NULL, NULL, NULL, 0}
+#define QCALL(entry_point, function)          \
+    {                                         \
+        "", entry_point, function, ANY_EXTERN \
+    }
+#define ICALL(type, name, function)      \
+    {                                    \
+        type, name, function, ANY_EXTERN \
+    }
+#define REPLACE(type, name, param_count, function) \
+    {                                              \
+        type, name, function, param_count          \
+    }
+#define END_OF_ROWS         \
+    {                       \
+        NULL, NULL, NULL, 0 \
+    }
 
-#define ICALL_AREAS(X) X(object) X(array) X(delegate) X(math) X(gc) X(thread) X(wait) X(environment) X(diagnostics) X(type) X(member) \
-    X(signature) X(metadata) X(attribute) X(assembly) X(loader) X(native) X(dynamic_method) X(emit)
+#define ICALL_AREAS(X)                                                                                             \
+    X(object) X(array) X(delegate) X(math) X(gc) X(thread) X(wait) X(environment) X(diagnostics) X(type) X(member) \
+        X(signature) X(metadata) X(attribute) X(assembly) X(loader) X(native) X(dynamic_method) X(emit)
 #define AS_DECLARATION(area) extern const Icall area##_icalls[];
 ICALL_AREAS(AS_DECLARATION)
 #undef AS_DECLARATION
@@ -50,34 +63,34 @@ static inline Type *type_of(TypeArgument argument) { return type_from_handle(arg
 static inline void give(Object **out, const void *object) { gc_store(out, object); }
 
 // Passes a result through, or leaves `err` pending if it is null or false.
-#define OR_THROW(result, err) \
-    ({ \
+#define OR_THROW(result, err)           \
+    ({                                  \
         __auto_type outcome = (result); \
-        if (!outcome) \
-            throw_error(err); \
-        outcome; \
+        if (!outcome)                   \
+            throw_error(err);           \
+        outcome;                        \
     })
 
 // A field of a class-library object, found by name once.
 uint32_t member_offset(const void *object, const char *name);
-#define MEMBER_ADDRESS(object, name) \
-    ({ \
-        static uint32_t cached_offset; \
-        const void *holder = (object); \
+#define MEMBER_ADDRESS(object, name)                                                                 \
+    ({                                                                                               \
+        static uint32_t cached_offset;                                                               \
+        const void *holder = (object);                                                               \
         (void *)((char *)holder + (cached_offset ?: (cached_offset = member_offset(holder, name)))); \
     })
 #define MEMBER(T, object, name) (*(T *)MEMBER_ADDRESS(object, name))
 #define SET_MEMBER(object, name, reference) gc_store(MEMBER_ADDRESS(object, name), reference)
 
 // A class-library type or method, found by name once.
-#define LIBRARY_TYPE(space, name) \
-    ({ \
-        static Type *cached_type; \
+#define LIBRARY_TYPE(space, name)                                                      \
+    ({                                                                                 \
+        static Type *cached_type;                                                      \
         cached_type ?: (cached_type = known_completed(known_type_named(space, name))); \
     })
-#define LIBRARY_METHOD(space, type, name, param_count) \
-    ({ \
-        static Method *cached_method; \
+#define LIBRARY_METHOD(space, type, name, param_count)                                     \
+    ({                                                                                     \
+        static Method *cached_method;                                                      \
         cached_method ?: (cached_method = library_method(space, type, name, param_count)); \
     })
 
@@ -85,7 +98,7 @@ uint32_t member_offset(const void *object, const char *name);
 bool static_is_set(Type *type, const char *name);
 // A NULL string gives empty text.
 #define SCOPED_UTF8(name, utf16) \
-    SCOPED_TEXT(name); \
+    SCOPED_TEXT(name);           \
     text_add_utf16(&(name), utf16, (utf16) ? utf16_length(utf16) : 0)
 
 // Shared between areas.

@@ -3,8 +3,14 @@
 
 #define CONTEXT_TYPE LIBRARY_TYPE("System.Runtime.Loader", "AssemblyLoadContext")
 
-intptr_t load_context_handle(LoadContext *context) { return *(intptr_t *)domain_slot(slot_for_word(&context->handle_slot)); }
-LoadContext *load_context_of(const Object *managed_context) { return MEMBER(LoadContext *, managed_context, "_nativeAssemblyLoadContext"); }
+intptr_t load_context_handle(LoadContext *context)
+{
+    return *(intptr_t *)domain_slot(slot_for_word(&context->handle_slot));
+}
+LoadContext *load_context_of(const Object *managed_context)
+{
+    return MEMBER(LoadContext *, managed_context, "_nativeAssemblyLoadContext");
+}
 
 static LoadContext *initialize_context(intptr_t handle, Bool is_default, Bool is_collectible)
 {
@@ -14,9 +20,15 @@ static LoadContext *initialize_context(intptr_t handle, Bool is_default, Bool is
 }
 
 // Its assemblies stay loaded, and may yet need it to resolve their references.
-static void prepare_for_release(LoadContext *context, intptr_t strong_handle) { *(intptr_t *)domain_slot(context->handle_slot) = strong_handle; }
+static void prepare_for_release(LoadContext *context, intptr_t strong_handle)
+{
+    *(intptr_t *)domain_slot(context->handle_slot) = strong_handle;
+}
 
-static intptr_t context_of_assembly(ModuleArgument assembly) { return assembly.module->context == binder_default_context() ? 0 : load_context_handle(assembly.module->context); }
+static intptr_t context_of_assembly(ModuleArgument assembly)
+{
+    return assembly.module->context == binder_default_context() ? 0 : load_context_handle(assembly.module->context);
+}
 
 static bool ask_domain(const AssemblyName *name, Module *requester, Object **out, Error *err)
 {
@@ -25,25 +37,33 @@ static bool ask_domain(const AssemblyName *name, Module *requester, Object **out
     SCOPED_TEXT(text);
     assembly_name_format(&text, name);
     Arguments arguments = ARGUMENTS(requester ? assembly_object(requester) : NULL, string_from_utf8(text.chars));
-    return exception_is_pending() ? error_take_pending(err) : call_managed(type_find_method(CONTEXT_TYPE, "OnAssemblyResolve", 2), arguments, out, err);
+    return exception_is_pending()
+               ? error_take_pending(err)
+               : call_managed(type_find_method(CONTEXT_TYPE, "OnAssemblyResolve", 2), arguments, out, err);
 }
 
 static bool ask_context(ResolveStep step, LoadContext *context, const AssemblyName *name, Object **out, Error *err)
 {
-    static const char *const methods[] = {"Resolve", "ResolveSatelliteAssembly", "ResolveUsingResolvingEvent"};
+    static const char *const methods[] = { "Resolve", "ResolveSatelliteAssembly", "ResolveUsingResolvingEvent" };
     // Until the default context has a managed object, nothing can have subscribed to it.
-    if (!load_context_handle(context) && step == RESOLVE_SATELLITE && !call_managed(type_find_method(CONTEXT_TYPE, "get_Default", 0), NO_ARGUMENTS, NULL, err))
+    if (!load_context_handle(context) && step == RESOLVE_SATELLITE &&
+        !call_managed(type_find_method(CONTEXT_TYPE, "get_Default", 0), NO_ARGUMENTS, NULL, err))
         return false;
     if (!load_context_handle(context))
         return true;
     Object *managed_name = assembly_name_object(name);
-    return managed_name ? call_managed(type_find_method(CONTEXT_TYPE, methods[step], 2), ARGUMENTS(INTEGER_ARGUMENT(load_context_handle(context)), managed_name), out, err) : error_take_pending(err);
+    return managed_name
+               ? call_managed(type_find_method(CONTEXT_TYPE, methods[step], 2),
+                              ARGUMENTS(INTEGER_ARGUMENT(load_context_handle(context)), managed_name), out, err)
+               : error_take_pending(err);
 }
 
-bool corelib_resolve_assembly(int step, LoadContext *context, const AssemblyName *name, Module *requester, Module **out, Error *err)
+bool corelib_resolve_assembly(int step, LoadContext *context, const AssemblyName *name, Module *requester, Module **out,
+                              Error *err)
 {
     Object *assembly = NULL;
-    bool answered = step == RESOLVE_BY_DOMAIN_EVENT ? ask_domain(name, requester, &assembly, err) : ask_context(step, context, name, &assembly, err);
+    bool answered = step == RESOLVE_BY_DOMAIN_EVENT ? ask_domain(name, requester, &assembly, err)
+                                                    : ask_context(step, context, name, &assembly, err);
     *out = assembly ? module_of_assembly(assembly) : NULL;
     return answered;
 }
@@ -51,28 +71,40 @@ bool corelib_resolve_assembly(int step, LoadContext *context, const AssemblyName
 void corelib_assembly_loaded(Module *module)
 {
     Error ignored; // as on .NET, a handler cannot make the load fail
-    if (static_is_set(CONTEXT_TYPE, "AssemblyLoad") && !call_managed(type_find_method(CONTEXT_TYPE, "OnAssemblyLoad", 1), ARGUMENTS(assembly_object(module)), NULL, &ignored))
+    if (static_is_set(CONTEXT_TYPE, "AssemblyLoad") &&
+        !call_managed(type_find_method(CONTEXT_TYPE, "OnAssemblyLoad", 1), ARGUMENTS(assembly_object(module)), NULL,
+                      &ignored))
         thread_context.pending = NULL;
 }
 
-static void give_assembly(Object **out, Module *module, Error *err) { give(out, module ? assembly_object(module) : throw_error(err)); }
+static void give_assembly(Object **out, Module *module, Error *err)
+{
+    give(out, module ? assembly_object(module) : throw_error(err));
+}
 
-static void load_by_name(const NameParts *parts, Object **requesting, const int32_t *mark, Bool throws_if_missing, Object **managed_context, Object **out)
+static void load_by_name(const NameParts *parts, Object **requesting, const int32_t *mark, Bool throws_if_missing,
+                         Object **managed_context, Object **out)
 {
     SCOPED_UTF8(simple, parts->name);
     SCOPED_UTF8(culture, parts->culture);
-    AssemblyName name = {text_string(&simple), text_string(&culture), {0}, {parts->key, (size_t)parts->key_size}, parts->flags};
+    AssemblyName name = {
+        text_string(&simple), text_string(&culture), { 0 }, { parts->key, (size_t)parts->key_size }, parts->flags
+    };
     memcpy(name.version, parts->version, sizeof name.version);
     Method *caller = *requesting || *managed_context || !mark ? NULL : crawl_stack(mark);
     Module *requester = *requesting ? module_of_assembly(*requesting) : caller ? method_module(caller) : NULL;
-    LoadContext *context = *managed_context ? load_context_of(*managed_context) : requester ? requester->context : binder_default_context();
+    LoadContext *context = *managed_context ? load_context_of(*managed_context)
+                           : requester      ? requester->context
+                                            : binder_default_context();
     Error err;
-    Module *module = simple.length ? binder_load(context, &name, requester, &err) : FAIL(&err, ERROR_ARGUMENT, "String cannot have zero length.");
+    Module *module = simple.length ? binder_load(context, &name, requester, &err)
+                                   : FAIL(&err, ERROR_ARGUMENT, "String cannot have zero length.");
     if (module || throws_if_missing || err.kind != ERROR_FILE_NOT_FOUND)
         give_assembly(out, module, &err);
 }
 
-static void load_from_path(LoadContext *context, const char16_t *wide_path, UNUSED const char16_t *native_image, Object **out)
+static void load_from_path(LoadContext *context, const char16_t *wide_path, UNUSED const char16_t *native_image,
+                           Object **out)
 {
     Error err;
     SCOPED_UTF8(path, wide_path);
@@ -80,9 +112,13 @@ static void load_from_path(LoadContext *context, const char16_t *wide_path, UNUS
     give_assembly(out, module ? binder_adopt(context, module, &err) : NULL, &err);
 }
 
-static Bytes keep_bytes(const uint8_t *data, int32_t size) { return size ? (Bytes){memcpy(memory_new((size_t)size), data, (size_t)size), (size_t)size} : (Bytes){0}; }
+static Bytes keep_bytes(const uint8_t *data, int32_t size)
+{
+    return size ? (Bytes){ memcpy(memory_new((size_t)size), data, (size_t)size), (size_t)size } : (Bytes){ 0 };
+}
 
-static void load_from_memory(LoadContext *context, const uint8_t *image, int32_t image_size, const uint8_t *symbols, int32_t symbols_size, Object **out)
+static void load_from_memory(LoadContext *context, const uint8_t *image, int32_t image_size, const uint8_t *symbols,
+                             int32_t symbols_size, Object **out)
 {
     Error err;
     Bytes bytes = keep_bytes(image, image_size);

@@ -27,7 +27,9 @@ static void strip_instantiation(Method *method, Object **out) { give(out, method
 // The class library takes a method with a slot beyond the vtable to be one that nothing overrides.
 static int32_t slot_of(Method *method)
 {
-    uint32_t slot = type_is_interface(method->owner) ? method->index : known_completed(method->owner) ? method_slot(method) : NO_SLOT;
+    uint32_t slot = type_is_interface(method->owner) ? method->index
+                    : known_completed(method->owner) ? method_slot(method)
+                                                     : NO_SLOT;
     return (int32_t)(slot == NO_SLOT ? type_slot_count(method->owner) + method->index : slot);
 }
 
@@ -35,7 +37,8 @@ static void *function_pointer(Method *method)
 {
     Error err;
     if (method_is_open(method))
-        return throw_new(ERROR_INVALID_OPERATION, "Could not execute the method because either the method itself or the containing type is not fully instantiated.");
+        return throw_new(ERROR_INVALID_OPERATION, "Could not execute the method because either the method itself or "
+                                                  "the containing type is not fully instantiated.");
     return OR_THROW(pinvoke_function_pointer(method, &err), &err);
 }
 
@@ -48,7 +51,8 @@ static void construct_instantiation(const Method *method, uint32_t flags, Object
 
 static void list_arguments(const Method *method, Object **out, Bool as_runtime_types)
 {
-    give(out, type_objects(as_runtime_types ? known_type(KNOWN_RUNTIME_TYPE) : LIBRARY_TYPE("System", "Type"), method->arguments));
+    give(out, type_objects(as_runtime_types ? known_type(KNOWN_RUNTIME_TYPE) : LIBRARY_TYPE("System", "Type"),
+                           method->arguments));
 }
 
 static Method *on_type(Method *method, Type *type)
@@ -59,7 +63,10 @@ static Method *on_type(Method *method, Type *type)
 }
 
 static Method *on_type_object(Method *method, Object *type) { return on_type(method, type_from_object(type)); }
-static Method *definition_on_type_object(Method *method, Object *type) { return on_type_object(method->definition, type); }
+static Method *definition_on_type_object(Method *method, Object *type)
+{
+    return on_type_object(method->definition, type);
+}
 
 static Method *instantiate(Method *method, TypeArgument owner, Array **types)
 {
@@ -67,13 +74,14 @@ static Method *instantiate(Method *method, TypeArgument owner, Array **types)
     if (!*types || !(*types)->length)
         return method;
     Type *items[(*types)->length];
-    TypeList arguments = {items, (*types)->length}, parameters = method->definition->arguments;
+    TypeList arguments = { items, (*types)->length }, parameters = method->definition->arguments;
     for (uint32_t i = 0; i < arguments.count; i++)
         items[i] = type_from_object(array_references(*types)[i]);
     for (uint32_t i = 0; i < arguments.count && i < parameters.count; i++)
-        if (!type_satisfies(items[i], parameters.items[i], (Generics){method->owner->arguments, arguments}))
-            return throw_new(ERROR_VERIFICATION, "Method %s: type argument '%s' violates the constraint of type parameter '%s'.", method_display_name(method),
-                             type_display_name(items[i]), type_name(parameters.items[i]).name);
+        if (!type_satisfies(items[i], parameters.items[i], (Generics){ method->owner->arguments, arguments }))
+            return throw_new(
+                ERROR_VERIFICATION, "Method %s: type argument '%s' violates the constraint of type parameter '%s'.",
+                method_display_name(method), type_display_name(items[i]), type_name(parameters.items[i]).name);
     Error err;
     return OR_THROW(method_instantiate(method, arguments, &err), &err);
 }
@@ -126,7 +134,7 @@ static Array *describe_locals(const MethodBody *body)
 static void describe_body(Method *method, UNUSED TypeArgument owner, Object **out)
 {
     Error err;
-    Arena scratch = {0};
+    Arena scratch = { 0 };
     MethodBody body;
     bool has_body = method_has_il(method) && OR_THROW(method_read_body(method, &scratch, &body, &err), &err);
     Object *object = has_body ? object_new(LIBRARY_TYPE("System.Reflection", "RuntimeMethodBody")) : NULL;
@@ -146,7 +154,10 @@ static const char *name_of_field(const Field *field) { return field_name(field);
 static uint32_t field_attributes(const Field *field) { return field->attributes; }
 static Type *field_owner(const Field *field) { return field->owner; }
 static Token field_token(const Field *field) { return field->token; }
-static Field *field_on_type(Field *field, Type *type) { return type->definition == field->owner->definition ? field_on(type, field) : field; }
+static Field *field_on_type(Field *field, Type *type)
+{
+    return type->definition == field->owner->definition ? field_on(type, field) : field;
+}
 static Field *field_of_info(const Object *info) { return MEMBER(Field *, info, "m_fieldHandle"); }
 // The class library's fast path assumes that static structs are boxed.
 static bool has_fast_path(const Object *info) { return !field_is_static(field_of_info(info)); }
@@ -163,7 +174,8 @@ static void *locate(Field *field, uint8_t *data, Type **type)
     void *address = static_field_address(field, &err);
     if (!address && err.kind == ERROR_THROWN) { // reflection wraps what a class constructor throws
         Object *wrapper = object_new(LIBRARY_TYPE("System.Reflection", "TargetInvocationException"));
-        if (wrapper && call_managed(type_find_method(wrapper->type, ".ctor", 1), ARGUMENTS(wrapper, err.thrown), NULL, &err))
+        if (wrapper &&
+            call_managed(type_find_method(wrapper->type, ".ctor", 1), ARGUMENTS(wrapper, err.thrown), NULL, &err))
             err.thrown = wrapper;
     }
     return OR_THROW(address, &err);
@@ -175,7 +187,9 @@ static void read_field(Field *field, uint8_t *data, Object **out)
     Type *type;
     void *address = locate(field, data, &type);
     if (address && type->kind == ELEMENT_PTR)
-        OR_THROW(call_managed(LIBRARY_METHOD("System.Reflection", "Pointer", "Box", 2), ARGUMENTS(*(void **)address, type_object(type)), out, &err), &err);
+        OR_THROW(call_managed(LIBRARY_METHOD("System.Reflection", "Pointer", "Box", 2),
+                              ARGUMENTS(*(void **)address, type_object(type)), out, &err),
+                 &err);
     else if (address)
         give(out, object_box(type, address));
 }
@@ -184,10 +198,14 @@ static void write_field(Field *field, uint8_t *data, Object *value)
 {
     Type *type;
     void *address = locate(field, data, &type);
-    if (address && field_is_static(field) && (field->attributes & FIELD_INIT_ONLY) && *(bool *)domain_slot(field->owner->initialized_slot))
-        throw_new(ERROR_FIELD_ACCESS, "Cannot set initonly static field '%s' after type '%s' is initialized.", field_name(field), type_display_name(field->owner));
+    if (address && field_is_static(field) && (field->attributes & FIELD_INIT_ONLY) &&
+        *(bool *)domain_slot(field->owner->initialized_slot))
+        throw_new(ERROR_FIELD_ACCESS, "Cannot set initonly static field '%s' after type '%s' is initialized.",
+                  field_name(field), type_display_name(field->owner));
     else if (address && type_is_pointer(type))
-        *(void **)address = !value ? NULL : type_is_value(value->type) ? *(void **)object_data(value) : MEMBER(void *, value, "_ptr");
+        *(void **)address = !value                       ? NULL
+                            : type_is_value(value->type) ? *(void **)object_data(value)
+                                                         : MEMBER(void *, value, "_ptr");
     else if (address)
         object_unbox_into(address, type, value);
 }
@@ -201,14 +219,32 @@ typedef struct {
 
 static uint8_t *referenced_data(const TypedReference *reference)
 {
-    return type_is_reference(type_from_handle(reference->type)) ? data_or_null(*(Object **)reference->address) : reference->address;
+    return type_is_reference(type_from_handle(reference->type)) ? data_or_null(*(Object **)reference->address)
+                                                                : reference->address;
 }
 
-static void get_value(Field *field, Object **instance, UNUSED TypeArgument type, UNUSED TypeArgument owner, UNUSED Bool *is_initialized, Object **out) { read_field(field, data_or_null(*instance), out); }
-static void set_value(Field *field, Object **instance, Object **value) { write_field(field, data_or_null(*instance), *value); }
-static void get_value_direct(Field *field, const TypedReference *reference, UNUSED TypeArgument type, UNUSED TypeArgument owner, Object **out) { read_field(field, referenced_data(reference), out); }
-static void set_value_direct(Field *field, const TypedReference *reference, Object **value) { write_field(field, referenced_data(reference), *value); }
-static void field_reference(const Field *field, Object **instance, void **out) { *out = object_data(*instance) + field->offset; }
+static void get_value(Field *field, Object **instance, UNUSED TypeArgument type, UNUSED TypeArgument owner,
+                      UNUSED Bool *is_initialized, Object **out)
+{
+    read_field(field, data_or_null(*instance), out);
+}
+static void set_value(Field *field, Object **instance, Object **value)
+{
+    write_field(field, data_or_null(*instance), *value);
+}
+static void get_value_direct(Field *field, const TypedReference *reference, UNUSED TypeArgument type,
+                             UNUSED TypeArgument owner, Object **out)
+{
+    read_field(field, referenced_data(reference), out);
+}
+static void set_value_direct(Field *field, const TypedReference *reference, Object **value)
+{
+    write_field(field, referenced_data(reference), *value);
+}
+static void field_reference(const Field *field, Object **instance, void **out)
+{
+    *out = object_data(*instance) + field->offset;
+}
 
 static Bool field_data_info(Field *field, const void **address, uint32_t *size)
 {

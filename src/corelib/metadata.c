@@ -17,15 +17,19 @@ static HResult check(const Metadata *md, Token token) { return md_is_valid(md, t
 static HResult give_blob(const Metadata *md, MdColumn column, Token row, Blob *out)
 {
     Bytes bytes = md_blob(md, column, row);
-    *out = (Blob){(int32_t)bytes.size, bytes.data};
+    *out = (Blob){ (int32_t)bytes.size, bytes.data };
     return check(md, row);
 }
 
 static const Metadata *import_of(const Object *module) { return module_md(MEMBER(Module *, module, "m_pData")); }
 
-static bool is_valid_token(const Metadata *md, Token token) { return md_is_valid(md, token) || md_user_string(md, token).data; }
+static bool is_valid_token(const Metadata *md, Token token)
+{
+    return md_is_valid(md, token) || md_user_string(md, token).data;
+}
 
-static HResult default_value(const Metadata *md, Token owner, int64_t *value, const void **string, int32_t *length, int32_t *element)
+static HResult default_value(const Metadata *md, Token owner, int64_t *value, const void **string, int32_t *length,
+                             int32_t *element)
 {
     Token constant = md_find(md, COL_CONSTANT_PARENT, owner);
     Bytes bytes = md_blob(md, COL_CONSTANT_VALUE, constant);
@@ -48,8 +52,11 @@ static HResult user_string(const Metadata *md, Token token, const void **chars, 
 
 static HResult name_of(const Metadata *md, Token token, const char **out)
 {
-    static const uint8_t columns[TABLE_COUNT] = {[TABLE_MODULE] = COL_MODULE_NAME, [TABLE_TYPE_DEF] = COL_TYPE_DEF_NAME, [TABLE_FIELD] = COL_FIELD_NAME,
-        [TABLE_METHOD] = COL_METHOD_NAME, [TABLE_PARAM] = COL_PARAM_NAME, [TABLE_EVENT] = COL_EVENT_NAME, [TABLE_PROPERTY] = COL_PROPERTY_NAME};
+    static const uint8_t columns[TABLE_COUNT] = {
+        [TABLE_MODULE] = COL_MODULE_NAME,    [TABLE_TYPE_DEF] = COL_TYPE_DEF_NAME, [TABLE_FIELD] = COL_FIELD_NAME,
+        [TABLE_METHOD] = COL_METHOD_NAME,    [TABLE_PARAM] = COL_PARAM_NAME,       [TABLE_EVENT] = COL_EVENT_NAME,
+        [TABLE_PROPERTY] = COL_PROPERTY_NAME
+    };
     if (!md_is_valid(md, token) || !columns[token_table(token)])
         return NOT_FOUND;
     *out = md_string(md, columns[token_table(token)], token);
@@ -97,17 +104,28 @@ static HResult generic_parameter_properties(const Metadata *md, Token token, uin
 static Token find_parent(const Metadata *md, Token token)
 {
     switch (token_table(token)) {
-    case TABLE_TYPE_DEF: return md_enclosing_type(md, token) ?: token_make(TABLE_TYPE_DEF, 0);
-    case TABLE_METHOD: return md_list_owner(md, COL_TYPE_DEF_METHODS, token);
-    case TABLE_FIELD: return md_list_owner(md, COL_TYPE_DEF_FIELDS, token);
-    case TABLE_PARAM: return md_list_owner(md, COL_METHOD_PARAMS, token);
-    case TABLE_EVENT: return md_token(md, COL_EVENT_MAP_PARENT, md_list_owner(md, COL_EVENT_MAP_EVENTS, token));
-    case TABLE_PROPERTY: return md_token(md, COL_PROPERTY_MAP_PARENT, md_list_owner(md, COL_PROPERTY_MAP_PROPERTIES, token));
-    case TABLE_MEMBER_REF: return md_token(md, COL_MEMBER_REF_PARENT, token);
-    case TABLE_METHOD_SPEC: return md_token(md, COL_METHOD_SPEC_METHOD, token);
-    case TABLE_GENERIC_PARAM: return md_token(md, COL_GENERIC_PARAM_OWNER, token);
-    case TABLE_ATTRIBUTE: return md_token(md, COL_ATTRIBUTE_PARENT, token);
-    default: return 0;
+    case TABLE_TYPE_DEF:
+        return md_enclosing_type(md, token) ?: token_make(TABLE_TYPE_DEF, 0);
+    case TABLE_METHOD:
+        return md_list_owner(md, COL_TYPE_DEF_METHODS, token);
+    case TABLE_FIELD:
+        return md_list_owner(md, COL_TYPE_DEF_FIELDS, token);
+    case TABLE_PARAM:
+        return md_list_owner(md, COL_METHOD_PARAMS, token);
+    case TABLE_EVENT:
+        return md_token(md, COL_EVENT_MAP_PARENT, md_list_owner(md, COL_EVENT_MAP_EVENTS, token));
+    case TABLE_PROPERTY:
+        return md_token(md, COL_PROPERTY_MAP_PARENT, md_list_owner(md, COL_PROPERTY_MAP_PROPERTIES, token));
+    case TABLE_MEMBER_REF:
+        return md_token(md, COL_MEMBER_REF_PARENT, token);
+    case TABLE_METHOD_SPEC:
+        return md_token(md, COL_METHOD_SPEC_METHOD, token);
+    case TABLE_GENERIC_PARAM:
+        return md_token(md, COL_GENERIC_PARAM_OWNER, token);
+    case TABLE_ATTRIBUTE:
+        return md_token(md, COL_ATTRIBUTE_PARENT, token);
+    default:
+        return 0;
     }
 }
 
@@ -126,8 +144,13 @@ static HResult scope_properties(const Metadata *md, uint8_t mvid[16])
 static HResult signature_of(const Metadata *md, Token token, Blob *out)
 {
     MdTable table = token_table(token);
-    return give_blob(md, table == TABLE_METHOD ? COL_METHOD_SIGNATURE : table == TABLE_FIELD ? COL_FIELD_SIGNATURE : table == TABLE_MEMBER_REF ? COL_MEMBER_REF_SIGNATURE
-                         : table == TABLE_TYPE_SPEC ? COL_TYPE_SPEC_SIGNATURE : COL_SIGNATURE_BLOB, token, out);
+    return give_blob(md,
+                     table == TABLE_METHOD       ? COL_METHOD_SIGNATURE
+                     : table == TABLE_FIELD      ? COL_FIELD_SIGNATURE
+                     : table == TABLE_MEMBER_REF ? COL_MEMBER_REF_SIGNATURE
+                     : table == TABLE_TYPE_SPEC  ? COL_TYPE_SPEC_SIGNATURE
+                                                 : COL_SIGNATURE_BLOB,
+                     token, out);
 }
 
 static HResult attribute_properties(const Metadata *md, Token token, Token *constructor, Blob *value)
@@ -167,21 +190,36 @@ static HResult import_map(const Metadata *md, Token method, uint32_t *flags, con
     return row ? FOUND : NOT_FOUND;
 }
 
-static uint32_t optional_uint(BlobReader *reader, uint32_t otherwise) { return blob_remaining(reader) ? blob_uint(reader) : otherwise; }
+static uint32_t optional_uint(BlobReader *reader, uint32_t otherwise)
+{
+    return blob_remaining(reader) ? blob_uint(reader) : otherwise;
+}
 
 static void give_string(BlobReader *reader, const uint8_t **chars, int32_t *length)
 {
-    Bytes string = blob_remaining(reader) ? blob_string(reader) : (Bytes){0};
+    Bytes string = blob_remaining(reader) ? blob_string(reader) : (Bytes){ 0 };
     *chars = string.data;
     *length = (int32_t)string.size;
 }
 
-static Bool parse_marshal_as(const uint8_t *data, int32_t size, uint32_t *native_type, uint32_t *safe_array_type, const uint8_t **safe_array_name, int32_t *safe_array_name_length,
-                             uint32_t *element_type, uint32_t *size_parameter, uint32_t *fixed_size, const uint8_t **marshaler, int32_t *marshaler_length,
-                             const uint8_t **cookie, int32_t *cookie_length, uint32_t *iid_parameter)
+static Bool parse_marshal_as(const uint8_t *data, int32_t size, uint32_t *native_type, uint32_t *safe_array_type,
+                             const uint8_t **safe_array_name, int32_t *safe_array_name_length, uint32_t *element_type,
+                             uint32_t *size_parameter, uint32_t *fixed_size, const uint8_t **marshaler,
+                             int32_t *marshaler_length, const uint8_t **cookie, int32_t *cookie_length,
+                             uint32_t *iid_parameter)
 {
-    enum { FIXED_STRING = 23, IUNKNOWN = 25, IDISPATCH, INTERFACE = 28, SAFE_ARRAY, FIXED_ARRAY, ARRAY = 42, CUSTOM = 44, NO_ELEMENT_TYPE = 80 };
-    BlobReader reader = blob_reader((Bytes){data, (size_t)size});
+    enum {
+        FIXED_STRING = 23,
+        IUNKNOWN = 25,
+        IDISPATCH,
+        INTERFACE = 28,
+        SAFE_ARRAY,
+        FIXED_ARRAY,
+        ARRAY = 42,
+        CUSTOM = 44,
+        NO_ELEMENT_TYPE = 80
+    };
+    BlobReader reader = blob_reader((Bytes){ data, (size_t)size });
     *native_type = blob_byte(&reader);
     if (*native_type == FIXED_STRING || *native_type == FIXED_ARRAY) {
         *fixed_size = optional_uint(&reader, 0);
@@ -216,7 +254,10 @@ static void add_matches(Tokens *tokens, const Metadata *md, MdColumn column, Tok
 {
     MdSearch search = md_search(md, column, key);
     for (Token row; (row = md_next(&search));) {
-        VECTOR_PUSH(NULL, *tokens, column == COL_NESTED_CLASS_ENCLOSING ? md_token(md, COL_NESTED_CLASS_NESTED, row) : column == COL_SEMANTICS_OWNER ? md_token(md, COL_SEMANTICS_METHOD, row) : row);
+        VECTOR_PUSH(NULL, *tokens,
+                    column == COL_NESTED_CLASS_ENCLOSING ? md_token(md, COL_NESTED_CLASS_NESTED, row)
+                    : column == COL_SEMANTICS_OWNER      ? md_token(md, COL_SEMANTICS_METHOD, row)
+                                                         : row);
         if (column == COL_SEMANTICS_OWNER)
             VECTOR_PUSH(NULL, *tokens, md_get(md, COL_SEMANTICS_KIND, row));
     }
@@ -225,21 +266,29 @@ static void add_matches(Tokens *tokens, const Metadata *md, MdColumn column, Tok
 static void collect(Tokens *tokens, const Metadata *md, MdTable table, Token parent)
 {
     switch (table) {
-    case TABLE_TYPE_DEF: return add_matches(tokens, md, COL_NESTED_CLASS_ENCLOSING, parent);
-    case TABLE_FIELD: return add_list(tokens, md_list(md, COL_TYPE_DEF_FIELDS, parent));
-    case TABLE_PARAM: return add_list(tokens, md_list(md, COL_METHOD_PARAMS, parent));
-    case TABLE_EVENT: return add_list(tokens, md_list(md, COL_EVENT_MAP_EVENTS, md_find(md, COL_EVENT_MAP_PARENT, parent)));
-    case TABLE_PROPERTY: return add_list(tokens, md_list(md, COL_PROPERTY_MAP_PROPERTIES, md_find(md, COL_PROPERTY_MAP_PARENT, parent)));
-    case TABLE_ATTRIBUTE: return add_matches(tokens, md, COL_ATTRIBUTE_PARENT, parent);
+    case TABLE_TYPE_DEF:
+        return add_matches(tokens, md, COL_NESTED_CLASS_ENCLOSING, parent);
+    case TABLE_FIELD:
+        return add_list(tokens, md_list(md, COL_TYPE_DEF_FIELDS, parent));
+    case TABLE_PARAM:
+        return add_list(tokens, md_list(md, COL_METHOD_PARAMS, parent));
+    case TABLE_EVENT:
+        return add_list(tokens, md_list(md, COL_EVENT_MAP_EVENTS, md_find(md, COL_EVENT_MAP_PARENT, parent)));
+    case TABLE_PROPERTY:
+        return add_list(tokens, md_list(md, COL_PROPERTY_MAP_PROPERTIES, md_find(md, COL_PROPERTY_MAP_PARENT, parent)));
+    case TABLE_ATTRIBUTE:
+        return add_matches(tokens, md, COL_ATTRIBUTE_PARENT, parent);
     case TABLE_METHOD: // a property's or event's come in pairs with their semantics
-        return token_table(parent) == TABLE_TYPE_DEF ? add_list(tokens, md_list(md, COL_TYPE_DEF_METHODS, parent)) : add_matches(tokens, md, COL_SEMANTICS_OWNER, parent);
-    default: return add_list(tokens, (MdList){table, 1, md_count(md, table), NULL});
+        return token_table(parent) == TABLE_TYPE_DEF ? add_list(tokens, md_list(md, COL_TYPE_DEF_METHODS, parent))
+                                                     : add_matches(tokens, md, COL_SEMANTICS_OWNER, parent);
+    default:
+        return add_list(tokens, (MdList){ table, 1, md_count(md, table), NULL });
     }
 }
 
 static void enumerate(const Metadata *md, Token kind, Token parent, uint32_t *length, Token *small, Object **large)
 {
-    Tokens tokens = {0};
+    Tokens tokens = { 0 };
     collect(&tokens, md, token_table(kind), parent);
     Array *array = tokens.count > *length ? array_of(known_type(KNOWN_INT32), tokens.count) : NULL;
     if (tokens.count && !exception_is_pending())
@@ -259,11 +308,12 @@ static TypeList untagged(TypeHandle *handles, int32_t count)
 {
     for (int32_t i = 0; i < count; i++) // the array is the caller's scratch copy
         handles[i] = (TypeHandle)type_from_handle(handles[i]);
-    return (TypeList){(Type **)handles, (uint32_t)count};
+    return (TypeList){ (Type **)handles, (uint32_t)count };
 }
 
-#define GENERIC_CONTEXT TypeHandle *type_arguments, int32_t type_count, TypeHandle *method_arguments, int32_t method_count
-#define GENERICS ((Generics){untagged(type_arguments, type_count), untagged(method_arguments, method_count)})
+#define GENERIC_CONTEXT \
+    TypeHandle *type_arguments, int32_t type_count, TypeHandle *method_arguments, int32_t method_count
+#define GENERICS ((Generics){ untagged(type_arguments, type_count), untagged(method_arguments, method_count) })
 
 static void resolve_type_token(ModuleArgument module, Token token, GENERIC_CONTEXT, Object **out)
 {

@@ -65,7 +65,8 @@ static void *probe(const char *name, const Module *requester, Text *problems)
 
 static void *not_found(const char *name, const Text *problems)
 {
-    return throw_new(ERROR_DLL_NOT_FOUND, "Unable to load shared library '%s' or one of its dependencies.\n%s", name, text_string(problems));
+    return throw_new(ERROR_DLL_NOT_FOUND, "Unable to load shared library '%s' or one of its dependencies.\n%s", name,
+                     text_string(problems));
 }
 
 static void *ask(Type *type, const char *method, int count, Arguments arguments)
@@ -82,18 +83,21 @@ static void *load_for(const char *name, Module *requester, bool throws)
     Type *context_type = LIBRARY_TYPE("System.Runtime.Loader", "AssemblyLoadContext");
     const void *context = INTEGER_ARGUMENT(load_context_handle(requester->context));
     SCOPED_TEXT(problems);
-    void *handle = requester->context == binder_default_context() ? NULL : ask(context_type, "ResolveUnmanagedDll", 2, ARGUMENTS(string_from_utf8(name), context));
+    void *handle = requester->context == binder_default_context()
+                       ? NULL
+                       : ask(context_type, "ResolveUnmanagedDll", 2, ARGUMENTS(string_from_utf8(name), context));
     if (!handle && !exception_is_pending())
         handle = probe(name, requester, &problems);
     if (!handle && context)
-        handle = ask(context_type, "ResolveUnmanagedDllUsingEvent", 3, ARGUMENTS(string_from_utf8(name), assembly_object(requester), context));
+        handle = ask(context_type, "ResolveUnmanagedDllUsingEvent", 3,
+                     ARGUMENTS(string_from_utf8(name), assembly_object(requester), context));
     return handle || !throws || exception_is_pending() ? handle : not_found(name, &problems);
 }
 
 static void *recall_library(const Module *module, const char *name)
 {
     SCOPED_LOCK(&libraries_lock);
-    FOR_EACH(library, libraries)
+    FOR_EACH (library, libraries)
         if (library->module == module && text_equal(library->name, name))
             return library->handle;
     return NULL;
@@ -103,11 +107,14 @@ static void *library_for_import(Module *module, const char *name)
 {
     Type *native_library = LIBRARY_TYPE("System.Runtime.InteropServices", "NativeLibrary");
     void *handle = static_is_set(native_library, "s_nativeDllResolveMap") && module != known_corelib()
-                       ? ask(native_library, "LoadLibraryCallbackStub", 4, ARGUMENTS(string_from_utf8(name), assembly_object(module))) : NULL;
-    if (handle || exception_is_pending() || (handle = recall_library(module, name)) || !(handle = load_for(name, module, true)))
+                       ? ask(native_library, "LoadLibraryCallbackStub", 4,
+                             ARGUMENTS(string_from_utf8(name), assembly_object(module)))
+                       : NULL;
+    if (handle || exception_is_pending() || (handle = recall_library(module, name)) ||
+        !(handle = load_for(name, module, true)))
         return handle;
     SCOPED_LOCK(&libraries_lock);
-    VECTOR_PUSH(NULL, libraries, {module, name, handle});
+    VECTOR_PUSH(NULL, libraries, { module, name, handle });
     return handle;
 }
 
@@ -116,11 +123,14 @@ void *bind_native_import(Method *method)
     KEEP_ERRNO;
     const Metadata *md = type_md(method->owner);
     Token import = md_find(md, COL_IMPL_MAP_MEMBER, method->token);
-    const char *library = md_string(md, COL_MODULE_REF_NAME, md_token(md, COL_IMPL_MAP_SCOPE, import)), *name = md_string(md, COL_IMPL_MAP_NAME, import);
+    const char *library = md_string(md, COL_MODULE_REF_NAME, md_token(md, COL_IMPL_MAP_SCOPE, import)),
+               *name = md_string(md, COL_IMPL_MAP_NAME, import);
     void *handle = library_for_import(method_module(method), library);
     if (!handle)
         return NULL;
-    return dlsym(handle, name) ?: throw_new(ERROR_ENTRY_POINT_NOT_FOUND, "Unable to find an entry point named '%s' in shared library '%s'.", name, library);
+    return dlsym(handle, name)
+               ?: throw_new(ERROR_ENTRY_POINT_NOT_FOUND,
+                            "Unable to find an entry point named '%s' in shared library '%s'.", name, library);
 }
 
 static void *load_from_path(const char16_t *wide_path, Bool throws)
@@ -130,7 +140,8 @@ static void *load_from_path(const char16_t *wide_path, Bool throws)
     return open_library(text_string(&path), &problems) ?: throws ? not_found(text_string(&path), &problems) : NULL;
 }
 
-static void *load_by_name(const char16_t *wide_name, ModuleArgument requester, UNUSED Bool has_search_flags, UNUSED uint32_t search_flags, Bool throws)
+static void *load_by_name(const char16_t *wide_name, ModuleArgument requester, UNUSED Bool has_search_flags,
+                          UNUSED uint32_t search_flags, Bool throws)
 {
     SCOPED_UTF8(name, wide_name);
     return load_for(text_string(&name), requester.module, throws);
@@ -139,7 +150,10 @@ static void *load_by_name(const char16_t *wide_name, ModuleArgument requester, U
 static void *find_symbol(void *library, const char16_t *wide_name, Bool throws)
 {
     SCOPED_UTF8(name, wide_name);
-    return dlsym(library, text_string(&name)) ?: throws ? throw_new(ERROR_ENTRY_POINT_NOT_FOUND, "Unable to find an entry point named '%s' in shared library.", text_string(&name)) : NULL;
+    return dlsym(library, text_string(&name))
+               ?: throws ? throw_new(ERROR_ENTRY_POINT_NOT_FOUND,
+                                     "Unable to find an entry point named '%s' in shared library.", text_string(&name))
+                         : NULL;
 }
 
 static void free_library(void *library) { WHILE_BLOCKED(dlclose(library)); }
@@ -169,14 +183,21 @@ static bool require_blittable(Type *type)
     if (type_is_blittable(type, true))
         return true;
     if (!(type->attributes & (TYPEDEF_SEQUENTIAL | TYPEDEF_EXPLICIT)))
-        return throw_new(ERROR_ARGUMENT, "Type '%s' cannot be marshaled as an unmanaged structure; no meaningful size or offset can be computed.", type_display_name(type));
-    return throw_new(ERROR_NOT_IMPLEMENTED, "Cloister does not implement marshalling for '%s', which is not blittable.", type_display_name(type));
+        return throw_new(
+            ERROR_ARGUMENT,
+            "Type '%s' cannot be marshaled as an unmanaged structure; no meaningful size or offset can be computed.",
+            type_display_name(type));
+    return throw_new(ERROR_NOT_IMPLEMENTED, "Cloister does not implement marshalling for '%s', which is not blittable.",
+                     type_display_name(type));
 }
 
 static uint32_t native_size(TypeArgument argument)
 {
     Type *type = type_of(argument);
-    return type->kind == ELEMENT_BOOLEAN ? sizeof(int32_t) : type->kind == ELEMENT_CHAR ? 1 : require_blittable(type) ? type_value_size(type) : 0;
+    return type->kind == ELEMENT_BOOLEAN ? sizeof(int32_t)
+           : type->kind == ELEMENT_CHAR  ? 1
+           : require_blittable(type)     ? type_value_size(type)
+                                         : 0;
 }
 
 static size_t native_offset(Field *field) { return require_blittable(field->owner) ? field->offset : 0; }

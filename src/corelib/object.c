@@ -4,7 +4,10 @@
 #include "vm/helpers.h"
 #include "vm/precode.h"
 
-static int32_t try_get_hash_code(Object *object) { return object ? (int32_t)(object_header(object)->bits & HEADER_HASH_MASK) : 0; }
+static int32_t try_get_hash_code(Object *object)
+{
+    return object ? (int32_t)(object_header(object)->bits & HEADER_HASH_MASK) : 0;
+}
 static int32_t get_hash_code(Object **object) { return *object ? (int32_t)object_hash(*object) : 0; }
 static bool content_equals(Object *a, Object *b) { return !memcmp(object_data(a), object_data(b), a->type->data_size); }
 
@@ -40,7 +43,10 @@ static void compile_method(Method *method)
         OR_THROW(method_prepare(method, &err), &err);
 }
 
-static int32_t size_of(TypeArgument type) { return type_of(type)->kind == ELEMENT_VOID || type_of(type)->is_open ? -1 : (int32_t)type_value_size(type_of(type)); }
+static int32_t size_of(TypeArgument type)
+{
+    return type_of(type)->kind == ELEMENT_VOID || type_of(type)->is_open ? -1 : (int32_t)type_value_size(type_of(type));
+}
 static void *allocate_type_memory(UNUSED TypeArgument type, uint32_t size) { return memory_new(size); }
 
 static Object *allocate_instance(Type *type)
@@ -73,17 +79,27 @@ static int32_t element_type_of_handle(TypeHandle handle)
     return type == known_type(KNOWN_TYPED_REFERENCE) ? ELEMENT_TYPEDBYREF : type->kind;
 }
 
-static bool is_nullable_for(const Type *type, const Type *boxed) { return type_is_nullable(type) && type->arguments.items[0] == boxed; }
+static bool is_nullable_for(const Type *type, const Type *boxed)
+{
+    return type_is_nullable(type) && type->arguments.items[0] == boxed;
+}
 
 // Stands in for the class library's own cast cache. A Nullable target is left to its slow path.
 static int32_t try_cast(UNUSED Object *table, TypeHandle from, TypeHandle to)
 {
     enum { MAYBE = 2 };
-    return type_is_nullable(type_from_handle(to)) ? MAYBE : dispatch_can_cast(type_from_handle(from), type_from_handle(to));
+    return type_is_nullable(type_from_handle(to)) ? MAYBE
+                                                  : dispatch_can_cast(type_from_handle(from), type_from_handle(to));
 }
 
-static Bool can_cast(TypeHandle from, TypeHandle to) { return dispatch_can_cast(type_from_handle(from), type_from_handle(to)); }
-static void fail_cast(TypeHandle from, TypeHandle to) { throw_invalid_cast(type_from_handle(from), type_from_handle(to)); }
+static Bool can_cast(TypeHandle from, TypeHandle to)
+{
+    return dispatch_can_cast(type_from_handle(from), type_from_handle(to));
+}
+static void fail_cast(TypeHandle from, TypeHandle to)
+{
+    throw_invalid_cast(type_from_handle(from), type_from_handle(to));
+}
 
 static Bool is_instance(TypeHandle to, Bool throws, Object **object)
 {
@@ -96,7 +112,10 @@ static Bool is_instance(TypeHandle to, Bool throws, Object **object)
 static void intern(String **string) { *string = string_intern(*string, true); }
 static void find_interned(String **string) { *string = string_intern(*string, false); }
 
-static bool overrides(Type *type, KnownMethod method) { return type_method_in_slot(known_completed(type), method_slot(known_method(method)))->owner == type; }
+static bool overrides(Type *type, KnownMethod method)
+{
+    return type_method_in_slot(known_completed(type), method_slot(known_method(method)))->owner == type;
+}
 
 // Whether equal values always have equal bits.
 static Bool has_plain_bits(Type *type)
@@ -109,14 +128,16 @@ static Bool has_plain_bits(Type *type)
         if (inner && (inner->scalar == SCALAR_F32 || inner->scalar == SCALAR_F64))
             return false;
         if (inner && inner->primitive == ELEMENT_VALUETYPE &&
-            (overrides(inner, KNOWN_OBJECT_EQUALS) || overrides(inner, KNOWN_OBJECT_GET_HASH_CODE) || !has_plain_bits(inner)))
+            (overrides(inner, KNOWN_OBJECT_EQUALS) || overrides(inner, KNOWN_OBJECT_GET_HASH_CODE) ||
+             !has_plain_bits(inner)))
             return false;
     }
     return true;
 }
 
 // ValueType.GetHashCode hashes the first field that is not null.
-static int32_t hash_strategy(Type *type, Object **object, uint32_t *offset, uint32_t *size, Type **field_type_out, uint32_t base)
+static int32_t hash_strategy(Type *type, Object **object, uint32_t *offset, uint32_t *size, Type **field_type_out,
+                             uint32_t base)
 {
     enum { NONE, REFERENCE, DOUBLE, SINGLE, BITS, OVERRIDE };
     for (Field *field = type->fields; field < type->fields + type->field_count; field++) {
@@ -128,13 +149,21 @@ static int32_t hash_strategy(Type *type, Object **object, uint32_t *offset, uint
         *size = type_value_size(inner);
         *field_type_out = inner;
         if (inner->primitive != ELEMENT_VALUETYPE)
-            return type_is_reference(inner) ? REFERENCE : inner->scalar == SCALAR_F64 ? DOUBLE : inner->scalar == SCALAR_F32 ? SINGLE : BITS;
-        return overrides(inner, KNOWN_OBJECT_GET_HASH_CODE) ? OVERRIDE : has_plain_bits(inner) ? BITS : hash_strategy(inner, object, offset, size, field_type_out, *offset);
+            return type_is_reference(inner)      ? REFERENCE
+                   : inner->scalar == SCALAR_F64 ? DOUBLE
+                   : inner->scalar == SCALAR_F32 ? SINGLE
+                                                 : BITS;
+        return overrides(inner, KNOWN_OBJECT_GET_HASH_CODE) ? OVERRIDE
+               : has_plain_bits(inner)                      ? BITS
+                                       : hash_strategy(inner, object, offset, size, field_type_out, *offset);
     }
     return NONE;
 }
 
-static int32_t get_hash_strategy(Type *type, Object **object, uint32_t *offset, uint32_t *size, Type **inner) { return hash_strategy(type, object, offset, size, inner, 0); }
+static int32_t get_hash_strategy(Type *type, Object **object, uint32_t *offset, uint32_t *size, Type **inner)
+{
+    return hash_strategy(type, object, offset, size, inner, 0);
+}
 
 static Object *default_comparer(Object *type, bool for_equality)
 {
@@ -149,7 +178,7 @@ static Object *default_order_comparer(Object *type) { return default_comparer(ty
 static Bool stream_overrides(Type *type, Bool is_read)
 {
     Type *stream = LIBRARY_TYPE("System.IO", "Stream");
-    const char *names[] = {is_read ? "BeginRead" : "BeginWrite", is_read ? "EndRead" : "EndWrite"};
+    const char *names[] = { is_read ? "BeginRead" : "BeginWrite", is_read ? "EndRead" : "EndWrite" };
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (type_method_in_slot(type, method_slot(type_find_method(stream, names[i], -1)))->owner != stream)
             return true;

@@ -73,7 +73,7 @@ static Bool join(Object **object, int32_t milliseconds)
     Thread *thread = FIELD(Thread *, *object, THREAD_NATIVE);
     if (thread->state & THREAD_UNSTARTED)
         return throw_new(ERROR_THREAD_STATE, "Thread has not been started.") != NULL;
-    return was_signalled(wait_for(&thread->exited, 1, (WaitOptions){.milliseconds = milliseconds}));
+    return was_signalled(wait_for(&thread->exited, 1, (WaitOptions){ .milliseconds = milliseconds }));
 }
 
 static Bool yield(void)
@@ -108,13 +108,20 @@ static int32_t optimal_spins(void)
 static void current_thread(Object **out) { give(out, thread_object()); }
 static int32_t current_id(void) { return (int32_t)thread_current()->id; }
 static uint64_t current_os_id(void) { return (uint64_t)gettid(); }
-static int32_t get_state(const Thread *thread) { return (int32_t)(thread->state & THREAD_STOPPED ? THREAD_STOPPED : thread->state); }
+static int32_t get_state(const Thread *thread)
+{
+    return (int32_t)(thread->state & THREAD_STOPPED ? THREAD_STOPPED : thread->state);
+}
 static Bool is_background(const Thread *thread) { return (thread->state & THREAD_BACKGROUND) != 0; }
 static void set_background(Thread *thread, Bool value) { thread_set_background(thread, value); }
 // An ordinary process cannot change a thread's priority on Linux.
 static void set_priority(Object **object, int32_t priority) { FIELD(int32_t, *object, THREAD_PRIORITY) = priority; }
 
-static void not_held(void) { throw_new(ERROR_SYNCHRONIZATION_LOCK, "Object synchronization method was called from an unsynchronized block of code."); }
+static void not_held(void)
+{
+    throw_new(ERROR_SYNCHRONIZATION_LOCK,
+              "Object synchronization method was called from an unsynchronized block of code.");
+}
 
 static int32_t try_enter_now(Object *object, int32_t milliseconds)
 {
@@ -137,7 +144,10 @@ static int32_t leave(Object *object)
     return monitor_exit(object) ? DONE : NOT_OWNER;
 }
 
-static Bool wait_for_pulse(Object **object, int32_t milliseconds) { return monitor_is_held(*object) ? was_signalled(monitor_wait(*object, milliseconds)) : (not_held(), false); }
+static Bool wait_for_pulse(Object **object, int32_t milliseconds)
+{
+    return monitor_is_held(*object) ? was_signalled(monitor_wait(*object, milliseconds)) : (not_held(), false);
+}
 static void pulse(Object **object) { monitor_is_held(*object) ? monitor_pulse(*object, false) : not_held(); }
 static void pulse_all(Object **object) { monitor_is_held(*object) ? monitor_pulse(*object, true) : not_held(); }
 

@@ -23,7 +23,10 @@ static void give_type(Object **out, Type *type, Error *err) { give(out, type ? t
 static Object *assembly_of(Object *type) { return assembly_object(type_from_object(type)->module); }
 static Object *module_of(Object *type) { return module_object(type_from_object(type)->module); }
 static TypeHandle element_of(TypeHandle type) { return type_handle(type_from_handle(type)->element); }
-static bool same_definition(Object *a, Object *b) { return type_from_object(a)->definition == type_from_object(b)->definition; }
+static bool same_definition(Object *a, Object *b)
+{
+    return type_from_object(a)->definition == type_from_object(b)->definition;
+}
 static int32_t rank_of(Object *type) { return type_from_object(type)->rank; }
 static Token token_of(Object *type) { return type_from_object(type)->token ?: token_make(TABLE_TYPE_DEF, 0); }
 static bool is_variable(Object *type) { return type_is_variable(type_from_object(type)); }
@@ -51,7 +54,9 @@ static Bool is_collectible(TypeArgument type) { return is_collectible_type(type_
 static int32_t virtual_count(Object *object)
 {
     Type *type = type_from_object(object);
-    return type_is_descriptor(type) ? 0 : (int32_t)(type_is_interface(type) ? type_method_count(type) : type_slot_count(type));
+    return type_is_descriptor(type)
+               ? 0
+               : (int32_t)(type_is_interface(type) ? type_method_count(type) : type_slot_count(type));
 }
 
 static int32_t interface_method_count(TypeArgument type) { return virtual_count(*type.object); }
@@ -60,10 +65,14 @@ static Method *method_in_slot(Type *type, uint32_t slot)
 {
     if (!type_is_interface(type))
         return slot < type_slot_count(type) ? type_method_in_slot(type, slot) : throw_kind(ERROR_ARGUMENT);
-    return slot < type_method_count(type) && method_is_virtual(type_method_at(type, slot)) ? type_method_at(type, slot) : NULL;
+    return slot < type_method_count(type) && method_is_virtual(type_method_at(type, slot)) ? type_method_at(type, slot)
+                                                                                           : NULL;
 }
 
-static Method *method_from(Type *type, uint32_t index) { return index < type_method_count(type) ? type_method_at(type, index) : NULL; }
+static Method *method_from(Type *type, uint32_t index)
+{
+    return index < type_method_count(type) ? type_method_at(type, index) : NULL;
+}
 static Method *first_method(Object *type) { return method_from(type_from_object(type), 0); }
 static void next_method(Method **method) { *method = method_from((*method)->owner, (*method)->index + 1); }
 
@@ -81,7 +90,7 @@ static Bool list_fields(Type *type, Field **buffer, int32_t *count)
 static void list_interfaces(Type *type, Object **out)
 {
     TypeList all = type_interfaces(type_is_array(type) ? type->parent : type); // the class library adds a vector's own
-    VECTOR(Type *) distinct = {0};
+    VECTOR(Type *) distinct = { 0 };
     for (uint32_t i = 0; i < all.count; i++) {
         uint32_t first = 0;
         while (all.items[first] != all.items[i])
@@ -90,14 +99,14 @@ static void list_interfaces(Type *type, Object **out)
             VECTOR_PUSH(NULL, distinct, all.items[i]);
     }
     if (distinct.count)
-        give(out, type_objects(public_type(), (TypeList){distinct.items, distinct.count}));
+        give(out, type_objects(public_type(), (TypeList){ distinct.items, distinct.count }));
     free(distinct.items);
 }
 
 static void list_constraints(TypeArgument type, Object **out)
 {
     Error err;
-    Arena scratch = {0};
+    Arena scratch = { 0 };
     TypeList constraints = type_constraints(type_of(type), &scratch, &err);
     give(out, constraints.items ? type_objects(public_type(), constraints) : throw_error(&err));
     arena_release(&scratch);
@@ -105,17 +114,22 @@ static void list_constraints(TypeArgument type, Object **out)
 
 static void list_arguments(TypeArgument type, Object **out, Bool as_runtime_types)
 {
-    give(out, type_objects(as_runtime_types ? known_type(KNOWN_RUNTIME_TYPE) : public_type(), type_of(type)->arguments));
+    give(out,
+         type_objects(as_runtime_types ? known_type(KNOWN_RUNTIME_TYPE) : public_type(), type_of(type)->arguments));
 }
 
 static void list_function_pointer_types(TypeArgument type, Object **out)
 {
     Signature *signature = type_of(type)->signature;
-    static_assert(offsetof(Signature, params) == offsetof(Signature, result) + sizeof(Type *), "the result comes just before the parameters");
-    give(out, type_objects(public_type(), (TypeList){&signature->result, signature->count + 1u}));
+    static_assert(offsetof(Signature, params) == offsetof(Signature, result) + sizeof(Type *),
+                  "the result comes just before the parameters");
+    give(out, type_objects(public_type(), (TypeList){ &signature->result, signature->count + 1u }));
 }
 
-static bool is_unmanaged_function_pointer(Object *type) { return type_from_object(type)->signature && type_from_object(type)->signature->convention == SIG_UNMANAGED; }
+static bool is_unmanaged_function_pointer(Object *type)
+{
+    return type_from_object(type)->signature && type_from_object(type)->signature->convention == SIG_UNMANAGED;
+}
 
 static void verify_interface(TypeArgument type, TypeArgument interface)
 {
@@ -138,7 +152,10 @@ static void construct_name(TypeArgument type, uint32_t flags, Object **out)
     give(out, string_from_utf8(text_string(&text)));
 }
 
-static Token parameter_owner(const Type *variable) { return md_token(type_md(variable), COL_GENERIC_PARAM_OWNER, variable->token); }
+static Token parameter_owner(const Type *variable)
+{
+    return md_token(type_md(variable), COL_GENERIC_PARAM_OWNER, variable->token);
+}
 
 static TypeHandle definition_handle(Module *module, Token token)
 {
@@ -146,20 +163,28 @@ static TypeHandle definition_handle(Module *module, Token token)
     return token ? type_handle(OR_THROW(type_from_definition(module, token, &err), &err)) : 0;
 }
 
-static TypeHandle enclosing_type(Type *type) { return type->element ? 0 : definition_handle(type->module, md_enclosing_type(type_md(type), type->token)); }
+static TypeHandle enclosing_type(Type *type)
+{
+    return type->element ? 0 : definition_handle(type->module, md_enclosing_type(type_md(type), type->token));
+}
 
 static TypeHandle variable_owner_type(TypeHandle handle)
 {
     Type *variable = type_from_handle(handle);
     Token owner = parameter_owner(variable);
-    return definition_handle(variable->module, variable->kind == ELEMENT_MVAR ? md_list_owner(type_md(variable), COL_TYPE_DEF_METHODS, owner) : owner);
+    return definition_handle(variable->module, variable->kind == ELEMENT_MVAR
+                                                   ? md_list_owner(type_md(variable), COL_TYPE_DEF_METHODS, owner)
+                                                   : owner);
 }
 
 static void variable_owner_method(TypeArgument type, Object **out)
 {
     Error err;
     Type *variable = type_of(type);
-    Method *method = variable->kind == ELEMENT_MVAR ? OR_THROW(resolve_method(variable->module, parameter_owner(variable), (Generics){0}, &err), &err) : NULL;
+    Method *method =
+        variable->kind == ELEMENT_MVAR
+            ? OR_THROW(resolve_method(variable->module, parameter_owner(variable), (Generics){ 0 }, &err), &err)
+            : NULL;
     give(out, method ? method_handle_object(method) : NULL);
 }
 
@@ -168,11 +193,13 @@ static Type *instantiate_checked(Type *definition, const TypeHandle *handles, in
     Type *items[count];
     for (int32_t i = 0; i < count; i++)
         items[i] = type_from_handle(handles[i]);
-    TypeList arguments = {items, (uint32_t)count};
+    TypeList arguments = { items, (uint32_t)count };
     for (uint32_t i = 0; i < arguments.count && i < definition->arguments.count; i++)
-        if (!type_satisfies(items[i], definition->arguments.items[i], (Generics){.type = arguments}))
-            return FAIL(err, ERROR_TYPE_LOAD, "GenericArguments[%u], '%s', on '%s' violates the constraint of type parameter '%s'.", i,
-                        type_display_name(items[i]), type_display_name(definition), type_name(definition->arguments.items[i]).name);
+        if (!type_satisfies(items[i], definition->arguments.items[i], (Generics){ .type = arguments }))
+            return FAIL(err, ERROR_TYPE_LOAD,
+                        "GenericArguments[%u], '%s', on '%s' violates the constraint of type parameter '%s'.", i,
+                        type_display_name(items[i]), type_display_name(definition),
+                        type_name(definition->arguments.items[i]).name);
     return type_instantiate(definition, arguments, err);
 }
 
@@ -193,13 +220,17 @@ static void create_other_instantiation(TypeArgument template, const TypeHandle *
 
 static Bool satisfies(TypeArgument parameter, TypeArgument type_context, Method *method_context, TypeArgument argument)
 {
-    Generics generics = method_context ? method_generics(method_context) : (Generics){0};
+    Generics generics = method_context ? method_generics(method_context) : (Generics){ 0 };
     if (type_context.handle)
         generics.type = type_of(type_context)->arguments;
     return type_satisfies(type_of(argument), type_of(parameter), generics);
 }
 
-static bool can_be_element(Type *type) { return !type_is_byref(type) || throw_new(ERROR_TYPE_LOAD, "Could not create a type from the ByRef type '%s'.", type_display_name(type)); }
+static bool can_be_element(Type *type)
+{
+    return !type_is_byref(type) ||
+           throw_new(ERROR_TYPE_LOAD, "Could not create a type from the ByRef type '%s'.", type_display_name(type));
+}
 
 static void make_array(TypeArgument type, int32_t rank, Object **out)
 {
@@ -210,8 +241,14 @@ static void make_array(TypeArgument type, int32_t rank, Object **out)
 }
 
 static void make_vector(TypeArgument type, Object **out) { give(out, type_object(type_vector_of(type_of(type)))); }
-static void make_byref(TypeArgument type, Object **out) { give(out, can_be_element(type_of(type)) ? type_object(type_byref_to(type_of(type))) : NULL); }
-static void make_pointer(TypeArgument type, Object **out) { give(out, can_be_element(type_of(type)) ? type_object(type_pointer_to(type_of(type))) : NULL); }
+static void make_byref(TypeArgument type, Object **out)
+{
+    give(out, can_be_element(type_of(type)) ? type_object(type_byref_to(type_of(type))) : NULL);
+}
+static void make_pointer(TypeArgument type, Object **out)
+{
+    give(out, can_be_element(type_of(type)) ? type_object(type_pointer_to(type_of(type))) : NULL);
+}
 static void generic_definition(TypeArgument type, Object **out) { give(out, type_object(type_of(type)->definition)); }
 
 static Bool is_visible_type(const Type *type)
@@ -236,11 +273,15 @@ static bool check_can_allocate(Type *type, ErrorKind for_abstract, Error *err)
     if (type->kind == ELEMENT_VOID || type_is_descriptor(type) || type_is_array(type) || type_is_delegate(type))
         return error_set(err, ERROR_ARGUMENT, "Type is not supported.");
     if (type == known_type(KNOWN_STRING))
-        return error_set(err, for_abstract == ERROR_MISSING_METHOD ? for_abstract : ERROR_ARGUMENT, "Uninitialized Strings cannot be created.");
+        return error_set(err, for_abstract == ERROR_MISSING_METHOD ? for_abstract : ERROR_ARGUMENT,
+                         "Uninitialized Strings cannot be created.");
     if (type->attributes & TYPEDEF_ABSTRACT)
-        return error_set(err, for_abstract, type_is_interface(type) ? "Cannot create an instance of an interface." : "Cannot create an abstract class.");
+        return error_set(err, for_abstract,
+                         type_is_interface(type) ? "Cannot create an instance of an interface."
+                                                 : "Cannot create an abstract class.");
     if (type->is_open)
-        return error_set(err, ERROR_MEMBER_ACCESS, "Cannot create a type for which Type.ContainsGenericParameters is true.");
+        return error_set(err, ERROR_MEMBER_ACCESS,
+                         "Cannot create a type for which Type.ContainsGenericParameters is true.");
     return !type->is_byref_like || error_set(err, ERROR_NOT_SUPPORTED, "Cannot create boxed ByRef-like values.");
 }
 
@@ -250,7 +291,8 @@ static void give_allocator(Type *type, void **allocator, Type **argument)
     *argument = known_completed(type);
 }
 
-static void activation_info(Object **object, void **allocator, Type **argument, void **reference_constructor, void **value_constructor, Bool *is_public)
+static void activation_info(Object **object, void **allocator, Type **argument, void **reference_constructor,
+                            void **value_constructor, Bool *is_public)
 {
     Error err;
     Type *type = type_from_object(*object);
@@ -273,11 +315,14 @@ static void uninitialized_info(TypeArgument argument, void **allocator, Type **a
 {
     Error err;
     Type *type = type_without_nullable(type_of(argument));
-    if (OR_THROW(check_can_allocate(type, ERROR_MEMBER_ACCESS, &err) && ((type->attributes & TYPEDEF_BEFORE_FIELD_INIT) || class_initialize(type, &err)), &err))
+    if (OR_THROW(check_can_allocate(type, ERROR_MEMBER_ACCESS, &err) &&
+                     ((type->attributes & TYPEDEF_BEFORE_FIELD_INIT) || class_initialize(type, &err)),
+                 &err))
         give_allocator(type, allocator, allocator_argument);
 }
 
-static void box_info(TypeArgument argument, void **allocator, Type **allocator_argument, uint32_t *nullable_offset, uint32_t *size)
+static void box_info(TypeArgument argument, void **allocator, Type **allocator_argument, uint32_t *nullable_offset,
+                     uint32_t *size)
 {
     Error err;
     Type *type = type_of(argument);
@@ -298,7 +343,8 @@ static void enum_values_and_names(TypeArgument argument, Object **values_out, Ob
     size_t count = 0, next = 0;
     for (uint32_t i = 0; i < type->field_count; i++)
         count += (type->fields[i].attributes & FIELD_LITERAL) != 0;
-    Array *values = array_of(known_element_type(kind + is_signed), count), *names = wants_names ? array_of(known_type(KNOWN_STRING), count) : NULL;
+    Array *values = array_of(known_element_type(kind + is_signed), count),
+          *names = wants_names ? array_of(known_type(KNOWN_STRING), count) : NULL;
     for (Field *field = type->fields; field < type->fields + type->field_count && !exception_is_pending(); field++) {
         if (!(field->attributes & FIELD_LITERAL))
             continue;

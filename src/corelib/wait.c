@@ -16,7 +16,11 @@ static WaitObject *created(WaitObject *object)
     return object;
 }
 
-static void *refuse_name(void) { return throw_new(ERROR_PLATFORM_NOT_SUPPORTED, "The named version of this synchronization primitive is not supported on this platform."); }
+static void *refuse_name(void)
+{
+    return throw_new(ERROR_PLATFORM_NOT_SUPPORTED,
+                     "The named version of this synchronization primitive is not supported on this platform.");
+}
 
 static WaitObject *create_event(UNUSED void *security, const char16_t *name, uint32_t flags)
 {
@@ -31,7 +35,8 @@ static WaitObject *create_semaphore(UNUSED void *security, int32_t count, int32_
 
 static WaitObject *create_mutex(Bool is_owned, const char16_t *name)
 {
-    return name && *name ? throw_new(ERROR_NOT_IMPLEMENTED, "Cloister does not implement named mutexes.") : created(wait_mutex_new(is_owned));
+    return name && *name ? throw_new(ERROR_NOT_IMPLEMENTED, "Cloister does not implement named mutexes.")
+                         : created(wait_mutex_new(is_owned));
 }
 
 static Bool close_handle(WaitObject *object)
@@ -49,7 +54,10 @@ static Bool reset_event(WaitObject *event)
 }
 
 static Bool release_mutex(WaitObject *mutex) { return succeeded(wait_mutex_unlock(mutex), WIN32_NOT_OWNER); }
-static Bool release_semaphore(WaitObject *semaphore, int32_t count, int32_t *previous) { return succeeded(wait_semaphore_post(semaphore, count, previous), WIN32_TOO_MANY_POSTS); }
+static Bool release_semaphore(WaitObject *semaphore, int32_t count, int32_t *previous)
+{
+    return succeeded(wait_semaphore_post(semaphore, count, previous), WIN32_TOO_MANY_POSTS);
+}
 
 static int32_t wait_or_throw(WaitObject *const *objects, uint32_t count, WaitOptions options)
 {
@@ -59,11 +67,15 @@ static int32_t wait_or_throw(WaitObject *const *objects, uint32_t count, WaitOpt
     return outcome;
 }
 
-static int32_t wait_one(WaitObject *object, int32_t milliseconds, Bool is_trivial) { return wait_or_throw(&object, 1, (WaitOptions){.milliseconds = milliseconds, .ignores_interrupts = is_trivial}); }
+static int32_t wait_one(WaitObject *object, int32_t milliseconds, Bool is_trivial)
+{
+    return wait_or_throw(&object, 1, (WaitOptions){ .milliseconds = milliseconds, .ignores_interrupts = is_trivial });
+}
 
 static int32_t wait_first_in_line(WaitObject *object, int32_t milliseconds)
 {
-    return wait_for(&object, 1, (WaitOptions){.milliseconds = milliseconds, .jumps_queue = true, .ignores_interrupts = true});
+    return wait_for(&object, 1,
+                    (WaitOptions){ .milliseconds = milliseconds, .jumps_queue = true, .ignores_interrupts = true });
 }
 
 static int32_t wait_many(WaitObject *const *objects, int32_t count, Bool needs_all, int32_t milliseconds)
@@ -72,7 +84,8 @@ static int32_t wait_many(WaitObject *const *objects, int32_t count, Bool needs_a
         for (int32_t j = 0; j < i; j++)
             if (objects[i] == objects[j])
                 return throw_kind(ERROR_DUPLICATE_WAIT_OBJECT) != NULL;
-    return wait_or_throw(objects, (uint32_t)count, (WaitOptions){.milliseconds = milliseconds, .needs_all = needs_all});
+    return wait_or_throw(objects, (uint32_t)count,
+                         (WaitOptions){ .milliseconds = milliseconds, .needs_all = needs_all });
 }
 
 static int32_t signal_and_wait(WaitObject *signalled, WaitObject *awaited, int32_t milliseconds)

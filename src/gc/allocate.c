@@ -40,9 +40,9 @@ static Span take_fresh_block(Heap *heap)
 {
     Block *block = take_blocks(heap, 1, BLOCK_SMALL);
     if (!block)
-        return (Span){0};
+        return (Span){ 0 };
     block->hole_starts[0] = 1;
-    return (Span){block_start(block), block_start(block) + BLOCK_SIZE, block->is_dirty};
+    return (Span){ block_start(block), block_start(block) + BLOCK_SIZE, block->is_dirty };
 }
 
 static Span take_hole(Heap *heap)
@@ -61,7 +61,8 @@ static Span take_hole(Heap *heap)
             continue;
         make_young(heap, block);
         bitmap_set(block->hole_starts, first);
-        return (Span){block_start(block) + (size_t)first * LINE_SIZE, block_start(block) + (size_t)end * LINE_SIZE, true};
+        return (Span){ block_start(block) + (size_t)first * LINE_SIZE, block_start(block) + (size_t)end * LINE_SIZE,
+                       true };
     }
     return take_fresh_block(heap);
 }
@@ -92,7 +93,8 @@ static uint8_t *allocate_small(Allocator *allocator, size_t size)
 {
     uint8_t *memory = bump(&allocator->cursor, allocator->span_end, size);
     // Every hole fits an object of at most one line. A bigger one does not get to waste the rest of this hole.
-    if (!memory && (size_t)(allocator->span_end - allocator->cursor) < LINE_SIZE && refill(allocator, take_hole, &allocator->cursor, &allocator->span_end))
+    if (!memory && (size_t)(allocator->span_end - allocator->cursor) < LINE_SIZE &&
+        refill(allocator, take_hole, &allocator->cursor, &allocator->span_end))
         memory = bump(&allocator->cursor, allocator->span_end, size);
     if (!memory)
         memory = bump(&allocator->overflow_cursor, allocator->overflow_end, size);
@@ -127,7 +129,8 @@ Object *gc_allocate_slow(Allocator *allocator, Type *type, uint32_t length)
     size_t size = type_instance_size(type, length);
     if (size > blocks_capacity_bytes())
         return NULL;
-    if (heap->stress_interval && __atomic_add_fetch(&heap->stress_count, 1, __ATOMIC_RELAXED) % heap->stress_interval == 0)
+    if (heap->stress_interval &&
+        __atomic_add_fetch(&heap->stress_count, 1, __ATOMIC_RELAXED) % heap->stress_interval == 0)
         gc_collect(heap, heap->statistics.collections % STRESS_FULL_PERIOD ? COLLECT_YOUNG : COLLECT_FULL);
     else if (collection_is_due(heap))
         collect_if_still_due(heap, heap->statistics.collections);
@@ -147,12 +150,13 @@ Object *gc_allocate_slow(Allocator *allocator, Type *type, uint32_t length)
 
 size_t gc_allocated_bytes(const Allocator *allocator)
 {
-    return allocator->granted_bytes - (size_t)(allocator->span_end - allocator->cursor) - (size_t)(allocator->overflow_end - allocator->overflow_cursor);
+    return allocator->granted_bytes - (size_t)(allocator->span_end - allocator->cursor) -
+           (size_t)(allocator->overflow_end - allocator->overflow_cursor);
 }
 
 void gc_allocator_reset(Allocator *allocator)
 {
-    *allocator = (Allocator){.heap = allocator->heap, .granted_bytes = gc_allocated_bytes(allocator)};
+    *allocator = (Allocator){ .heap = allocator->heap, .granted_bytes = gc_allocated_bytes(allocator) };
 }
 
 void gc_move(void *to, const void *from, size_t size)
@@ -163,6 +167,7 @@ void gc_move(void *to, const void *from, size_t size)
     memmove(to, from, size);
     if (block_index(to) >= gc_block_limit)
         return;
-    for (uintptr_t address = (uintptr_t)to & ~(uintptr_t)(CARD_SIZE - 1); address < (uintptr_t)to + size; address += CARD_SIZE)
+    for (uintptr_t address = (uintptr_t)to & ~(uintptr_t)(CARD_SIZE - 1); address < (uintptr_t)to + size;
+         address += CARD_SIZE)
         *gc_card((void *)address) = 1;
 }

@@ -4,7 +4,9 @@
 #include "gc/heap.h"
 
 enum {
-    SMALLEST_YOUNG_BUDGET = 4 * MB, LARGEST_YOUNG_BUDGET = 256 * MB, SMALLEST_FULL_THRESHOLD = 32 * MB,
+    SMALLEST_YOUNG_BUDGET = 4 * MB,
+    LARGEST_YOUNG_BUDGET = 256 * MB,
+    SMALLEST_FULL_THRESHOLD = 32 * MB,
     // The young budget doubles while collecting takes more than this share of the time, and shrinks well below it.
     TARGET_PAUSE_PERCENT = 4,
     // Fewer free lines than this are not worth the slow allocations that would fill them.
@@ -58,7 +60,7 @@ static void keep(Heap *heap, Block *block)
 static void sweep(Heap *heap)
 {
     if (heap->is_full_collection) {
-        FOR_EACH(index, heap->blocks) {
+        FOR_EACH (index, heap->blocks) {
             gc_blocks[*index].live_line_count = 0;
             if (!gc_blocks[*index].is_young)
                 VECTOR_PUSH(NULL, heap->young_blocks, *index);
@@ -69,7 +71,7 @@ static void sweep(Heap *heap)
         heap->recyclable.count--; // it is young, so it comes back below
     }
     heap->next_line = 0;
-    FOR_EACH(index, heap->young_blocks) {
+    FOR_EACH (index, heap->young_blocks) {
         Block *block = &gc_blocks[*index];
         block->is_young = false;
         memset(block->hole_starts, 0, sizeof block->hole_starts);
@@ -113,7 +115,9 @@ static void adapt(Heap *heap, uint64_t start, uint64_t end)
         uint64_t percent = (end - start) * 100 / (end - heap->last_collection_end + 1);
         size_t largest = max_size(min_size(LARGEST_YOUNG_BUDGET, statistics->limit_bytes / 8), SMALLEST_YOUNG_BUDGET);
         if (percent >= TARGET_PAUSE_PERCENT)
-            statistics->young_budget = min_size(statistics->young_budget * 2, min_size(largest, heap->occupied_bytes * 2 + 8 * (size_t)SMALLEST_YOUNG_BUDGET));
+            statistics->young_budget =
+                min_size(statistics->young_budget * 2,
+                         min_size(largest, heap->occupied_bytes * 2 + 8 * (size_t)SMALLEST_YOUNG_BUDGET));
         else if (percent < TARGET_PAUSE_PERCENT / 4)
             statistics->young_budget = max_size(statistics->young_budget * 3 / 4, SMALLEST_YOUNG_BUDGET);
     }

@@ -10,7 +10,8 @@ void gc_register_finalizer(Heap *heap, Object *object)
 // Suppression cancels one finalization.
 static bool consume_suppression(Object *object)
 {
-    return __atomic_fetch_and(&object_header(object)->bits, ~(uint32_t)HEADER_FINALIZER_SUPPRESSED, __ATOMIC_RELAXED) & HEADER_FINALIZER_SUPPRESSED;
+    return __atomic_fetch_and(&object_header(object)->bits, ~(uint32_t)HEADER_FINALIZER_SUPPRESSED, __ATOMIC_RELAXED) &
+           HEADER_FINALIZER_SUPPRESSED;
 }
 
 Object *gc_next_finalizable(Heap *heap)

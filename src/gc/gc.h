@@ -43,7 +43,10 @@ void gc_allocator_reset(Allocator *allocator);
 enum { CARD_SHIFT = 9, CARD_INDEX_MASK = CARD_TABLE_BYTES - 1 };
 extern uint8_t *gc_cards;
 
-static inline uint8_t *gc_card(const void *address) { return &gc_cards[((uintptr_t)address >> CARD_SHIFT) & CARD_INDEX_MASK]; }
+static inline uint8_t *gc_card(const void *address)
+{
+    return &gc_cards[((uintptr_t)address >> CARD_SHIFT) & CARD_INDEX_MASK];
+}
 
 static inline void gc_store(void *place, const void *reference)
 {
@@ -68,9 +71,9 @@ int gc_generation(const Object *object);
 
 typedef struct {
     size_t collections, full_collections;
-    size_t live_bytes;      // after the last collection
-    size_t young_bytes;     // handed out since
-    size_t granted_bytes;   // handed out ever
+    size_t live_bytes;    // after the last collection
+    size_t young_bytes;   // handed out since
+    size_t granted_bytes; // handed out ever
     size_t committed_bytes, limit_bytes, young_budget, promoted_bytes, pending_finalizers;
     uint64_t pause_nanoseconds, last_pause_nanoseconds;
     Collection last_kind;

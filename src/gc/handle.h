@@ -5,7 +5,14 @@
 #include "gc/gc.h"
 
 // The first four are the class library's GCHandleType.
-typedef enum { HANDLE_WEAK, HANDLE_WEAK_TRACKING, HANDLE_STRONG, HANDLE_PINNED, HANDLE_DEPENDENT, HANDLE_FREE } HandleKind;
+typedef enum {
+    HANDLE_WEAK,
+    HANDLE_WEAK_TRACKING,
+    HANDLE_STRONG,
+    HANDLE_PINNED,
+    HANDLE_DEPENDENT,
+    HANDLE_FREE
+} HandleKind;
 
 typedef struct Handle {
     Object *target; // NULL once a weak target has died

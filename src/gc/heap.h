@@ -7,8 +7,13 @@
 #include "gc/handle.h"
 
 enum {
-    BLOCK_SHIFT = 15, BLOCK_SIZE = 1 << BLOCK_SHIFT, LINE_SHIFT = 8, LINE_SIZE = 1 << LINE_SHIFT,
-    LINES_PER_BLOCK = BLOCK_SIZE / LINE_SIZE, CARD_SIZE = 1 << CARD_SHIFT, CARDS_PER_BLOCK = BLOCK_SIZE / CARD_SIZE,
+    BLOCK_SHIFT = 15,
+    BLOCK_SIZE = 1 << BLOCK_SHIFT,
+    LINE_SHIFT = 8,
+    LINE_SIZE = 1 << LINE_SHIFT,
+    LINES_PER_BLOCK = BLOCK_SIZE / LINE_SIZE,
+    CARD_SIZE = 1 << CARD_SHIFT,
+    CARDS_PER_BLOCK = BLOCK_SIZE / CARD_SIZE,
     BITMAP_WORDS = BLOCK_SIZE / 8 / 64, // a bit for every 8 bytes, so a word for every card
     LARGE_OBJECT_SIZE = BLOCK_SIZE / 2,
 };
@@ -66,9 +71,15 @@ extern uint8_t *gc_base;
 extern Block *gc_blocks;
 extern size_t gc_block_limit; // no block from here on has ever been used
 
-static inline size_t block_index(const void *address) { return ((uintptr_t)address - (uintptr_t)gc_base) >> BLOCK_SHIFT; }
+static inline size_t block_index(const void *address)
+{
+    return ((uintptr_t)address - (uintptr_t)gc_base) >> BLOCK_SHIFT;
+}
 static inline Block *block_of(const void *address) { return &gc_blocks[block_index(address)]; }
-static inline uint8_t *block_start(const Block *block) { return gc_base + ((size_t)(block - gc_blocks) << BLOCK_SHIFT); }
+static inline uint8_t *block_start(const Block *block)
+{
+    return gc_base + ((size_t)(block - gc_blocks) << BLOCK_SHIFT);
+}
 static inline size_t bit_index(const void *address) { return (uintptr_t)address % BLOCK_SIZE / 8; }
 static inline Object *object_at_bit(const Block *block, size_t bit) { return (Object *)(block_start(block) + bit * 8); }
 static inline bool bitmap_test(const uint64_t *bitmap, size_t bit) { return bitmap[bit / 64] >> (bit % 64) & 1; }
@@ -106,7 +117,8 @@ void finalize_queue_dead(Heap *heap);
 void verify_heap(Heap *heap);
 
 // Calls `visit` with the address of each reference in the object that lies in [low, high).
-static inline __attribute__((always_inline)) void visit_references(Heap *heap, Object *object, uintptr_t low, uintptr_t high, void (*visit)(Heap *, Object **))
+static inline __attribute__((always_inline)) void visit_references(Heap *heap, Object *object, uintptr_t low,
+                                                                   uintptr_t high, void (*visit)(Heap *, Object **))
 {
     const Type *type = object->type;
     const uint32_t *offsets = type->reference_offsets, count = type->reference_count;

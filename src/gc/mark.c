@@ -25,7 +25,8 @@ static inline void blacken(Heap *heap, Object *object)
     heap->marked_bytes += size;
     block->has_marks = true;
     if (block->state == BLOCK_SMALL) {
-        size_t start = (uintptr_t)object % BLOCK_SIZE - OBJECT_HEADER_SIZE, first = start >> LINE_SHIFT, last = (start + size - 1) >> LINE_SHIFT;
+        size_t start = (uintptr_t)object % BLOCK_SIZE - OBJECT_HEADER_SIZE, first = start >> LINE_SHIFT,
+               last = (start + size - 1) >> LINE_SHIFT;
         block->live_lines[first] = block->live_lines[last] = 1;
         if (UNLIKELY(last > first + 1))
             memset(&block->live_lines[first], 1, last - first);
@@ -111,7 +112,7 @@ __attribute__((no_sanitize("address"))) void gc_mark_conservatively(Heap *heap, 
 // Keeps the old marks as `starts`, so that conservative roots can still find the objects.
 void mark_prepare_full(Heap *heap)
 {
-    FOR_EACH(index, heap->blocks) {
+    FOR_EACH (index, heap->blocks) {
         Block *block = &gc_blocks[*index];
         parse_holes(heap, block);
         for (size_t word = 0; word < BITMAP_WORDS; word++) {
@@ -152,7 +153,7 @@ static void scan_block_cards(Heap *heap, Block *head, size_t block)
 
 void mark_dirty_cards(Heap *heap)
 {
-    FOR_EACH(index, heap->blocks) {
+    FOR_EACH (index, heap->blocks) {
         Block *head = &gc_blocks[*index];
         if (head->state == BLOCK_SMALL || object_at_bit(head, 1)->type->reference_count)
             for (size_t block = 0; block < head->run; block++)
@@ -162,7 +163,7 @@ void mark_dirty_cards(Heap *heap)
 
 void mark_finish(Heap *heap)
 {
-    FOR_EACH(index, heap->parsed) {
+    FOR_EACH (index, heap->parsed) {
         gc_blocks[*index].has_starts = false;
         memset(gc_blocks[*index].starts, 0, sizeof gc_blocks[*index].starts);
     }

@@ -19,7 +19,8 @@ typedef struct {
     uint32_t length, padding;
     uint8_t data[]; // a general array has its lengths and lower bounds here, before its elements
 } Array;
-static_assert(offsetof(Array, length) == LENGTH_OFFSET && offsetof(Array, data) == ARRAY_DATA_OFFSET, "generated code relies on these");
+static_assert(offsetof(Array, length) == LENGTH_OFFSET && offsetof(Array, data) == ARRAY_DATA_OFFSET,
+              "generated code relies on these");
 
 typedef struct {
     Type *type;
@@ -30,7 +31,10 @@ static_assert(offsetof(String, chars) == STRING_CHARS_OFFSET, "generated code re
 
 static inline ObjectHeader *object_header(const void *object) { return (ObjectHeader *)object - 1; }
 static inline uint8_t *object_data(const void *object) { return (uint8_t *)object + OBJECT_DATA_OFFSET; }
-static inline void *array_elements(const Array *array) { return (uint8_t *)array + array->type->base_size - OBJECT_HEADER_SIZE; }
+static inline void *array_elements(const Array *array)
+{
+    return (uint8_t *)array + array->type->base_size - OBJECT_HEADER_SIZE;
+}
 
 static inline size_t type_instance_size(const Type *type, size_t length)
 {
@@ -43,5 +47,6 @@ static inline size_t type_instance_size(const Type *type, size_t length)
 static inline size_t object_size(const Object *object)
 {
     const Type *type = object->type;
-    return type->flags & TYPE_HAS_COMPONENT_SIZE ? type_instance_size(type, ((const Array *)object)->length) : type->base_size;
+    return type->flags & TYPE_HAS_COMPONENT_SIZE ? type_instance_size(type, ((const Array *)object)->length)
+                                                 : type->base_size;
 }

@@ -7,9 +7,11 @@ static _Thread_local const Object *current;
 static void verify_place(Heap *heap, Object **place)
 {
     Object *target = *place;
-    if (target && ((uintptr_t)target % 8 || block_index(target) >= gc_block_limit || block_of(target)->heap != heap || !is_marked(target)))
+    if (target && ((uintptr_t)target % 8 || block_index(target) >= gc_block_limit || block_of(target)->heap != heap ||
+                   !is_marked(target)))
         fatal("heap verification: the %s at %p holds, at offset %td, a reference to %p, which is not alive",
-              type_display_name(current->type), (void *)current, (const char *)place - (const char *)current, (void *)target);
+              type_display_name(current->type), (void *)current, (const char *)place - (const char *)current,
+              (void *)target);
 }
 
 static void verify_block(Heap *heap, const Block *block)
@@ -19,11 +21,13 @@ static void verify_block(Heap *heap, const Block *block)
         for (uint64_t bits = block->marks[word]; bits; bits &= bits - 1) {
             Object *object = object_at_bit(block, word * 64 + (size_t)__builtin_ctzll(bits));
             const uint8_t *start = (const uint8_t *)object_header(object);
-            if (!space_contains(REGION_SAVED, object->type) || object->type->level != LEVEL_COMPLETE || start < previous_end)
+            if (!space_contains(REGION_SAVED, object->type) || object->type->level != LEVEL_COMPLETE ||
+                start < previous_end)
                 fatal("heap verification: the object at %p is corrupt", (void *)object);
             previous_end = start + object_size(object);
             if (previous_end > block_start(block + block->run))
-                fatal("heap verification: the %s at %p overruns its block", type_display_name(object->type), (void *)object);
+                fatal("heap verification: the %s at %p overruns its block", type_display_name(object->type),
+                      (void *)object);
             current = object;
             visit_references(heap, object, 0, UINTPTR_MAX, verify_place);
         }
@@ -32,6 +36,6 @@ static void verify_block(Heap *heap, const Block *block)
 
 void verify_heap(Heap *heap)
 {
-    FOR_EACH(index, heap->blocks)
+    FOR_EACH (index, heap->blocks)
         verify_block(heap, &gc_blocks[*index]);
 }

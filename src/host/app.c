@@ -32,10 +32,11 @@ static const char *join_all(App *app, const char *const *items, size_t count)
 // The first value given for a name stands.
 static void set_property(App *app, const char *name, const char *value)
 {
-    FOR_EACH(property, app->properties)
+    FOR_EACH (property, app->properties)
         if (text_equal(property->name, name))
             return;
-    VECTOR_PUSH(&app->arena, app->properties, {arena_copy_text(&app->arena, name), arena_copy_text(&app->arena, value)});
+    VECTOR_PUSH(&app->arena, app->properties,
+                { arena_copy_text(&app->arena, name), arena_copy_text(&app->arena, value) });
 }
 
 static bool add_framework(App *app, Paths *frameworks, json_object *reference, const char *config_path, Error *err)
@@ -45,7 +46,8 @@ static bool add_framework(App *app, Paths *frameworks, json_object *reference, c
     if (!name || strchr(name, '/'))
         return error_set(err, ERROR_FILE_LOAD, "'%s' lists a framework without a valid name.", config_path);
     if (version && strtol(version, NULL, 10) > SUPPORTED_MAJOR_VERSION)
-        return error_set(err, ERROR_FILE_LOAD, "'%s' needs %s %s, and Cloister supports versions up to %d.0.", app->path, name, version, SUPPORTED_MAJOR_VERSION);
+        return error_set(err, ERROR_FILE_LOAD, "'%s' needs %s %s, and Cloister supports versions up to %d.0.",
+                         app->path, name, version, SUPPORTED_MAJOR_VERSION);
     const char *directory = text_equal(name, BASE_FRAMEWORK) ? NULL : framework_find(&app->arena, name, err);
     if (directory)
         VECTOR_PUSH(&app->arena, *frameworks, directory);
@@ -59,7 +61,8 @@ static bool apply_options(App *app, Paths *frameworks, json_object *options, con
         json_object_object_foreach(properties, name, value)
             set_property(app, name, value ? json_object_get_string(value) : "null");
     }
-    json_object *one = json_object_object_get(options, "framework"), *many = json_object_object_get(options, "frameworks");
+    json_object *one = json_object_object_get(options, "framework"),
+                *many = json_object_object_get(options, "frameworks");
     for (size_t i = 0; json_object_is_type(many, json_type_array) && i < json_object_array_length(many); i++)
         if (!add_framework(app, frameworks, json_object_array_get_idx(many, i), config_path, err))
             return false;
@@ -82,7 +85,8 @@ static bool read_config(App *app, Paths *frameworks, Error *err)
     if (bytes.size)
         os_release((void *)bytes.data, (memcpy(text, bytes.data, bytes.size), bytes.size));
     enum json_tokener_error problem;
-    json_object *config = json_tokener_parse_verbose(text + (text_starts_with(text, byte_order_mark) ? strlen(byte_order_mark) : 0), &problem);
+    json_object *config = json_tokener_parse_verbose(
+        text + (text_starts_with(text, byte_order_mark) ? strlen(byte_order_mark) : 0), &problem);
     if (problem != json_tokener_success)
         return error_set(err, ERROR_FILE_LOAD, "'%s' is not valid JSON: %s.", path, json_tokener_error_desc(problem));
     bool ok = apply_options(app, frameworks, json_object_object_get(config, "runtimeOptions"), path, err);
@@ -104,7 +108,7 @@ static void add_assemblies(App *app, const char *path)
 
 bool app_describe(const char *path, App *app, Error *err)
 {
-    *app = (App){0};
+    *app = (App){ 0 };
     char resolved[PATH_MAX];
     if (!realpath(path, resolved))
         return error_set(err, ERROR_FILE_NOT_FOUND, "Could not load file or assembly '%s'. %s.", path, strerror(errno));
@@ -112,13 +116,13 @@ bool app_describe(const char *path, App *app, Error *err)
     *strrchr(resolved, '/') = 0;
     app->directory = arena_copy_text(&app->arena, resolved);
 
-    Paths directories = {0};
+    Paths directories = { 0 };
     const char *base = framework_find(&app->arena, BASE_FRAMEWORK, err);
     if (!base || !read_config(app, &directories, err))
         return false;
     VECTOR_PUSH(&app->arena, directories, base);
     VECTOR_PUSH(&app->arena, directories, *app->directory ? app->directory : "/");
-    FOR_EACH(directory, directories)
+    FOR_EACH (directory, directories)
         add_assemblies(app, *directory);
     app->corelib_path = join(app, base, "/", "System.Private.CoreLib.dll");
     app->native_directories = join_all(app, directories.items, directories.count);

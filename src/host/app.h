@@ -9,10 +9,10 @@ typedef struct {
 
 typedef struct {
     Arena arena;
-    const char *path, *directory;     // absolute
+    const char *path, *directory; // absolute
     const char *corelib_path, *native_directories;
-    VECTOR(const char *) assemblies;  // in order of precedence
-    VECTOR(Property) properties;      // for AppContext
+    VECTOR(const char *) assemblies; // in order of precedence
+    VECTOR(Property) properties;     // for AppContext
 } App;
 
 // Reads the program's runtimeconfig.json, if it has one, and finds the frameworks that it names.

@@ -49,11 +49,14 @@ static const char *beside_dotnet_on_path(Arena *arena, const char *name)
 
 const char *framework_find(Arena *arena, const char *name, Error *err)
 {
-    static const char *const usual_roots[] = {"/usr/share/dotnet", "/usr/lib/dotnet", "/usr/lib64/dotnet", "/usr/local/share/dotnet", "/opt/dotnet"};
-    static const char *const home_roots[] = {".dotnet", ".local/share/cloister/dotnet/lib/dotnet"};
+    static const char *const usual_roots[] = { "/usr/share/dotnet", "/usr/lib/dotnet", "/usr/lib64/dotnet",
+                                               "/usr/local/share/dotnet", "/opt/dotnet" };
+    static const char *const home_roots[] = { ".dotnet", ".local/share/cloister/dotnet/lib/dotnet" };
     const char *root = getenv("DOTNET_ROOT");
     if (root && *root)
-        return newest_in(arena, root, name) ?: FAIL(err, ERROR_FILE_NOT_FOUND, "DOTNET_ROOT is '%s', which has no %s %sx.", root, name, supported_version);
+        return newest_in(arena, root, name)
+                   ?: FAIL(err, ERROR_FILE_NOT_FOUND, "DOTNET_ROOT is '%s', which has no %s %sx.", root, name,
+                           supported_version);
     const char *found = beside_dotnet_on_path(arena, name);
     for (size_t i = 0; i < COUNT_OF(usual_roots) && !found; i++)
         found = newest_in(arena, usual_roots[i], name);
@@ -62,5 +65,8 @@ const char *framework_find(Arena *arena, const char *name, Error *err)
         text_format(&path, "%s/%s", getenv("HOME"), home_roots[i]);
         found = newest_in(arena, path.chars, name);
     }
-    return found ?: FAIL(err, ERROR_FILE_NOT_FOUND, "%s %sx is not installed. Install the .NET 10 runtime, or set DOTNET_ROOT to its folder.", name, supported_version);
+    return found
+               ?: FAIL(err, ERROR_FILE_NOT_FOUND,
+                       "%s %sx is not installed. Install the .NET 10 runtime, or set DOTNET_ROOT to its folder.", name,
+                       supported_version);
 }

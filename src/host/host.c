@@ -21,13 +21,15 @@ static const char16_t *wide(Arena *arena, const char *text)
 
 static bool set_up_app_context(const App *app, Error *err)
 {
-    Arena scratch = {0};
-    const char16_t **names = NEW_ARRAY(&scratch, const char16_t *, app->properties.count), **values = NEW_ARRAY(&scratch, const char16_t *, app->properties.count);
+    Arena scratch = { 0 };
+    const char16_t **names = NEW_ARRAY(&scratch, const char16_t *, app->properties.count),
+                   **values = NEW_ARRAY(&scratch, const char16_t *, app->properties.count);
     for (uint32_t i = 0; i < app->properties.count; i++) {
         names[i] = wide(&scratch, app->properties.items[i].name);
         values[i] = wide(&scratch, app->properties.items[i].value);
     }
-    bool ok = call_managed(known_method(KNOWN_APP_CONTEXT_SETUP), ARGUMENTS(names, values, INTEGER_ARGUMENT(app->properties.count)), NULL, err);
+    bool ok = call_managed(known_method(KNOWN_APP_CONTEXT_SETUP),
+                           ARGUMENTS(names, values, INTEGER_ARGUMENT(app->properties.count)), NULL, err);
     arena_release(&scratch);
     return ok;
 }
@@ -38,8 +40,13 @@ bool host_start(const App *app, Error *err)
     enum { KEPT_MALLOC_BYTES = 4 * MB };
     mallopt(M_MMAP_THRESHOLD, KEPT_MALLOC_BYTES);
     mallopt(M_TRIM_THRESHOLD, KEPT_MALLOC_BYTES);
-    upcalls = (Upcalls){.slot_thunk = precode_slot_thunk, .stop_threads = threads_stop, .mark_roots = threads_mark, .resume_threads = threads_resume,
-                        .compile_method = jit_compile, .generate_body = corelib_generate_body, .function_pointer = pinvoke_function_pointer};
+    upcalls = (Upcalls){ .slot_thunk = precode_slot_thunk,
+                         .stop_threads = threads_stop,
+                         .mark_roots = threads_mark,
+                         .resume_threads = threads_resume,
+                         .compile_method = jit_compile,
+                         .generate_body = corelib_generate_body,
+                         .function_pointer = pinvoke_function_pointer };
     if (!jit_init(err))
         return false;
     space_init();
@@ -65,12 +72,13 @@ static Method *find_main(Module *module, Error *err)
     const CliHeader *cli = &module->file->cli;
     if (!token_row(cli->entry_point) || (cli->flags & CLI_NATIVE_ENTRY))
         return FAIL(err, ERROR_MISSING_METHOD, "'%s' has no entry point: it is a library.", module->file->path);
-    Method *main = resolve_method(module, cli->entry_point, (Generics){0}, err);
+    Method *main = resolve_method(module, cli->entry_point, (Generics){ 0 }, err);
     Signature *signature = main ? method_signature(main, err) : NULL;
     if (!signature)
         return NULL;
     ElementType result = signature->result->kind;
-    if (!method_is_static(main) || signature->count > 1 || (signature->count && signature->params[0] != type_vector_of(known_type(KNOWN_STRING))) ||
+    if (!method_is_static(main) || signature->count > 1 ||
+        (signature->count && signature->params[0] != type_vector_of(known_type(KNOWN_STRING))) ||
         (result != ELEMENT_VOID && result != ELEMENT_I4 && result != ELEMENT_U4))
         return FAIL(err, ERROR_MISSING_METHOD, "The entry point of '%s' has an invalid signature.", module->file->path);
     return main;
@@ -78,11 +86,12 @@ static Method *find_main(Module *module, Error *err)
 
 static Object *initialize_command_line(const App *app, int count, char *const *arguments)
 {
-    Arena scratch = {0};
+    Arena scratch = { 0 };
     const char16_t **items = NEW_ARRAY(&scratch, const char16_t *, count);
     for (int i = 0; i < count; i++)
         items[i] = wide(&scratch, arguments[i]);
-    Object *array = call_outermost(known_method(KNOWN_INITIALIZE_COMMAND_LINE), ARGUMENTS(wide(&scratch, app->path), INTEGER_ARGUMENT(count), items));
+    Object *array = call_outermost(known_method(KNOWN_INITIALIZE_COMMAND_LINE),
+                                   ARGUMENTS(wide(&scratch, app->path), INTEGER_ARGUMENT(count), items));
     arena_release(&scratch);
     return array;
 }
@@ -93,7 +102,7 @@ void host_run(const App *app, int argument_count, char *const *arguments, Error 
     Module *module = module_open_file(app->path, err);
     if (!module || !(module = binder_adopt(binder_default_context(), module, err)))
         return;
-    FOR_EACH(path, app->assemblies)
+    FOR_EACH (path, app->assemblies)
         binder_trust(*path);
     corelib_set_entry_assembly(module);
     Method *main = set_up_app_context(app, err) ? find_main(module, err) : NULL;

@@ -6,7 +6,10 @@ typedef enum { ACCESS_CONSTRUCTOR, ACCESS_METHOD, ACCESS_STATIC_METHOD, ACCESS_F
 
 static const char attribute_namespace[] = "System.Runtime.CompilerServices";
 
-static Token accessor_attribute(const Method *method) { return md_find_attribute(type_md(method->owner), method->token, attribute_namespace, "UnsafeAccessorAttribute"); }
+static Token accessor_attribute(const Method *method)
+{
+    return md_find_attribute(type_md(method->owner), method->token, attribute_namespace, "UnsafeAccessorAttribute");
+}
 
 bool is_unsafe_accessor(const Method *method) { return method_is_static(method) && accessor_attribute(method); }
 
@@ -24,7 +27,8 @@ static Signature *true_signature(Method *method, const Signature *declared, Type
     Signature *signature = signature_make(declared->result, declared->count, declared->params);
     MdList params = md_list(md, COL_METHOD_PARAMS, method->token);
     for (uint32_t i = 0; i < params.count; i++) {
-        Token attribute = md_find_attribute(md, md_list_at(params, i), attribute_namespace, "UnsafeAccessorTypeAttribute");
+        Token attribute =
+            md_find_attribute(md, md_list_at(params, i), attribute_namespace, "UnsafeAccessorTypeAttribute");
         uint32_t position = md_get(md, COL_PARAM_SEQUENCE, md_list_at(params, i));
         if (!attribute || position > signature->count)
             continue;
@@ -37,7 +41,8 @@ static Signature *true_signature(Method *method, const Signature *declared, Type
     return signature;
 }
 
-static Method *find_method(Type *type, const char *name, bool is_static, Method *accessor, TypeList params, const Type *result)
+static Method *find_method(Type *type, const char *name, bool is_static, Method *accessor, TypeList params,
+                           const Type *result)
 {
     Error ignored;
     for (uint32_t i = 0; i < type_method_count(type); i++) {
@@ -47,7 +52,8 @@ static Method *find_method(Type *type, const char *name, bool is_static, Method 
         if (method->arguments.count && !(method = method_instantiate(method, accessor->arguments, &ignored)))
             continue;
         Signature *signature = method_signature(method, &ignored);
-        if (signature && (!result || signature->result == result) && type_lists_equal(params, (TypeList){signature->params, signature->count}))
+        if (signature && (!result || signature->result == result) &&
+            type_lists_equal(params, (TypeList){ signature->params, signature->count }))
             return method;
     }
     return NULL;
@@ -62,11 +68,13 @@ static void emit_arguments(IlBuilder *il, const Signature *declared, const Signa
     }
 }
 
-static bool emit_access(IlBuilder *il, Method *accessor, AccessKind kind, const char *name, Signature *signature, Error *err)
+static bool emit_access(IlBuilder *il, Method *accessor, AccessKind kind, const char *name, Signature *signature,
+                        Error *err)
 {
     uint32_t first = kind != ACCESS_CONSTRUCTOR;
     bool is_static = kind == ACCESS_STATIC_METHOD || kind == ACCESS_STATIC_FIELD, is_field = kind >= ACCESS_FIELD;
-    if (kind > ACCESS_STATIC_FIELD || signature->count < first || (is_field && (signature->count != 1 || !type_is_byref(signature->result))))
+    if (kind > ACCESS_STATIC_FIELD || signature->count < first ||
+        (is_field && (signature->count != 1 || !type_is_byref(signature->result))))
         return error_set(err, ERROR_BAD_IMAGE, "Invalid usage of UnsafeAccessorAttribute.");
     Type *type = first ? signature->params[0] : signature->result;
     type = type_is_byref(type) ? type->element : type;
@@ -81,7 +89,9 @@ static bool emit_access(IlBuilder *il, Method *accessor, AccessKind kind, const 
         return true;
     }
     name = first ? name : ".ctor";
-    Method *method = find_method(type, name, is_static, accessor, (TypeList){signature->params + first, signature->count - first}, first ? signature->result : NULL);
+    Method *method =
+        find_method(type, name, is_static, accessor, (TypeList){ signature->params + first, signature->count - first },
+                    first ? signature->result : NULL);
     if (!method)
         return error_set(err, ERROR_MISSING_METHOD, "Method not found: '%s.%s'.", type_display_name(type), name);
     il_emit_method(il, !first ? IL_NEWOBJ : is_static || type_is_value(type) ? IL_CALL : IL_CALLVIRT, method);
@@ -103,7 +113,7 @@ bool accessor_generate(Method *method, TypeNameResolver resolve_name, Error *err
         if (given.size)
             text_add_bytes(&name, (const char *)given.data, given.size);
     }
-    IlBuilder il = {0};
+    IlBuilder il = { 0 };
     if (!emit_access(&il, method, kind, name.length ? name.chars : method_name(method), signature, err)) {
         il_discard(&il);
         return false;

@@ -14,7 +14,7 @@ static Method *make_open_stub(void *type, Error *err)
     Signature *outer = signature_as_static(delegate_invoke_method(type), err);
     if (!outer)
         return NULL;
-    IlBuilder il = {0};
+    IlBuilder il = { 0 };
     il_emit_arguments(&il, 1, outer->count);
     il_emit_arguments(&il, 0, 1);
     il_emit_field(&il, IL_LDFLD, known_field(KNOWN_DELEGATE_OPEN_CODE));
@@ -29,7 +29,7 @@ static Method *make_virtual_call_stub(void *subject, Error *err)
     Signature *signature = signature_as_static(method, err);
     if (!signature)
         return NULL;
-    IlBuilder il = {0};
+    IlBuilder il = { 0 };
     il_emit_arguments(&il, 0, signature->count);
     il_emit_method(&il, IL_CALLVIRT, method); // its first operand, where delegate_method looks
     il_emit(&il, IL_RET);
@@ -42,9 +42,10 @@ static Method *make_multicast_stub(void *type, Error *err)
     Signature *signature = signature_as_static(invoke, err);
     if (!signature)
         return NULL;
-    IlBuilder il = {0};
+    IlBuilder il = { 0 };
     bool has_result = signature->result->kind != ELEMENT_VOID;
-    uint32_t index = il_local(&il, known_type(KNOWN_INTPTR), false), result = has_result ? il_local(&il, signature->result, false) : 0;
+    uint32_t index = il_local(&il, known_type(KNOWN_INTPTR), false),
+             result = has_result ? il_local(&il, signature->result, false) : 0;
     IlLabel again = il_label(&il);
     il_bind(&il, again);
     il_emit_arguments(&il, 0, 1);
@@ -69,7 +70,10 @@ static Method *make_multicast_stub(void *type, Error *err)
     return il_finish_stub(&il, type, "InvokeAll", signature);
 }
 
-Method *delegate_multicast_stub(Type *type, Error *err) { return stub_for(STUB_MULTICAST, type, make_multicast_stub, err); }
+Method *delegate_multicast_stub(Type *type, Error *err)
+{
+    return stub_for(STUB_MULTICAST, type, make_multicast_stub, err);
+}
 
 bool delegate_bind(Object *delegate, Object *target, Method *method, bool is_open, bool is_virtual, Error *err)
 {
@@ -93,9 +97,11 @@ bool delegate_bind(Object *delegate, Object *target, Method *method, bool is_ope
 static bool construct(Object *delegate, Object *target, void *code, Error *err)
 {
     if (!space_contains(REGION_CODE, code))
-        return error_set(err, code ? ERROR_ARGUMENT : ERROR_ARGUMENT_NULL, "A delegate needs the address of a managed method.");
+        return error_set(err, code ? ERROR_ARGUMENT : ERROR_ARGUMENT_NULL,
+                         "A delegate needs the address of a managed method.");
     Method *method = method_from_entry(code);
-    Signature *signature = method_signature(method, err), *invoke = signature ? method_signature(delegate_invoke_method(delegate->type), err) : NULL;
+    Signature *signature = method_signature(method, err),
+              *invoke = signature ? method_signature(delegate_invoke_method(delegate->type), err) : NULL;
     if (!invoke)
         return false;
     bool is_open = signature_argument_count(signature) == invoke->count;
@@ -115,6 +121,8 @@ Method *delegate_method(const Object *delegate)
 {
     if (FIELD(intptr_t, delegate, DELEGATE_COUNT)) // multicast or native
         return delegate_invoke_method(delegate->type);
-    Method *method = method_from_entry(FIELD(void *, delegate, DELEGATE_OPEN_CODE) ?: FIELD(void *, delegate, DELEGATE_CODE));
-    return method->kind == METHOD_STUB && text_equal(method->name, virtual_call_name) ? method->body->operands[0] : method;
+    Method *method =
+        method_from_entry(FIELD(void *, delegate, DELEGATE_OPEN_CODE) ?: FIELD(void *, delegate, DELEGATE_CODE));
+    return method->kind == METHOD_STUB && text_equal(method->name, virtual_call_name) ? method->body->operands[0]
+                                                                                      : method;
 }

@@ -11,6 +11,7 @@ Method *delegate_invoke_method(Type *type);
 // The runtime's body of a delegate's constructor.
 void delegate_construct(Object *delegate, Object *target, void *code);
 // With `is_virtual`, the call goes to the override for the target or the first argument.
-[[nodiscard]] bool delegate_bind(Object *delegate, Object *target, Method *method, bool is_open, bool is_virtual, Error *err);
+[[nodiscard]] bool delegate_bind(Object *delegate, Object *target, Method *method, bool is_open, bool is_virtual,
+                                 Error *err);
 Method *delegate_method(const Object *delegate);
 Method *delegate_multicast_stub(Type *type, Error *err);

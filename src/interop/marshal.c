@@ -5,9 +5,36 @@
 #include "vm/exception.h"
 
 // UnmanagedType
-enum { NATIVE_DEFAULT, NATIVE_BOOL = 2, NATIVE_I1, NATIVE_U1, NATIVE_I2, NATIVE_U2, NATIVE_LPSTR = 20, NATIVE_LPWSTR, NATIVE_LPTSTR, NATIVE_FUNCTION = 38, NATIVE_LPARRAY = 42, NATIVE_UTF8 = 48 };
+enum {
+    NATIVE_DEFAULT,
+    NATIVE_BOOL = 2,
+    NATIVE_I1,
+    NATIVE_U1,
+    NATIVE_I2,
+    NATIVE_U2,
+    NATIVE_LPSTR = 20,
+    NATIVE_LPWSTR,
+    NATIVE_LPTSTR,
+    NATIVE_FUNCTION = 38,
+    NATIVE_LPARRAY = 42,
+    NATIVE_UTF8 = 48
+};
 
-typedef enum { AS_IS, AS_BOOL, AS_ANSI_CHAR, AS_PINNED_BYREF, AS_BOOL_BYREF, AS_PINNED_ARRAY, AS_UTF8, AS_UTF16, AS_BUILDER, AS_SAFE_HANDLE, AS_OUT_HANDLE, AS_DELEGATE, UNSUPPORTED } Conversion;
+typedef enum {
+    AS_IS,
+    AS_BOOL,
+    AS_ANSI_CHAR,
+    AS_PINNED_BYREF,
+    AS_BOOL_BYREF,
+    AS_PINNED_ARRAY,
+    AS_UTF8,
+    AS_UTF16,
+    AS_BUILDER,
+    AS_SAFE_HANDLE,
+    AS_OUT_HANDLE,
+    AS_DELEGATE,
+    UNSUPPORTED
+} Conversion;
 
 typedef struct {
     Type *managed, *native;
@@ -17,8 +44,14 @@ typedef struct {
 } Parameter;
 
 static const char interop_namespace[] = "System.Runtime.InteropServices";
-static Method *marshal_method(const char *name, int count) { return library_method(interop_namespace, "Marshal", name, count); }
-static Method *safe_handle_method(const char *name, int count) { return library_method(interop_namespace, "SafeHandle", name, count); }
+static Method *marshal_method(const char *name, int count)
+{
+    return library_method(interop_namespace, "Marshal", name, count);
+}
+static Method *safe_handle_method(const char *name, int count)
+{
+    return library_method(interop_namespace, "SafeHandle", name, count);
+}
 
 bool type_is_blittable(Type *type, bool strictly)
 {
@@ -31,7 +64,8 @@ bool type_is_blittable(Type *type, bool strictly)
     for (Field *field = type->fields; field < type->fields + type->field_count; field++) {
         Error ignored;
         Type *inner = field_is_static(field) ? NULL : field_type(field, &ignored);
-        if (inner && !type_is_blittable(inner, true) && !(inner->kind == ELEMENT_CHAR && (type->attributes & TYPEDEF_UNICODE)))
+        if (inner && !type_is_blittable(inner, true) &&
+            !(inner->kind == ELEMENT_CHAR && (type->attributes & TYPEDEF_UNICODE)))
             return false;
     }
     return true;
@@ -40,8 +74,12 @@ bool type_is_blittable(Type *type, bool strictly)
 static MarshalOptions base_options(Method *method)
 {
     const Metadata *md = type_md(method->owner);
-    return (MarshalOptions){.method = method, .is_disabled = md_find_attribute(md, token_make(TABLE_ASSEMBLY, 1), "System.Runtime.CompilerServices", "DisableRuntimeMarshallingAttribute"),
-                            .suppresses_transition = md_find_attribute(md, method->token, interop_namespace, "SuppressGCTransitionAttribute")};
+    return (MarshalOptions){ .method = method,
+                             .is_disabled =
+                                 md_find_attribute(md, token_make(TABLE_ASSEMBLY, 1), "System.Runtime.CompilerServices",
+                                                   "DisableRuntimeMarshallingAttribute"),
+                             .suppresses_transition = md_find_attribute(md, method->token, interop_namespace,
+                                                                        "SuppressGCTransitionAttribute") };
 }
 
 MarshalOptions marshal_options_for_import(Method *method)
@@ -58,7 +96,9 @@ MarshalOptions marshal_options_for_delegate(Type *type)
 {
     enum { CHARSET_UNICODE = 3 };
     MarshalOptions options = base_options(delegate_invoke_method(type));
-    BlobReader blob = blob_reader(md_blob(type_md(type), COL_ATTRIBUTE_VALUE, md_find_attribute(type_md(type), type->token, interop_namespace, "UnmanagedFunctionPointerAttribute")));
+    BlobReader blob = blob_reader(
+        md_blob(type_md(type), COL_ATTRIBUTE_VALUE,
+                md_find_attribute(type_md(type), type->token, interop_namespace, "UnmanagedFunctionPointerAttribute")));
     blob_take(&blob, 6);
     for (uint64_t named = blob_fixed(&blob, 2); named && !blob.failed; named--) {
         bool is_flag = blob_fixed(&blob, 2) >> 8 == ELEMENT_BOOLEAN;
@@ -79,35 +119,51 @@ static uint8_t declared_native_type(const Method *method, uint32_t position)
     MdList params = md_list(md, COL_METHOD_PARAMS, method->token);
     for (uint32_t i = 0; i < params.count; i++) {
         if (md_get(md, COL_PARAM_SEQUENCE, md_list_at(params, i)) == position) {
-            BlobReader blob = blob_reader(md_blob(md, COL_FIELD_MARSHAL_NATIVE_TYPE, md_find(md, COL_FIELD_MARSHAL_PARENT, md_list_at(params, i))));
+            BlobReader blob = blob_reader(md_blob(md, COL_FIELD_MARSHAL_NATIVE_TYPE,
+                                                  md_find(md, COL_FIELD_MARSHAL_PARENT, md_list_at(params, i))));
             return blob_peek(&blob);
         }
     }
     return NATIVE_DEFAULT;
 }
 
-static bool is_safe_handle(Type *type) { return type->kind == ELEMENT_CLASS && type_derives_from(type, known_completed(known_type_named(interop_namespace, "SafeHandle"))); }
+static bool is_safe_handle(Type *type)
+{
+    return type->kind == ELEMENT_CLASS &&
+           type_derives_from(type, known_completed(known_type_named(interop_namespace, "SafeHandle")));
+}
 
 static Conversion choose_conversion(Parameter *p, uint8_t declared, const MarshalOptions *options)
 {
     Type *type = p->managed, *inner = type->element;
-    p->is_wide = declared == NATIVE_DEFAULT || declared == NATIVE_LPARRAY ? options->is_unicode : declared == NATIVE_LPWSTR || declared == NATIVE_LPTSTR || declared == NATIVE_I2 || declared == NATIVE_U2;
+    p->is_wide =
+        declared == NATIVE_DEFAULT || declared == NATIVE_LPARRAY
+            ? options->is_unicode
+            : declared == NATIVE_LPWSTR || declared == NATIVE_LPTSTR || declared == NATIVE_I2 || declared == NATIVE_U2;
     p->native = type;
-    if (type->kind == ELEMENT_VOID || type_is_blittable(type, !options->is_disabled) || (type->kind == ELEMENT_CHAR && p->is_wide))
+    if (type->kind == ELEMENT_VOID || type_is_blittable(type, !options->is_disabled) ||
+        (type->kind == ELEMENT_CHAR && p->is_wide))
         return AS_IS;
     if (options->is_disabled)
         return UNSUPPORTED;
-    p->native = known_type(declared == NATIVE_I1 || declared == NATIVE_U1 || type->kind == ELEMENT_CHAR ? KNOWN_BYTE : KNOWN_INT32);
+    p->native = known_type(declared == NATIVE_I1 || declared == NATIVE_U1 || type->kind == ELEMENT_CHAR ? KNOWN_BYTE
+                                                                                                        : KNOWN_INT32);
     if (type->kind == ELEMENT_BOOLEAN || type->kind == ELEMENT_CHAR)
         return type->kind == ELEMENT_CHAR ? AS_ANSI_CHAR : AS_BOOL;
     p->native = known_type(KNOWN_INTPTR);
     bool is_inner_plain = inner && (type_is_blittable(inner, true) || (inner->kind == ELEMENT_CHAR && p->is_wide));
     if (type_is_byref(type))
-        return is_inner_plain ? AS_PINNED_BYREF : inner->kind == ELEMENT_BOOLEAN ? AS_BOOL_BYREF : is_safe_handle(inner) ? AS_OUT_HANDLE : UNSUPPORTED;
+        return is_inner_plain                   ? AS_PINNED_BYREF
+               : inner->kind == ELEMENT_BOOLEAN ? AS_BOOL_BYREF
+               : is_safe_handle(inner)          ? AS_OUT_HANDLE
+                                                : UNSUPPORTED;
     if (type_is_array(type))
         return is_inner_plain ? AS_PINNED_ARRAY : UNSUPPORTED;
     if (type == known_type(KNOWN_STRING))
-        return declared != NATIVE_DEFAULT && declared != NATIVE_LPSTR && declared != NATIVE_UTF8 && !p->is_wide ? UNSUPPORTED : p->is_wide ? AS_UTF16 : AS_UTF8;
+        return declared != NATIVE_DEFAULT && declared != NATIVE_LPSTR && declared != NATIVE_UTF8 && !p->is_wide
+                   ? UNSUPPORTED
+               : p->is_wide ? AS_UTF16
+                            : AS_UTF8;
     if (type == known_type_named("System.Text", "StringBuilder"))
         return AS_BUILDER;
     return type_is_delegate(type) ? AS_DELEGATE : is_safe_handle(type) ? AS_SAFE_HANDLE : UNSUPPORTED;
@@ -117,7 +173,8 @@ static bool unsupported(const MarshalOptions *options, uint32_t position, const 
 {
     SCOPED_TEXT(what);
     text_format(&what, position ? "parameter #%u" : "return value", position);
-    return error_set(err, ERROR_MARSHAL_DIRECTIVE, "Cannot marshal '%s' of '%s': Cloister has no conversion for type '%s' there.", what.chars,
+    return error_set(err, ERROR_MARSHAL_DIRECTIVE,
+                     "Cannot marshal '%s' of '%s': Cloister has no conversion for type '%s' there.", what.chars,
                      method_display_name(options->method), type_display_name(type));
 }
 
@@ -130,7 +187,9 @@ static Parameter *describe(IlBuilder *il, const MarshalOptions *options, const S
         p->managed = i ? signature->params[i - 1] : signature->result;
         if (!type_lay_out(p->managed, err) || (p->managed->element && !type_lay_out(p->managed->element, err)))
             return NULL;
-        if ((p->conversion = choose_conversion(p, options->is_disabled ? NATIVE_DEFAULT : declared_native_type(options->method, i), options)) == UNSUPPORTED)
+        if ((p->conversion =
+                 choose_conversion(p, options->is_disabled ? NATIVE_DEFAULT : declared_native_type(options->method, i),
+                                   options)) == UNSUPPORTED)
             return unsupported(options, i, p->managed, err), NULL;
         if (p->native->kind != ELEMENT_VOID)
             p->local = il_local(il, p->native, false);
@@ -174,15 +233,25 @@ static void *builder_buffer(const String *content, int32_t capacity, int32_t is_
     char *buffer = memory_new(((size_t)capacity + 2) * MAX_BYTES_PER_CHAR);
     SCOPED_TEXT(text);
     text_add_string(&text, content);
-    return is_wide ? memcpy(buffer, content->chars, content->length * sizeof(char16_t)) : memcpy(buffer, text_string(&text), text.length);
+    return is_wide ? memcpy(buffer, content->chars, content->length * sizeof(char16_t))
+                   : memcpy(buffer, text_string(&text), text.length);
 }
 
 static void clear_errno(void) { errno = 0; }
 static void save_errno(void) { thread_context.last_pinvoke_error = errno; }
 
-static void emit_conversion_call(IlBuilder *il, const void *function, KnownType from, KnownType to) { il_emit_runtime_call(il, function, SIGNATURE(known_type(to), known_type(from))); }
-static Method *builder_method(const char *name, int count) { return library_method("System.Text", "StringBuilder", name, count); }
-static Method *string_reader(const Parameter *p) { return marshal_method(p->is_wide ? "PtrToStringUni" : "PtrToStringUTF8", 1); }
+static void emit_conversion_call(IlBuilder *il, const void *function, KnownType from, KnownType to)
+{
+    il_emit_runtime_call(il, function, SIGNATURE(known_type(to), known_type(from)));
+}
+static Method *builder_method(const char *name, int count)
+{
+    return library_method("System.Text", "StringBuilder", name, count);
+}
+static Method *string_reader(const Parameter *p)
+{
+    return marshal_method(p->is_wide ? "PtrToStringUni" : "PtrToStringUTF8", 1);
+}
 
 // Takes the managed value from the stack and leaves the native one.
 static void emit_to_native(IlBuilder *il, const Parameter *p)
@@ -203,7 +272,8 @@ static void emit_to_managed(IlBuilder *il, const Parameter *p)
         il_emit_method(il, IL_CALL, string_reader(p));
     } else if (p->conversion == AS_DELEGATE) {
         il_emit_pointer(il, p->managed);
-        il_emit_runtime_call(il, delegate_for, SIGNATURE(known_type(KNOWN_OBJECT), known_type(KNOWN_INTPTR), known_type(KNOWN_INTPTR)));
+        il_emit_runtime_call(il, delegate_for,
+                             SIGNATURE(known_type(KNOWN_OBJECT), known_type(KNOWN_INTPTR), known_type(KNOWN_INTPTR)));
     }
 }
 
@@ -242,7 +312,8 @@ static void emit_builder_in(IlBuilder *il, const Parameter *p, uint32_t argument
     il_emit_int(il, IL_LDARG, argument);
     il_emit_method(il, IL_CALL, builder_method("get_Capacity", 0));
     il_emit_int(il, IL_LDC_I4, p->is_wide);
-    il_emit_runtime_call(il, builder_buffer, SIGNATURE(known_type(KNOWN_INTPTR), known_type(KNOWN_STRING), int32, int32));
+    il_emit_runtime_call(il, builder_buffer,
+                         SIGNATURE(known_type(KNOWN_INTPTR), known_type(KNOWN_STRING), int32, int32));
     il_bind(il, is_null);
 }
 
@@ -257,7 +328,8 @@ static bool emit_before_call(IlBuilder *il, Parameter *p, uint32_t argument, Err
     case AS_PINNED_ARRAY:
     case AS_UTF16:
         emit_pin(il, p->managed);
-        emit_conversion_call(il, p->conversion == AS_UTF16 ? (void *)string_data_or_null : (void *)array_data_or_null, KNOWN_OBJECT, KNOWN_INTPTR);
+        emit_conversion_call(il, p->conversion == AS_UTF16 ? (void *)string_data_or_null : (void *)array_data_or_null,
+                             KNOWN_OBJECT, KNOWN_INTPTR);
         break;
     case AS_BOOL_BYREF:
         il_emit(il, IL_LDIND_U1);
@@ -315,7 +387,10 @@ static void emit_after_call(IlBuilder *il, const Parameter *p, uint32_t argument
     il_bind(il, done);
 }
 
-static bool needs_cleanup(const Parameter *p) { return p->conversion == AS_UTF8 || p->conversion == AS_BUILDER || p->conversion == AS_SAFE_HANDLE; }
+static bool needs_cleanup(const Parameter *p)
+{
+    return p->conversion == AS_UTF8 || p->conversion == AS_BUILDER || p->conversion == AS_SAFE_HANDLE;
+}
 
 static void emit_cleanup(IlBuilder *il, const Parameter *p, uint32_t argument)
 {
@@ -342,9 +417,11 @@ static void emit_result(IlBuilder *il, const Parameter *result)
         emit_cleanup(il, result, 0);
 }
 
-static void emit_native_call(IlBuilder *il, const MarshalOptions *options, const Parameter *parameters, uint32_t count, uint32_t target)
+static void emit_native_call(IlBuilder *il, const MarshalOptions *options, const Parameter *parameters, uint32_t count,
+                             uint32_t target)
 {
-    Signature *native = native_signature(parameters, count), *no_arguments = signature_make(known_type(KNOWN_VOID), 0, NULL);
+    Signature *native = native_signature(parameters, count),
+              *no_arguments = signature_make(known_type(KNOWN_VOID), 0, NULL);
     native->convention = SIG_CDECL;
     native->suppresses_transition = options->suppresses_transition;
     if (options->sets_last_error)
@@ -359,15 +436,21 @@ static void emit_native_call(IlBuilder *il, const MarshalOptions *options, const
         il_emit_runtime_call(il, save_errno, no_arguments);
 }
 
-static bool can_be_result(Conversion conversion) { return conversion <= AS_ANSI_CHAR || conversion == AS_UTF8 || conversion == AS_UTF16 || conversion == AS_DELEGATE; }
+static bool can_be_result(Conversion conversion)
+{
+    return conversion <= AS_ANSI_CHAR || conversion == AS_UTF8 || conversion == AS_UTF16 || conversion == AS_DELEGATE;
+}
 
-bool marshal_call_out(IlBuilder *il, const MarshalOptions *options, uint32_t first_argument, uint32_t target, Error *err)
+bool marshal_call_out(IlBuilder *il, const MarshalOptions *options, uint32_t first_argument, uint32_t target,
+                      Error *err)
 {
     Signature *signature = method_signature(options->method, err);
     Parameter *parameters = signature ? describe(il, options, signature, err) : NULL, *result = parameters;
     if (!parameters)
         return false;
-    if (result->conversion == AS_SAFE_HANDLE ? !emit_new_handle(il, result, result->managed, err) : !can_be_result(result->conversion) && !unsupported(options, 0, result->managed, err))
+    if (result->conversion == AS_SAFE_HANDLE
+            ? !emit_new_handle(il, result, result->managed, err)
+            : !can_be_result(result->conversion) && !unsupported(options, 0, result->managed, err))
         return false;
     uint32_t try_start = il->code.count, count = signature->count;
     bool has_cleanup = false;

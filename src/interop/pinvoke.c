@@ -27,8 +27,10 @@ bool pinvoke_generate(Method *method, NativeBinder bind, Error *err)
 {
     Type *pointer = known_type(KNOWN_INTPTR);
     if (!(method->impl_attributes & IMPL_PRESERVE_SIG) || !method_is_static(method))
-        return error_set(err, ERROR_MARSHAL_DIRECTIVE, "Cannot call '%s': Cloister needs a [DllImport] method to be static and to have PreserveSig.", method_display_name(method));
-    IlBuilder il = {0};
+        return error_set(err, ERROR_MARSHAL_DIRECTIVE,
+                         "Cannot call '%s': Cloister needs a [DllImport] method to be static and to have PreserveSig.",
+                         method_display_name(method));
+    IlBuilder il = { 0 };
     void **cell = loader_alloc_transient(sizeof *cell);
     uint32_t target = il_local(&il, pointer, false);
     IlLabel is_bound = il_label(&il);
@@ -63,7 +65,7 @@ static Method *make_native_entry(void *subject, Error *err)
     Signature *signature = method_signature(method, err);
     if (!signature)
         return NULL;
-    IlBuilder il = {0};
+    IlBuilder il = { 0 };
     il_emit_arguments(&il, 0, signature->count);
     il_emit_method(&il, IL_CALL, method);
     il_emit(&il, IL_RET);
@@ -73,7 +75,8 @@ static Method *make_native_entry(void *subject, Error *err)
 void *pinvoke_function_pointer(Method *method, Error *err)
 {
     if (method->kind != METHOD_DEFINED || !method_is_static(method) ||
-        !md_find_attribute(type_md(method->owner), method->token, "System.Runtime.InteropServices", "UnmanagedCallersOnlyAttribute"))
+        !md_find_attribute(type_md(method->owner), method->token, "System.Runtime.InteropServices",
+                           "UnmanagedCallersOnlyAttribute"))
         return method_precode(method);
     Method *stub = stub_for(STUB_NATIVE_ENTRY, method, make_native_entry, err);
     // The entry must not inline its method, or a method that takes its own address could never be compiled.
@@ -88,18 +91,20 @@ static Method *make_native_delegate_stub(void *type, Error *err)
     Signature *signature = signature_as_static(options.method, err);
     if (!signature)
         return NULL;
-    IlBuilder il = {0};
+    IlBuilder il = { 0 };
     uint32_t target = il_local(&il, known_type(KNOWN_INTPTR), false);
     il_emit_arguments(&il, 0, 1);
     il_emit_field(&il, IL_LDFLD, known_field(KNOWN_DELEGATE_OPEN_CODE));
     il_emit_int(&il, IL_STLOC, target);
-    return finish_or_discard(&il, marshal_call_out(&il, &options, 1, target, err)) ? il_finish_stub(&il, type, "InvokeNative", signature) : NULL;
+    return finish_or_discard(&il, marshal_call_out(&il, &options, 1, target, err))
+               ? il_finish_stub(&il, type, "InvokeNative", signature)
+               : NULL;
 }
 
 static Object *delegate_behind(const void *function)
 {
     SCOPED_LOCK(&callbacks_lock);
-    FOR_EACH(callback, callbacks)
+    FOR_EACH (callback, callbacks)
         if (callback->function == function)
             return (*callback->delegate)->target;
     return NULL;
@@ -110,7 +115,8 @@ Object *pinvoke_delegate_for(void *function, Type *type, Error *err)
     Object *delegate = space_contains(REGION_CODE, function) ? delegate_behind(function) : NULL;
     if (delegate)
         return delegate;
-    Method *stub = type_complete(type, err) ? stub_for(STUB_NATIVE_DELEGATE, type, make_native_delegate_stub, err) : NULL;
+    Method *stub =
+        type_complete(type, err) ? stub_for(STUB_NATIVE_DELEGATE, type, make_native_delegate_stub, err) : NULL;
     if (!stub)
         return NULL;
     if (!(delegate = object_new(type)))
@@ -133,7 +139,7 @@ static void *reuse_callback(Object *delegate)
 {
     SCOPED_LOCK(&callbacks_lock);
     Callback *vacant = NULL;
-    FOR_EACH(callback, callbacks) {
+    FOR_EACH (callback, callbacks) {
         if ((*callback->delegate)->target == delegate)
             return callback->function;
         if (!(*callback->delegate)->target && callback->type == delegate->type)
@@ -146,16 +152,20 @@ static void *reuse_callback(Object *delegate)
 
 void *pinvoke_function_for(Object *delegate, Error *err)
 {
-    void *function = FIELD(intptr_t, delegate, DELEGATE_COUNT) == DELEGATE_COUNT_NATIVE ? FIELD(void *, delegate, DELEGATE_OPEN_CODE) : reuse_callback(delegate);
+    void *function = FIELD(intptr_t, delegate, DELEGATE_COUNT) == DELEGATE_COUNT_NATIVE
+                         ? FIELD(void *, delegate, DELEGATE_OPEN_CODE)
+                         : reuse_callback(delegate);
     if (function)
         return function;
-    Callback callback = {.type = delegate->type, .delegate = loader_alloc_transient(sizeof(Handle *))};
-    IlBuilder il = {0};
+    Callback callback = { .type = delegate->type, .delegate = loader_alloc_transient(sizeof(Handle *)) };
+    IlBuilder il = { 0 };
     il_emit_pointer(&il, callback.delegate);
     il_emit_runtime_call(&il, live_delegate, SIGNATURE(delegate->type, known_type(KNOWN_INTPTR)));
     MarshalOptions options = marshal_options_for_delegate(delegate->type);
     Signature *signature = marshal_call_in(&il, &options, err);
-    if (!finish_or_discard(&il, signature) || !(callback.function = compile_native_entry(il_finish_stub(&il, known_type(KNOWN_OBJECT), "NativeCallback", signature), err)))
+    if (!finish_or_discard(&il, signature) ||
+        !(callback.function =
+              compile_native_entry(il_finish_stub(&il, known_type(KNOWN_OBJECT), "NativeCallback", signature), err)))
         return NULL;
     *callback.delegate = handle_new(domain_current()->heap, HANDLE_WEAK_TRACKING, delegate);
     SCOPED_LOCK(&callbacks_lock);

@@ -28,11 +28,15 @@ Method *stub_for(StubKind kind, void *subject, Method *(*make)(void *, Error *),
     Method *first = find_stub(kind, subject);
     if (first)
         return first;
-    table_add(&stubs, loader_arena(), hash_pointer(kind, subject), loader_copy(&(StubEntry){subject, stub, kind}, sizeof(StubEntry)));
+    table_add(&stubs, loader_arena(), hash_pointer(kind, subject),
+              loader_copy(&(StubEntry){ subject, stub, kind }, sizeof(StubEntry)));
     return stub;
 }
 
-Signature *signature_make(Type *result, uint32_t count, Type *const *params) { return signature_new(NULL, SIG_DEFAULT, result, params, count); }
+Signature *signature_make(Type *result, uint32_t count, Type *const *params)
+{
+    return signature_new(NULL, SIG_DEFAULT, result, params, count);
+}
 
 Signature *signature_as_static(Method *method, Error *err)
 {
@@ -52,7 +56,7 @@ Method *library_method(const char *space, const char *type, const char *name, in
 
 void body_forward_to_runtime(Method *method, const Signature *signature, const void *function)
 {
-    IlBuilder il = {0};
+    IlBuilder il = { 0 };
     il_emit_arguments(&il, 0, signature_argument_count(signature));
     il_emit_runtime_call(&il, function, signature);
     il_emit(&il, IL_RET);
@@ -63,10 +67,11 @@ static void throw_message(ErrorKind kind, const char *message) { throw_new(kind,
 
 void body_throw(Method *method, ErrorKind kind, const char *message)
 {
-    IlBuilder il = {0};
+    IlBuilder il = { 0 };
     il_emit_int(&il, IL_LDC_I4, kind);
     il_emit_pointer(&il, loader_copy(message, strlen(message) + 1));
-    il_emit_runtime_call(&il, throw_message, SIGNATURE(known_type(KNOWN_VOID), known_type(KNOWN_INT32), known_type(KNOWN_INTPTR)));
+    il_emit_runtime_call(&il, throw_message,
+                         SIGNATURE(known_type(KNOWN_VOID), known_type(KNOWN_INT32), known_type(KNOWN_INTPTR)));
     il_emit(&il, IL_LDNULL);
     il_emit(&il, IL_THROW);
     PUBLISH(method->body, il_finish(&il));
@@ -86,9 +91,14 @@ static void emit_monitor_call(IlBuilder *il, Method *method, KnownMethod action)
 void body_synchronized(Method *method, const Signature *signature)
 {
     Method *unlocked = LOADER_NEW(Method);
-    *unlocked = (Method){.owner = method->owner, .definition = method->definition, .arguments = method->arguments, .token = method->token, .index = method->index,
-                         .attributes = method->attributes, .impl_attributes = method->impl_attributes & ~IMPL_SYNCHRONIZED};
-    IlBuilder il = {0};
+    *unlocked = (Method){ .owner = method->owner,
+                          .definition = method->definition,
+                          .arguments = method->arguments,
+                          .token = method->token,
+                          .index = method->index,
+                          .attributes = method->attributes,
+                          .impl_attributes = method->impl_attributes & ~IMPL_SYNCHRONIZED };
+    IlBuilder il = { 0 };
     bool has_result = signature->result->kind != ELEMENT_VOID;
     uint32_t result = has_result ? il_local(&il, signature->result, false) : 0;
     IlLabel done = il_label(&il);
@@ -129,8 +139,9 @@ static Method *make_invoker(Method *method, bool constructs, Error *err)
     Signature *signature = method_signature(method, err);
     if (!signature)
         return NULL;
-    IlBuilder il = {0};
-    bool has_target = signature_has_this(signature) && !constructs, unboxes = has_target && type_is_value(method->owner);
+    IlBuilder il = { 0 };
+    bool has_target = signature_has_this(signature) && !constructs,
+         unboxes = has_target && type_is_value(method->owner);
     il_emit_arguments(&il, 0, has_target);
     if (unboxes)
         il_emit_type(&il, IL_UNBOX, method->owner);
@@ -154,12 +165,13 @@ static Method *make_new_invoker(void *method, Error *err) { return make_invoker(
 
 Method *invoke_stub(Method *method, bool constructs, Error *err)
 {
-    return stub_for(constructs ? STUB_CONSTRUCT : STUB_INVOKE, method, constructs ? make_new_invoker : make_call_invoker, err);
+    return stub_for(constructs ? STUB_CONSTRUCT : STUB_INVOKE, method,
+                    constructs ? make_new_invoker : make_call_invoker, err);
 }
 
 static Method *make_allocator(UNUSED void *subject, UNUSED Error *err)
 {
-    IlBuilder il = {0};
+    IlBuilder il = { 0 };
     Signature *signature = SIGNATURE(known_type(KNOWN_OBJECT), known_type(KNOWN_INTPTR));
     il_emit_arguments(&il, 0, 1);
     il_emit_runtime_call(&il, object_new, signature);

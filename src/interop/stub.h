@@ -3,14 +3,23 @@
 #include "jit/il_builder.h"
 #include "types/known.h"
 
-typedef enum { STUB_OPEN_DELEGATE, STUB_MULTICAST, STUB_VIRTUAL_CALL, STUB_NATIVE_DELEGATE, STUB_NATIVE_ENTRY, STUB_INVOKE, STUB_CONSTRUCT, STUB_ALLOCATE } StubKind;
+typedef enum {
+    STUB_OPEN_DELEGATE,
+    STUB_MULTICAST,
+    STUB_VIRTUAL_CALL,
+    STUB_NATIVE_DELEGATE,
+    STUB_NATIVE_ENTRY,
+    STUB_INVOKE,
+    STUB_CONSTRUCT,
+    STUB_ALLOCATE
+} StubKind;
 
 // The stub of that kind for `subject`, which `make` makes if there is none yet.
 Method *stub_for(StubKind kind, void *subject, Method *(*make)(void *subject, Error *err), Error *err);
 
 // A static signature in the loader heap.
 Signature *signature_make(Type *result, uint32_t count, Type *const *params);
-#define SIGNATURE(result, ...) signature_make(result, COUNT_OF(((Type *[]){__VA_ARGS__})), (Type *[]){__VA_ARGS__})
+#define SIGNATURE(result, ...) signature_make(result, COUNT_OF(((Type *[]){ __VA_ARGS__ })), (Type *[]){ __VA_ARGS__ })
 // The signature of a static method that takes what the method takes, `this` included.
 Signature *signature_as_static(Method *method, Error *err);
 // A public method of the class library.

@@ -3,8 +3,8 @@
 
 static void count_uses(Compile *c)
 {
-    FOR_EACH_BLOCK(block, c->blocks)
-        FOR_EACH_NODE(node, block)
+    FOR_EACH_BLOCK (block, c->blocks)
+        FOR_EACH_NODE (node, block)
             for (uint32_t i = 0; i < node->count; i++)
                 node->in[i]->uses++;
 }
@@ -24,7 +24,8 @@ static void thread_through(Compile *c, Block *block)
         if (!to || to == block || from->successor_count > 2)
             continue;
         uint32_t old_edge = ir_predecessor_index(to, block);
-        bool is_duplicate = from->successor_count == 2 && (from->successors[0] == to || from->successors[1] == to || from->successors[0] == from->successors[1]);
+        bool is_duplicate = from->successor_count == 2 && (from->successors[0] == to || from->successors[1] == to ||
+                                                           from->successors[0] == from->successors[1]);
         if (is_duplicate)
             continue;
         for (Node *phi = to->first; phi->op == IR_PHI; phi = phi->next)
@@ -39,7 +40,7 @@ static void thread_through(Compile *c, Block *block)
 void thread_jumps(Compile *c)
 {
     count_uses(c);
-    FOR_EACH_BLOCK(block, c->blocks) {
+    FOR_EACH_BLOCK (block, c->blocks) {
         Node *phi = block->first, *branch = block->last;
         if (phi->op != IR_PHI || branch->op != IR_BRANCH || branch->in[0] != phi || !ir_is_const(branch->in[1]))
             continue;
@@ -59,7 +60,8 @@ static bool is_removable(const Node *node)
 {
     if (node->op == IR_NEW)
         return !(((Type *)node->data)->flags & TYPE_HAS_FINALIZER);
-    return ir_has(node, OP_PURE | OP_REMOVABLE) && !(node->op == IR_LOAD && node->alias == ALIAS_VOLATILE && node->in[0]->op != IR_SLOT);
+    return ir_has(node, OP_PURE | OP_REMOVABLE) &&
+           !(node->op == IR_LOAD && node->alias == ALIAS_VOLATILE && node->in[0]->op != IR_SLOT);
 }
 
 // The object or slot that a node does nothing but write to, or NULL. Such a node matters only if its target does.
@@ -102,11 +104,11 @@ static bool target_is_live(const Compile *c, const Node *target)
 
 void remove_dead_code(Compile *c)
 {
-    NodeList work = {0}, roots = {0}, writes = {0};
-    FOR_EACH(slot, c->slots)
+    NodeList work = { 0 }, roots = { 0 }, writes = { 0 };
+    FOR_EACH (slot, c->slots)
         slot->is_used = false;
-    FOR_EACH_BLOCK(block, c->blocks)
-        FOR_EACH_NODE(node, block) {
+    FOR_EACH_BLOCK (block, c->blocks)
+        FOR_EACH_NODE (node, block) {
             ir_resolve_inputs(node);
             node->flags &= ~NODE_MARKED;
             node->uses = 0;
@@ -115,7 +117,7 @@ void remove_dead_code(Compile *c)
             else if (!is_removable(node))
                 VECTOR_PUSH(&c->arena, roots, node);
         }
-    FOR_EACH(root, roots)
+    FOR_EACH (root, roots)
         if (!((*root)->flags & NODE_MARKED))
             mark_live(c, &work, *root);
     for (bool progress = true; progress;) {
@@ -128,8 +130,8 @@ void remove_dead_code(Compile *c)
             }
         }
     }
-    FOR_EACH_BLOCK(block, c->blocks)
-        FOR_EACH_NODE(node, block)
+    FOR_EACH_BLOCK (block, c->blocks)
+        FOR_EACH_NODE (node, block)
             if (!(node->flags & NODE_MARKED))
                 ir_remove(node);
 }

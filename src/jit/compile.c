@@ -17,19 +17,22 @@ bool jit_init(Error *err)
     dump_pass = getenv("CLOISTER_JIT_DUMP_PASS");
     traces = os_setting("CLOISTER_JIT_TRACE", 0);
     if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi2") || !__builtin_cpu_supports("fma"))
-        return error_set(err, ERROR_PLATFORM_NOT_SUPPORTED, "This processor lacks AVX2, BMI2 or FMA, which Cloister needs (x86-64-v3).");
+        return error_set(err, ERROR_PLATFORM_NOT_SUPPORTED,
+                         "This processor lacks AVX2, BMI2 or FMA, which Cloister needs (x86-64-v3).");
     intrinsics_init();
     return true;
 }
 
-#define ADD_TO_TOTALS(member, amount) (thread_totals.member += (amount), __atomic_add_fetch(&process_totals.member, amount, __ATOMIC_RELAXED))
+#define ADD_TO_TOTALS(member, amount) \
+    (thread_totals.member += (amount), __atomic_add_fetch(&process_totals.member, amount, __ATOMIC_RELAXED))
 
 JitTotals jit_totals(bool this_thread_only) { return this_thread_only ? thread_totals : process_totals; }
 void jit_count_il(size_t bytes) { ADD_TO_TOTALS(il_bytes, bytes); }
 
 static void finish_pass(Compile *c, const char *name)
 {
-    if (dump_filter && (!dump_pass || text_equal(dump_pass, name)) && strstr(method_display_name(c->method), dump_filter))
+    if (dump_filter && (!dump_pass || text_equal(dump_pass, name)) &&
+        strstr(method_display_name(c->method), dump_filter))
         ir_dump(c, name);
     if (CLOISTER_CHECKED)
         ir_verify(c, name);
@@ -55,10 +58,7 @@ static Code *run_passes(Compile *c)
     return x64_emit(c, x64_allocate_registers(c));
 }
 
-static Code *attempt(Compile *c)
-{
-    return setjmp(c->failure) ? NULL : run_passes(c);
-}
+static Code *attempt(Compile *c) { return setjmp(c->failure) ? NULL : run_passes(c); }
 
 void *jit_compile(Method *method, Error *err)
 {
@@ -66,7 +66,7 @@ void *jit_compile(Method *method, Error *err)
     Code *code;
     // A failure inside an inlined method marks it as not to be inlined and reports no error.
     do {
-        Compile c = {.method = method, .err = err};
+        Compile c = { .method = method, .err = err };
         err->kind = ERROR_NONE;
         code = attempt(&c);
         arena_release(&c.arena);
@@ -75,6 +75,7 @@ void *jit_compile(Method *method, Error *err)
     ADD_TO_TOTALS(methods, 1);
     ADD_TO_TOTALS(nanoseconds, elapsed);
     if (traces)
-        fprintf(stderr, "jit %6lu us %6u bytes %s\n", elapsed / 1000, code ? code->size : 0, method_display_name(method));
+        fprintf(stderr, "jit %6lu us %6u bytes %s\n", elapsed / 1000, code ? code->size : 0,
+                method_display_name(method));
     return code;
 }

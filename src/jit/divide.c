@@ -14,14 +14,16 @@ static Node *unsigned_quotient(Compile *c, Node *dividend, uint64_t divisor)
     bool is_exact = multiplier * divisor - power <= (Wide)1 << (log - 1);
     if (bits == 32) {
         Node *wide = ir_unary(c, IR_ZERO_EXTEND, IR_I64, dividend);
-        Node *quotient = is_exact ? ir_binary_imm(c, IR_SHR, ir_binary_imm(c, IR_MUL, wide, (int64_t)multiplier), bits + log - 1)
-                                  : ir_binary_imm(c, IR_UMUL_HIGH, wide, (int64_t)(UINT64_MAX / divisor + 1));
+        Node *quotient =
+            is_exact ? ir_binary_imm(c, IR_SHR, ir_binary_imm(c, IR_MUL, wide, (int64_t)multiplier), bits + log - 1)
+                     : ir_binary_imm(c, IR_UMUL_HIGH, wide, (int64_t)(UINT64_MAX / divisor + 1));
         return ir_unary(c, IR_TRUNCATE, IR_I32, quotient);
     }
     if (is_exact)
         return ir_binary_imm(c, IR_SHR, ir_binary_imm(c, IR_UMUL_HIGH, dividend, (int64_t)multiplier), log - 1);
     // The multiplier needs 65 bits, so its top bit is added separately.
-    Node *high = ir_binary_imm(c, IR_UMUL_HIGH, dividend, (int64_t)(((((Wide)1 << log) - divisor) << 64) / divisor + 1));
+    Node *high =
+        ir_binary_imm(c, IR_UMUL_HIGH, dividend, (int64_t)(((((Wide)1 << log) - divisor) << 64) / divisor + 1));
     Node *half = ir_binary_imm(c, IR_SHR, ir_binary(c, IR_SUB, dividend, high), 1);
     return ir_binary_imm(c, IR_SHR, ir_binary(c, IR_ADD, half, high), log - 1);
 }
@@ -32,13 +34,15 @@ static Node *signed_quotient(Compile *c, Node *dividend, uint64_t divisor)
     uint32_t log = ceiling_log2(divisor), bits = ir_bits(dividend->type);
     Node *sign = ir_binary_imm(c, IR_SAR, dividend, bits - 1), *floor;
     if (!(divisor & (divisor - 1)))
-        return ir_binary_imm(c, IR_SAR, ir_binary(c, IR_ADD, dividend, ir_binary_imm(c, IR_SHR, sign, bits - log)), log);
+        return ir_binary_imm(c, IR_SAR, ir_binary(c, IR_ADD, dividend, ir_binary_imm(c, IR_SHR, sign, bits - log)),
+                             log);
     int64_t multiplier = (int64_t)(((Wide)1 << (bits + log - 1)) / divisor + 1);
     if (bits == 32) {
         Node *product = ir_binary_imm(c, IR_MUL, ir_unary(c, IR_SIGN_EXTEND, IR_I64, dividend), multiplier);
         floor = ir_unary(c, IR_TRUNCATE, IR_I32, ir_binary_imm(c, IR_SAR, product, bits + log - 1));
     } else {
-        floor = ir_binary_imm(c, IR_SAR, ir_binary(c, IR_ADD, ir_binary_imm(c, IR_MUL_HIGH, dividend, multiplier), dividend), log - 1);
+        floor = ir_binary_imm(
+            c, IR_SAR, ir_binary(c, IR_ADD, ir_binary_imm(c, IR_MUL_HIGH, dividend, multiplier), dividend), log - 1);
     }
     return ir_binary(c, IR_SUB, floor, sign);
 }

@@ -2,9 +2,10 @@
 #include "jit/ir.h"
 #include <stdio.h>
 
-static const char *const type_names[] = {"", "i32", "i64", "f32", "f64", "v128"};
-static const char *const condition_names[] = {"eq", "ne", "lt", "ge", "le", "gt", "ult", "uge", "ule", "ugt"};
-static const char *const scalar_names[] = {"", "i8", "u8", "i16", "u16", "i32", "i64", "ref", "f32", "f64", "v128", "struct"};
+static const char *const type_names[] = { "", "i32", "i64", "f32", "f64", "v128" };
+static const char *const condition_names[] = { "eq", "ne", "lt", "ge", "le", "gt", "ult", "uge", "ule", "ugt" };
+static const char *const scalar_names[] = { "",    "i8",  "u8",  "i16", "u16",  "i32",
+                                            "i64", "ref", "f32", "f64", "v128", "struct" };
 
 static void print_operand(Node *node)
 {
@@ -22,16 +23,27 @@ static void print_operand(Node *node)
 static void print_detail(const Node *node)
 {
     switch (node->op) {
-    case IR_LOAD: case IR_STORE: case IR_NARROW: case IR_COPY: case IR_CLEAR:
+    case IR_LOAD:
+    case IR_STORE:
+    case IR_NARROW:
+    case IR_COPY:
+    case IR_CLEAR:
         fprintf(stderr, " [%s %ld]", scalar_names[node->scalar], node->imm);
         break;
-    case IR_COMPARE: case IR_SELECT: case IR_CHECK: case IR_BRANCH:
+    case IR_COMPARE:
+    case IR_SELECT:
+    case IR_CHECK:
+    case IR_BRANCH:
         fprintf(stderr, " [%s]", condition_names[node->cond]);
         break;
-    case IR_NEW: case IR_NEW_ARRAY: case IR_INITIALIZE: case IR_TYPE_OBJECT:
+    case IR_NEW:
+    case IR_NEW_ARRAY:
+    case IR_INITIALIZE:
+    case IR_TYPE_OBJECT:
         fprintf(stderr, " [%s]", node->data ? type_display_name(node->data) : "");
         break;
-    case IR_CALL: case IR_TAIL_CALL: {
+    case IR_CALL:
+    case IR_TAIL_CALL: {
         const CallSite *call = node->data;
         if (call->slot && !call->is_native)
             fprintf(stderr, " [%s]", method_display_name(call->slot));
@@ -46,11 +58,11 @@ void ir_dump(const Compile *c, const char *title)
 {
     static_assert(offsetof(Method, entry) == 0, "a managed call's slot is its Method");
     fprintf(stderr, "== %s: %s\n", method_display_name(c->method), title);
-    FOR_EACH_BLOCK(block, c->blocks) {
+    FOR_EACH_BLOCK (block, c->blocks) {
         fprintf(stderr, "b%u:%s", block->id, block->is_landing ? " landing" : "");
-        FOR_EACH_BLOCK(predecessor, block->predecessors)
+        FOR_EACH_BLOCK (predecessor, block->predecessors)
             fprintf(stderr, " <b%u", predecessor->id);
-        FOR_EACH_NODE(node, block) {
+        FOR_EACH_NODE (node, block) {
             fprintf(stderr, node->type ? "\n    v%u:%s = " : "\n    ", node->id, type_names[node->type]);
             fputs(ir_opcodes[node->op].text, stderr);
             for (uint32_t i = 0; i < node->count; i++)
@@ -83,7 +95,8 @@ static const char *node_problem(const Node *node, const bool *defined)
 {
     if (ir_has(node, OP_ENDS_BLOCK) != (node == node->block->last))
         return "a block must end in exactly one terminator";
-    if (node->op == IR_PHI && (node->count != node->block->predecessors.count || (node->previous && node->previous->op != IR_PHI)))
+    if (node->op == IR_PHI &&
+        (node->count != node->block->predecessors.count || (node->previous && node->previous->op != IR_PHI)))
         return "a phi is misplaced or has the wrong number of inputs";
     const char *problem = NULL;
     for (uint32_t i = 0; i < node->count && !problem; i++)
@@ -95,8 +108,8 @@ void ir_verify(Compile *c, const char *after_pass)
 {
     bool *defined = NEW_ARRAY(&c->arena, bool, c->node_count);
     ir_order_blocks(c);
-    FOR_EACH_BLOCK(block, c->ordered)
-        FOR_EACH_NODE(node, block) {
+    FOR_EACH_BLOCK (block, c->ordered)
+        FOR_EACH_NODE (node, block) {
             const char *problem = node_problem(node, defined);
             if (problem) {
                 ir_dump(c, after_pass);

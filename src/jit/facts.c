@@ -15,8 +15,11 @@ typedef struct Fact {
 
 static unsigned relations(Condition cond)
 {
-    static const uint8_t masks[] = {[COND_EQ] = EQUAL, [COND_LT] = LESS_BELOW | LESS_ABOVE, [COND_LE] = EQUAL | LESS_BELOW | LESS_ABOVE,
-                                    [COND_ULT] = LESS_BELOW | GREATER_BELOW, [COND_ULE] = EQUAL | LESS_BELOW | GREATER_BELOW};
+    static const uint8_t masks[] = { [COND_EQ] = EQUAL,
+                                     [COND_LT] = LESS_BELOW | LESS_ABOVE,
+                                     [COND_LE] = EQUAL | LESS_BELOW | LESS_ABOVE,
+                                     [COND_ULT] = LESS_BELOW | GREATER_BELOW,
+                                     [COND_ULE] = EQUAL | LESS_BELOW | GREATER_BELOW };
     return cond & 1 ? ANY_RELATION ^ masks[cond ^ 1] : masks[cond];
 }
 
@@ -25,7 +28,7 @@ static void attach(Compile *c, Block *block, Condition cond, Node *node, Node *o
     if (ir_has(node, OP_FLOATS))
         return;
     Fact *fact = NEW(&c->arena, Fact);
-    *fact = (Fact){node->facts, block, other, cond};
+    *fact = (Fact){ node->facts, block, other, cond };
     node->facts = fact;
 }
 
@@ -41,7 +44,8 @@ void facts_add(Compile *c, Block *block, Condition cond, Node *a, Node *b)
 static size_t facts_at(const Block *block, const Node *node, const Fact *out[MAX_FACTS_CONSULTED])
 {
     size_t count = 0, consulted = 0;
-    for (const Fact *fact = ir_has(node, OP_FLOATS) ? NULL : node->facts; fact && consulted++ < MAX_FACTS_CONSULTED; fact = fact->next)
+    for (const Fact *fact = ir_has(node, OP_FLOATS) ? NULL : node->facts; fact && consulted++ < MAX_FACTS_CONSULTED;
+         fact = fact->next)
         if (ir_dominates(fact->block, block))
             out[count++] = fact;
     return count;
@@ -57,9 +61,11 @@ static Range constrain(Range range, Condition cond, Range other)
         cond -= COND_ULT - COND_LT;
     }
     bool is_strict = cond == COND_LT || cond == COND_GT;
-    if ((cond == COND_EQ || cond == COND_LT || cond == COND_LE) && other.high > INT64_MIN && other.high - is_strict < range.high)
+    if ((cond == COND_EQ || cond == COND_LT || cond == COND_LE) && other.high > INT64_MIN &&
+        other.high - is_strict < range.high)
         range.high = other.high - is_strict;
-    if ((cond == COND_EQ || cond == COND_GT || cond == COND_GE) && other.low < INT64_MAX && other.low + is_strict > range.low)
+    if ((cond == COND_EQ || cond == COND_GT || cond == COND_GE) && other.low < INT64_MAX &&
+        other.low + is_strict > range.low)
         range.low = other.low + is_strict;
     if (cond == COND_NE && other.low == other.high && other.low == range.low && range.low < range.high)
         range.low++;
@@ -103,7 +109,8 @@ static bool is_guarded(const Node *phi, const Block *block)
             continue;
         const Node *branch = tester->last;
         Condition cond = tester->successors[0] == block ? branch->cond : condition_negate(branch->cond, IR_I32);
-        if ((cond == COND_LT && ir_resolve(branch->in[0]) == phi) || (cond == COND_GT && ir_resolve(branch->in[1]) == phi))
+        if ((cond == COND_LT && ir_resolve(branch->in[0]) == phi) ||
+            (cond == COND_GT && ir_resolve(branch->in[1]) == phi))
             return true;
     }
     return false;

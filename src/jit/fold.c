@@ -3,15 +3,24 @@
 #include "jit/ir.h"
 #include <math.h>
 
-static uint64_t unsigned_value(const Node *constant) { return constant->type == IR_I32 ? (uint32_t)constant->imm : (uint64_t)constant->imm; }
-static bool has_constant_right(const Node *node, IrOpcode op) { return node->op == op && ir_is_const(ir_resolve(node->in[1])); }
+static uint64_t unsigned_value(const Node *constant)
+{
+    return constant->type == IR_I32 ? (uint32_t)constant->imm : (uint64_t)constant->imm;
+}
+static bool has_constant_right(const Node *node, IrOpcode op)
+{
+    return node->op == op && ir_is_const(ir_resolve(node->in[1]));
+}
 static Node *input(const Node *node, uint32_t index) { return ir_resolve(node->in[index]); }
 
 static Range scalar_range(Scalar scalar)
 {
-    static const Range ranges[] = {[SCALAR_I8] = {INT8_MIN, INT8_MAX}, [SCALAR_U8] = {0, UINT8_MAX}, [SCALAR_I16] = {INT16_MIN, INT16_MAX},
-                                   [SCALAR_U16] = {0, UINT16_MAX}, [SCALAR_I32] = {INT32_MIN, INT32_MAX}};
-    return scalar <= SCALAR_I32 ? ranges[scalar] : (Range){INT64_MIN, INT64_MAX};
+    static const Range ranges[] = { [SCALAR_I8] = { INT8_MIN, INT8_MAX },
+                                    [SCALAR_U8] = { 0, UINT8_MAX },
+                                    [SCALAR_I16] = { INT16_MIN, INT16_MAX },
+                                    [SCALAR_U16] = { 0, UINT16_MAX },
+                                    [SCALAR_I32] = { INT32_MIN, INT32_MAX } };
+    return scalar <= SCALAR_I32 ? ranges[scalar] : (Range){ INT64_MIN, INT64_MAX };
 }
 
 static bool range_within(Range inner, Range outer) { return inner.low >= outer.low && inner.high <= outer.high; }
@@ -23,9 +32,9 @@ Range ir_range(const Node *node)
         full.low = 0;
     switch (node->op) {
     case IR_CONST:
-        return (Range){node->imm, node->imm};
+        return (Range){ node->imm, node->imm };
     case IR_COMPARE:
-        return (Range){0, 1};
+        return (Range){ 0, 1 };
     case IR_LOAD:
     case IR_NARROW:
     case IR_RECEIVE:
@@ -34,27 +43,31 @@ Range ir_range(const Node *node)
     case IR_POPULATION:
     case IR_LEADING_ZEROS:
     case IR_TRAILING_ZEROS:
-        return (Range){0, ir_bits(node->type)};
+        return (Range){ 0, ir_bits(node->type) };
     case IR_AND:
-        return has_constant_right(node, IR_AND) && input(node, 1)->imm >= 0 ? (Range){0, input(node, 1)->imm} : full;
+        return has_constant_right(node, IR_AND) && input(node, 1)->imm >= 0 ? (Range){ 0, input(node, 1)->imm } : full;
     case IR_UREM:
-        return has_constant_right(node, IR_UREM) && input(node, 1)->imm > 0 ? (Range){0, input(node, 1)->imm - 1} : full;
+        return has_constant_right(node, IR_UREM) && input(node, 1)->imm > 0 ? (Range){ 0, input(node, 1)->imm - 1 }
+                                                                            : full;
     case IR_SHR: {
         int64_t shift = has_constant_right(node, IR_SHR) ? input(node, 1)->imm & (ir_bits(node->type) - 1) : 0;
-        return shift ? (Range){0, full.high >> (shift - 1)} : full;
+        return shift ? (Range){ 0, full.high >> (shift - 1) } : full;
     }
     case IR_SIGN_EXTEND:
         return ir_range(input(node, 0));
     case IR_ZERO_EXTEND: {
         Range narrow = ir_range(input(node, 0));
-        return narrow.low >= 0 ? narrow : (Range){0, UINT32_MAX};
+        return narrow.low >= 0 ? narrow : (Range){ 0, UINT32_MAX };
     }
     default:
         return full;
     }
 }
 
-static Outcome outcome_of(bool is_true, bool is_false) { return is_true ? OUTCOME_TRUE : is_false ? OUTCOME_FALSE : OUTCOME_UNKNOWN; }
+static Outcome outcome_of(bool is_true, bool is_false)
+{
+    return is_true ? OUTCOME_TRUE : is_false ? OUTCOME_FALSE : OUTCOME_UNKNOWN;
+}
 static Outcome invert(Outcome outcome) { return outcome == OUTCOME_UNKNOWN ? outcome : !outcome; }
 
 Outcome range_compare(Condition cond, Range a, Range b)
@@ -68,7 +81,8 @@ Outcome range_compare(Condition cond, Range a, Range b)
             return OUTCOME_TRUE;
         if ((a.low < 0) != (a.high < 0) || (b.low < 0) != (b.high < 0))
             return OUTCOME_UNKNOWN;
-        return (a.low < 0) != (b.low < 0) ? outcome_of(b.low < 0, true) : range_compare(cond - (COND_ULT - COND_LT), a, b);
+        return (a.low < 0) != (b.low < 0) ? outcome_of(b.low < 0, true)
+                                          : range_compare(cond - (COND_ULT - COND_LT), a, b);
     }
     if (cond == COND_EQ)
         return outcome_of(a.low == a.high && b.low == b.high && a.low == b.low, a.high < b.low || b.high < a.low);
@@ -80,15 +94,17 @@ static Outcome evaluate_floats(Condition cond, double a, double b)
     if (isunordered(a, b))
         return cond == COND_NE || cond >= COND_ULT;
     int64_t order = (a > b) - (a < b);
-    return range_compare(cond >= COND_ULT ? cond - (COND_ULT - COND_LT) : cond, (Range){order, order}, (Range){0, 0});
+    return range_compare(cond >= COND_ULT ? cond - (COND_ULT - COND_LT) : cond, (Range){ order, order },
+                         (Range){ 0, 0 });
 }
 
 Outcome ir_evaluate(Condition cond, const Node *a, const Node *b)
 {
     if (ir_is_float(a->type))
-        return ir_is_const(a) && ir_is_const(b) ? evaluate_floats(cond, ir_float_value(a), ir_float_value(b)) : OUTCOME_UNKNOWN;
+        return ir_is_const(a) && ir_is_const(b) ? evaluate_floats(cond, ir_float_value(a), ir_float_value(b))
+                                                : OUTCOME_UNKNOWN;
     if (a == b)
-        return range_compare(cond, (Range){0, 0}, (Range){0, 0});
+        return range_compare(cond, (Range){ 0, 0 }, (Range){ 0, 0 });
     if (cond <= COND_NE && (a->flags & NODE_NOT_NULL) && ir_is_int(b, 0))
         return cond == COND_NE;
     return range_compare(cond, ir_range(a), ir_range(b));
@@ -126,21 +142,46 @@ static Node *evaluate_integer(Compile *c, Node *node, const Node *a, const Node 
     uint64_t x = unsigned_value(a), y = unsigned_value(b), bits = ir_bits(node->type), shift = y & (bits - 1), result;
     bool divides = y && b->imm != -1;
     switch (node->op) {
-    case IR_ADD: result = x + y; break;
-    case IR_SUB: result = x - y; break;
-    case IR_MUL: result = x * y; break;
-    case IR_AND: result = x & y; break;
-    case IR_OR: result = x | y; break;
-    case IR_XOR: result = x ^ y; break;
-    case IR_SHL: result = x << shift; break;
-    case IR_SHR: result = x >> shift; break;
-    case IR_SAR: result = (uint64_t)(a->imm >> shift); break;
-    case IR_ROTATE_RIGHT: result = shift ? x >> shift | x << (bits - shift) : x; break;
-    case IR_DIV: return divides ? ir_const(c, node->type, a->imm / b->imm) : node;
-    case IR_REM: return divides ? ir_const(c, node->type, a->imm % b->imm) : node;
-    case IR_UDIV: return y ? ir_const(c, node->type, (int64_t)(x / y)) : node;
-    case IR_UREM: return y ? ir_const(c, node->type, (int64_t)(x % y)) : node;
-    default: return node;
+    case IR_ADD:
+        result = x + y;
+        break;
+    case IR_SUB:
+        result = x - y;
+        break;
+    case IR_MUL:
+        result = x * y;
+        break;
+    case IR_AND:
+        result = x & y;
+        break;
+    case IR_OR:
+        result = x | y;
+        break;
+    case IR_XOR:
+        result = x ^ y;
+        break;
+    case IR_SHL:
+        result = x << shift;
+        break;
+    case IR_SHR:
+        result = x >> shift;
+        break;
+    case IR_SAR:
+        result = (uint64_t)(a->imm >> shift);
+        break;
+    case IR_ROTATE_RIGHT:
+        result = shift ? x >> shift | x << (bits - shift) : x;
+        break;
+    case IR_DIV:
+        return divides ? ir_const(c, node->type, a->imm / b->imm) : node;
+    case IR_REM:
+        return divides ? ir_const(c, node->type, a->imm % b->imm) : node;
+    case IR_UDIV:
+        return y ? ir_const(c, node->type, (int64_t)(x / y)) : node;
+    case IR_UREM:
+        return y ? ir_const(c, node->type, (int64_t)(x % y)) : node;
+    default:
+        return node;
     }
     return ir_const(c, node->type, (int64_t)result);
 }
@@ -151,7 +192,11 @@ static Node *fold_float_arithmetic(Compile *c, Node *node)
         return node;
     // A double has over twice the precision of a float, so rounding twice gives what rounding once would.
     double a = ir_float_value(node->in[0]), b = ir_float_value(node->in[1]);
-    return ir_float(c, node->type, node->op == IR_ADD ? a + b : node->op == IR_SUB ? a - b : node->op == IR_MUL ? a * b : a / b);
+    return ir_float(c, node->type,
+                    node->op == IR_ADD   ? a + b
+                    : node->op == IR_SUB ? a - b
+                    : node->op == IR_MUL ? a * b
+                                         : a / b);
 }
 
 static Node *fold_with_constant(Compile *c, Node *node, Node *a, const Node *b)
@@ -169,7 +214,7 @@ static Node *fold_with_constant(Compile *c, Node *node, Node *a, const Node *b)
     case IR_MUL:
         return !value ? node->in[1] : value & (value - 1) ? node : ir_binary_imm(c, IR_SHL, a, __builtin_ctzll(value));
     case IR_AND:
-        if (b->imm == -1 || (b->imm > 0 && !(value & (value + 1)) && range_within(ir_range(a), (Range){0, b->imm})))
+        if (b->imm == -1 || (b->imm > 0 && !(value & (value + 1)) && range_within(ir_range(a), (Range){ 0, b->imm })))
             return a;
         return value ? node : node->in[1];
     case IR_OR:
@@ -221,7 +266,10 @@ static Node *fold_checked(Compile *c, Node *node)
 
 static int64_t narrow_value(Scalar scalar, int64_t value)
 {
-    return scalar == SCALAR_I8 ? (int8_t)value : scalar == SCALAR_U8 ? (uint8_t)value : scalar == SCALAR_I16 ? (int16_t)value : (uint16_t)value;
+    return scalar == SCALAR_I8    ? (int8_t)value
+           : scalar == SCALAR_U8  ? (uint8_t)value
+           : scalar == SCALAR_I16 ? (int16_t)value
+                                  : (uint16_t)value;
 }
 
 static Node *evaluate_unary(Compile *c, Node *node, const Node *a)
@@ -229,7 +277,8 @@ static Node *evaluate_unary(Compile *c, Node *node, const Node *a)
     uint64_t value = unsigned_value(a), bits = ir_bits(a->type);
     switch (node->op) {
     case IR_NEG:
-        return ir_const(c, node->type, (int64_t)(ir_is_float(a->type) ? (uint64_t)a->imm ^ (uint64_t)1 << (bits - 1) : 0 - value));
+        return ir_const(c, node->type,
+                        (int64_t)(ir_is_float(a->type) ? (uint64_t)a->imm ^ (uint64_t)1 << (bits - 1) : 0 - value));
     case IR_NOT:
         return ir_const(c, node->type, ~a->imm);
     case IR_NARROW:
@@ -240,7 +289,7 @@ static Node *evaluate_unary(Compile *c, Node *node, const Node *a)
     case IR_TRUNCATE:
         return ir_const(c, node->type, a->imm);
     case IR_BITCAST:
-        return node->type == IR_V128 ? ir_vector_const(c, (int64_t[2]){a->imm}) : ir_const(c, node->type, a->imm);
+        return node->type == IR_V128 ? ir_vector_const(c, (int64_t[2]){ a->imm }) : ir_const(c, node->type, a->imm);
     case IR_POPULATION:
         return ir_const(c, node->type, __builtin_popcountll(value));
     case IR_LEADING_ZEROS:
@@ -272,7 +321,10 @@ static Node *fold_unary(Compile *c, Node *node)
     case IR_BITCAST:
         if (a->op == IR_VECTOR_CONST && node->type != IR_V128)
             return ir_const(c, node->type, (int64_t)read_u64(a->data));
-        return a->type == node->type ? a : a->op == IR_BITCAST && input(a, 0)->type == node->type && ir_bits(a->type) >= ir_bits(node->type) ? input(a, 0) : node;
+        return a->type == node->type ? a
+               : a->op == IR_BITCAST && input(a, 0)->type == node->type && ir_bits(a->type) >= ir_bits(node->type)
+                   ? input(a, 0)
+                   : node;
     default:
         return node;
     }
@@ -281,7 +333,8 @@ static Node *fold_unary(Compile *c, Node *node)
 static Node *fold_access(Compile *c, Node *node)
 {
     Node *base = node->in[0];
-    if (has_constant_right(base, IR_ADD) && fits_int32(input(base, 1)->imm) && fits_int32(node->imm + input(base, 1)->imm)) {
+    if (has_constant_right(base, IR_ADD) && fits_int32(input(base, 1)->imm) &&
+        fits_int32(node->imm + input(base, 1)->imm)) {
         node->imm += input(base, 1)->imm;
         base = node->in[0] = input(base, 0);
     }

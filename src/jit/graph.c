@@ -54,7 +54,8 @@ Node *ir_new_phi(Compile *c, Block *block, IrType type)
 void ir_add_phi_input(Compile *c, Node *phi, Node *input)
 {
     if (phi->count == UINT16_MAX) {
-        error_set(c->err, ERROR_INVALID_PROGRAM, "Method '%s' has more than %u branches to one place.", method_display_name(c->method), UINT16_MAX);
+        error_set(c->err, ERROR_INVALID_PROGRAM, "Method '%s' has more than %u branches to one place.",
+                  method_display_name(c->method), UINT16_MAX);
         longjmp(c->failure, 1);
     }
     if (phi->count == phi->index)
@@ -98,7 +99,7 @@ static void append_postorder(Compile *c, Block *root, Visit *stack)
 {
     uint32_t depth = 0;
     root->order = VISITING;
-    stack[depth++] = (Visit){root, 0};
+    stack[depth++] = (Visit){ root, 0 };
     while (depth) {
         Visit *top = &stack[depth - 1];
         if (top->next_successor == top->block->successor_count) {
@@ -108,7 +109,7 @@ static void append_postorder(Compile *c, Block *root, Visit *stack)
         Block *successor = top->block->successors[top->next_successor++];
         if (successor->order == UNVISITED) {
             successor->order = VISITING;
-            stack[depth++] = (Visit){successor, 0};
+            stack[depth++] = (Visit){ successor, 0 };
         }
     }
 }
@@ -116,7 +117,7 @@ static void append_postorder(Compile *c, Block *root, Visit *stack)
 static void drop_unreachable(Compile *c)
 {
     uint32_t kept = 0;
-    FOR_EACH_BLOCK(block, c->blocks) {
+    FOR_EACH_BLOCK (block, c->blocks) {
         if (block->order != UNVISITED)
             c->blocks.items[kept++] = block;
         else
@@ -141,13 +142,13 @@ static Block *common_dominator(Block *a, Block *b)
 // Cooper, Harvey and Kennedy's iteration. A block that is its own dominator has not been reached yet.
 static void find_dominators(Compile *c)
 {
-    FOR_EACH_BLOCK(block, c->ordered)
+    FOR_EACH_BLOCK (block, c->ordered)
         block->dominator = block->predecessors.count ? block : NULL;
     for (bool changed = true, has_loop = false; changed; changed &= has_loop) {
         changed = false;
-        FOR_EACH_BLOCK(block, c->ordered) {
+        FOR_EACH_BLOCK (block, c->ordered) {
             Block *dominator = block;
-            FOR_EACH_BLOCK(predecessor, block->predecessors) {
+            FOR_EACH_BLOCK (predecessor, block->predecessors) {
                 has_loop |= predecessor->order >= block->order;
                 if (predecessor->dominator != predecessor)
                     dominator = dominator == block ? predecessor : common_dominator(dominator, predecessor);
@@ -163,11 +164,12 @@ static void find_dominators(Compile *c)
 // Gives each block an interval that contains those of the blocks it dominates.
 static void number_dominator_tree(Compile *c)
 {
-    uint32_t *sizes = NEW_ARRAY(&c->arena, uint32_t, c->ordered.count), *next = NEW_ARRAY(&c->arena, uint32_t, c->ordered.count), next_root = 0;
+    uint32_t *sizes = NEW_ARRAY(&c->arena, uint32_t, c->ordered.count),
+             *next = NEW_ARRAY(&c->arena, uint32_t, c->ordered.count), next_root = 0;
     for (uint32_t i = c->ordered.count; i--;)
         if (sizes[i]++, c->ordered.items[i]->dominator)
             sizes[c->ordered.items[i]->dominator->order] += sizes[i];
-    FOR_EACH_BLOCK(block, c->ordered) {
+    FOR_EACH_BLOCK (block, c->ordered) {
         uint32_t *cursor = block->dominator ? &next[block->dominator->order] : &next_root;
         block->dominator_enter = *cursor;
         block->dominator_exit = *cursor += sizes[block->order];
@@ -179,9 +181,9 @@ void ir_order_blocks(Compile *c)
 {
     Visit *stack = NEW_ARRAY(&c->arena, Visit, c->blocks.count);
     c->ordered.count = 0;
-    FOR_EACH_BLOCK(block, c->blocks)
+    FOR_EACH_BLOCK (block, c->blocks)
         block->order = UNVISITED;
-    FOR_EACH_BLOCK(block, c->blocks)
+    FOR_EACH_BLOCK (block, c->blocks)
         if (block == c->blocks.items[0] || block->is_landing)
             append_postorder(c, block, stack);
     for (uint32_t i = 0, count = c->ordered.count; i < count; i++) {
@@ -203,7 +205,7 @@ static void deepen_loop(Block *header, Block **work, uint32_t *seen)
     while (count) {
         Block *block = work[--count];
         block->loop_depth += block->loop_depth < MAX_DEPTH;
-        FOR_EACH_BLOCK(predecessor, block->predecessors) {
+        FOR_EACH_BLOCK (predecessor, block->predecessors) {
             if (predecessor->order > header->order && seen[predecessor->order] != stamp) {
                 seen[predecessor->order] = stamp;
                 work[count++] = predecessor;
@@ -216,8 +218,8 @@ void ir_find_loops(Compile *c)
 {
     Block **work = NEW_ARRAY(&c->arena, Block *, c->ordered.count);
     uint32_t *seen = NEW_ARRAY(&c->arena, uint32_t, c->ordered.count);
-    FOR_EACH_BLOCK(block, c->ordered) {
-        FOR_EACH_BLOCK(predecessor, block->predecessors)
+    FOR_EACH_BLOCK (block, c->ordered) {
+        FOR_EACH_BLOCK (predecessor, block->predecessors)
             block->is_loop_header |= predecessor->order >= block->order;
         if (block->is_loop_header)
             deepen_loop(block, work, seen);

@@ -18,10 +18,22 @@ Token il_operand(IlBuilder *il, MdTable table, void *operand)
     return token_make(table, il->operands.count - 1);
 }
 
-void il_emit_type(IlBuilder *il, IlOpcode opcode, Type *type) { il_emit_int(il, opcode, il_operand(il, TABLE_TYPE_DEF, type)); }
-void il_emit_method(IlBuilder *il, IlOpcode opcode, Method *method) { il_emit_int(il, opcode, il_operand(il, TABLE_METHOD, method)); }
-void il_emit_field(IlBuilder *il, IlOpcode opcode, Field *field) { il_emit_int(il, opcode, il_operand(il, TABLE_FIELD, field)); }
-void il_emit_calli(IlBuilder *il, Signature *signature) { il_emit_int(il, IL_CALLI, il_operand(il, TABLE_SIGNATURE, signature)); }
+void il_emit_type(IlBuilder *il, IlOpcode opcode, Type *type)
+{
+    il_emit_int(il, opcode, il_operand(il, TABLE_TYPE_DEF, type));
+}
+void il_emit_method(IlBuilder *il, IlOpcode opcode, Method *method)
+{
+    il_emit_int(il, opcode, il_operand(il, TABLE_METHOD, method));
+}
+void il_emit_field(IlBuilder *il, IlOpcode opcode, Field *field)
+{
+    il_emit_int(il, opcode, il_operand(il, TABLE_FIELD, field));
+}
+void il_emit_calli(IlBuilder *il, Signature *signature)
+{
+    il_emit_int(il, IL_CALLI, il_operand(il, TABLE_SIGNATURE, signature));
+}
 void il_emit_pointer(IlBuilder *il, const void *pointer) { il_emit_int(il, IL_LDC_I8, address32(pointer)); }
 
 void il_emit_arguments(IlBuilder *il, uint32_t first, uint32_t end)
@@ -42,8 +54,9 @@ void il_emit_runtime_call(IlBuilder *il, const void *function, const Signature *
 {
     const void **slot = loader_alloc_transient(sizeof *slot);
     *slot = function;
-    Signature *native = signature_has_this(signature) ? signature_with_first(signature, known_type(KNOWN_INTPTR))
-                                                      : signature_new(NULL, SIG_DEFAULT, signature->result, signature->params, signature->count);
+    Signature *native = signature_has_this(signature)
+                            ? signature_with_first(signature, known_type(KNOWN_INTPTR))
+                            : signature_new(NULL, SIG_DEFAULT, signature->result, signature->params, signature->count);
     native->convention = SIG_CDECL;
     native->suppresses_transition = native->may_leave_exception = true;
     il_emit_pointer(il, slot);
@@ -53,14 +66,14 @@ void il_emit_runtime_call(IlBuilder *il, const void *function, const Signature *
 
 uint32_t il_local(IlBuilder *il, Type *type, bool is_pinned)
 {
-    VECTOR_PUSH(&il->arena, il->locals, {type, is_pinned});
+    VECTOR_PUSH(&il->arena, il->locals, { type, is_pinned });
     return il->locals.count - 1;
 }
 
 IlLabel il_label(IlBuilder *il)
 {
     VECTOR_PUSH(&il->arena, il->labels, 0);
-    return (IlLabel){il->labels.count - 1};
+    return (IlLabel){ il->labels.count - 1 };
 }
 
 void il_bind(IlBuilder *il, IlLabel label) { il->labels.items[label.index] = il->code.count; }
@@ -74,8 +87,12 @@ void il_emit_branch(IlBuilder *il, IlOpcode opcode, IlLabel target)
 void il_end_finally(IlBuilder *il, uint32_t try_start, uint32_t handler_start)
 {
     il_emit(il, IL_ENDFINALLY);
-    VECTOR_PUSH(&il->arena, il->clauses, {.kind = CLAUSE_FINALLY, .try_start = try_start, .try_length = handler_start - try_start,
-                                          .handler_start = handler_start, .handler_length = il->code.count - handler_start});
+    VECTOR_PUSH(&il->arena, il->clauses,
+                { .kind = CLAUSE_FINALLY,
+                  .try_start = try_start,
+                  .try_length = handler_start - try_start,
+                  .handler_start = handler_start,
+                  .handler_length = il->code.count - handler_start });
 }
 
 void il_discard(IlBuilder *il) { arena_release(&il->arena); }
@@ -84,13 +101,19 @@ void il_discard(IlBuilder *il) { arena_release(&il->arena); }
 
 MethodBody *il_finish(IlBuilder *il)
 {
-    FOR_EACH(end, il->branches) {
+    FOR_EACH (end, il->branches) {
         uint8_t *operand = il->code.items + *end - sizeof(uint32_t);
         write_u32(operand, il->labels.items[read_u32(operand)] - *end);
     }
     MethodBody *body = LOADER_NEW(MethodBody);
-    *body = (MethodBody){.il = {.code = {SAVED(il->code), il->code.count}, .clauses = SAVED(il->clauses), .clause_count = il->clauses.count, .init_locals = true},
-                         .locals = SAVED(il->locals), .local_count = il->locals.count, .operands = SAVED(il->operands), .operand_count = il->operands.count};
+    *body = (MethodBody){ .il = { .code = { SAVED(il->code), il->code.count },
+                                  .clauses = SAVED(il->clauses),
+                                  .clause_count = il->clauses.count,
+                                  .init_locals = true },
+                          .locals = SAVED(il->locals),
+                          .local_count = il->locals.count,
+                          .operands = SAVED(il->operands),
+                          .operand_count = il->operands.count };
     il_discard(il);
     return body;
 }

@@ -47,4 +47,7 @@ Method *il_finish_stub(IlBuilder *il, Type *owner, const char *name, Signature *
 
 // The same signature with `this`, of the given type, as an ordinary first parameter.
 Signature *signature_with_first(const Signature *signature, Type *first);
-static inline uint32_t signature_argument_count(const Signature *signature) { return signature->count + signature_has_this(signature); }
+static inline uint32_t signature_argument_count(const Signature *signature)
+{
+    return signature->count + signature_has_this(signature);
+}

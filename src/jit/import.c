@@ -25,8 +25,9 @@ void import_invalid(Importer *im, const char *cause, ...)
     va_start(args, cause);
     vsnprintf(text, sizeof text, cause, args);
     va_end(args);
-    error_set(im->c->err, ERROR_INVALID_PROGRAM, "Invalid IL in '%s' of assembly '%s' at offset 0x%X: %s.", method_display_name(im->frame->method),
-              module_name(method_module(im->frame->method)), im->frame->instruction.offset, text);
+    error_set(im->c->err, ERROR_INVALID_PROGRAM, "Invalid IL in '%s' of assembly '%s' at offset 0x%X: %s.",
+              method_display_name(im->frame->method), module_name(method_module(im->frame->method)),
+              im->frame->instruction.offset, text);
     import_fail(im);
 }
 
@@ -42,9 +43,12 @@ void *resolve_operand(Importer *im, Token token, MdTable kind)
     Generics generics = method_generics(frame->method);
     Error *err = im->c->err;
     if (kind != TABLE_SIGNATURE)
-        return REQUIRE(im, kind == TABLE_METHOD ? (void *)resolve_method(module, token, generics, err)
-                           : kind == TABLE_FIELD ? (void *)resolve_field(module, token, generics, err) : (void *)resolve_type(module, token, generics, err));
-    SignatureReader reader = signature_reader(module, token_table(token) == kind ? md_blob(module_md(module), COL_SIGNATURE_BLOB, token) : (Bytes){0}, generics, err);
+        return REQUIRE(im, kind == TABLE_METHOD  ? (void *)resolve_method(module, token, generics, err)
+                           : kind == TABLE_FIELD ? (void *)resolve_field(module, token, generics, err)
+                                                 : (void *)resolve_type(module, token, generics, err));
+    SignatureReader reader = signature_reader(
+        module, token_table(token) == kind ? md_blob(module_md(module), COL_SIGNATURE_BLOB, token) : (Bytes){ 0 },
+        generics, err);
     return REQUIRE(im, signature_read(&reader, &im->c->arena));
 }
 
@@ -102,7 +106,7 @@ static IlVariable *variable_at(Importer *im, const IlInstruction *it)
 static void import_return(Importer *im)
 {
     Type *type = im->frame->signature->result;
-    Value value = type->kind == ELEMENT_VOID ? (Value){0} : coerce(im, pop(im), type);
+    Value value = type->kind == ELEMENT_VOID ? (Value){ 0 } : coerce(im, pop(im), type);
     if (im->stack.count != im->frame->stack_base || (!im->frame->caller && im->region))
         import_invalid(im, "ret leaves values on the stack, or is inside a protected block");
     if (!im->frame->caller)
@@ -114,8 +118,9 @@ static void import_return(Importer *im)
 
 static void import_comparison(Importer *im, IlOpcode opcode)
 {
-    static const uint8_t branch_conditions[] = {COND_EQ, COND_GE, COND_GT, COND_LE, COND_LT, COND_NE, COND_UGE, COND_UGT, COND_ULE, COND_ULT};
-    static const uint8_t value_conditions[] = {COND_EQ, COND_GT, COND_UGT, COND_LT, COND_ULT};
+    static const uint8_t branch_conditions[] = { COND_EQ, COND_GE,  COND_GT,  COND_LE,  COND_LT,
+                                                 COND_NE, COND_UGE, COND_UGT, COND_ULE, COND_ULT };
+    static const uint8_t value_conditions[] = { COND_EQ, COND_GT, COND_UGT, COND_LT, COND_ULT };
     Node *a, *b;
     pop_comparable(im, &a, &b);
     if (opcode >= IL_CEQ)
@@ -164,7 +169,8 @@ static void import_stack_allocation(Importer *im)
     }
     if (im->frame->caller || im->region == REGION_FILTER || !ir_is_integer(size->type))
         import_invalid(im, "localloc is not allowed here");
-    Node *node = IR_NODE(im->c, IR_STACK_ALLOCATE, IR_I64, size->type == IR_I32 ? ir_unary(im->c, IR_ZERO_EXTEND, IR_I64, size) : size);
+    Node *node = IR_NODE(im->c, IR_STACK_ALLOCATE, IR_I64,
+                         size->type == IR_I32 ? ir_unary(im->c, IR_ZERO_EXTEND, IR_I64, size) : size);
     node->imm = clears;
     push_node(im, ir_add(im->c, node));
 }
@@ -202,48 +208,93 @@ static void import_instruction(Importer *im, const IlInstruction *it)
     Compile *c = im->c;
     Token token = (Token)it->operand;
     switch ((int)it->opcode) {
-    case IL_NOP: case IL_BREAK: return;
-    case IL_LDARG: case IL_LDLOC: return push(im, load_variable(im, variable_at(im, it)));
-    case IL_LDARGA: case IL_LDLOCA: return push_node(im, variable_address(im, variable_at(im, it)));
-    case IL_STARG: case IL_STLOC: return store_variable(im, variable_at(im, it), pop(im));
-    case IL_LDNULL: return push_node(im, ir_int64(c, 0));
-    case IL_LDC_I4: return push_node(im, ir_int32(c, it->operand));
-    case IL_LDC_I8: return push_node(im, ir_int64(c, it->operand));
-    case IL_LDC_R4: return push_node(im, ir_const(c, IR_F32, it->operand));
-    case IL_LDC_R8: return push_node(im, ir_const(c, IR_F64, it->operand));
-    case IL_DUP: return import_duplicate(im);
-    case IL_POP: return import_pop(im);
-    case IL_JMP: return import_jump(im, resolve_operand(im, token, TABLE_METHOD));
-    case IL_CALL: case IL_CALLVIRT: return import_call(im, resolve_operand(im, token, TABLE_METHOD), it->opcode == IL_CALLVIRT);
-    case IL_CALLI: return import_indirect_call(im, token);
-    case IL_NEWOBJ: return import_new_object(im, resolve_operand(im, token, TABLE_METHOD));
-    case IL_LDFTN: case IL_LDVIRTFTN: return import_function_pointer(im, resolve_operand(im, token, TABLE_METHOD), it->opcode == IL_LDVIRTFTN);
-    case IL_RET: return import_return(im);
-    case IL_BR: return jump_to(im, block_at(im, it->operand));
-    case IL_BRFALSE: return import_test(im, COND_EQ);
-    case IL_BRTRUE: return import_test(im, COND_NE);
-    case IL_BEQ ... IL_BLT_UN: case IL_CEQ ... IL_CLT_UN: return import_comparison(im, it->opcode);
-    case IL_SWITCH: return import_switch(im);
-    case IL_ADD ... IL_NOT: case IL_ADD_OVF ... IL_SUB_OVF_UN: case IL_CKFINITE: return import_arithmetic(im, it->opcode);
-    case IL_CONV_I1 ... IL_CONV_U8: case IL_CONV_R_UN: case IL_CONV_OVF_I1_UN ... IL_CONV_OVF_U_UN: case IL_CONV_OVF_I1 ... IL_CONV_OVF_U8:
-    case IL_CONV_U2 ... IL_CONV_OVF_U: case IL_CONV_U: return import_conversion(im, it->opcode);
+    case IL_NOP:
+    case IL_BREAK:
+        return;
+    case IL_LDARG:
+    case IL_LDLOC:
+        return push(im, load_variable(im, variable_at(im, it)));
+    case IL_LDARGA:
+    case IL_LDLOCA:
+        return push_node(im, variable_address(im, variable_at(im, it)));
+    case IL_STARG:
+    case IL_STLOC:
+        return store_variable(im, variable_at(im, it), pop(im));
+    case IL_LDNULL:
+        return push_node(im, ir_int64(c, 0));
+    case IL_LDC_I4:
+        return push_node(im, ir_int32(c, it->operand));
+    case IL_LDC_I8:
+        return push_node(im, ir_int64(c, it->operand));
+    case IL_LDC_R4:
+        return push_node(im, ir_const(c, IR_F32, it->operand));
+    case IL_LDC_R8:
+        return push_node(im, ir_const(c, IR_F64, it->operand));
+    case IL_DUP:
+        return import_duplicate(im);
+    case IL_POP:
+        return import_pop(im);
+    case IL_JMP:
+        return import_jump(im, resolve_operand(im, token, TABLE_METHOD));
+    case IL_CALL:
+    case IL_CALLVIRT:
+        return import_call(im, resolve_operand(im, token, TABLE_METHOD), it->opcode == IL_CALLVIRT);
+    case IL_CALLI:
+        return import_indirect_call(im, token);
+    case IL_NEWOBJ:
+        return import_new_object(im, resolve_operand(im, token, TABLE_METHOD));
+    case IL_LDFTN:
+    case IL_LDVIRTFTN:
+        return import_function_pointer(im, resolve_operand(im, token, TABLE_METHOD), it->opcode == IL_LDVIRTFTN);
+    case IL_RET:
+        return import_return(im);
+    case IL_BR:
+        return jump_to(im, block_at(im, it->operand));
+    case IL_BRFALSE:
+        return import_test(im, COND_EQ);
+    case IL_BRTRUE:
+        return import_test(im, COND_NE);
+    case IL_BEQ ... IL_BLT_UN:
+    case IL_CEQ ... IL_CLT_UN:
+        return import_comparison(im, it->opcode);
+    case IL_SWITCH:
+        return import_switch(im);
+    case IL_ADD ... IL_NOT:
+    case IL_ADD_OVF ... IL_SUB_OVF_UN:
+    case IL_CKFINITE:
+        return import_arithmetic(im, it->opcode);
+    case IL_CONV_I1 ... IL_CONV_U8:
+    case IL_CONV_R_UN:
+    case IL_CONV_OVF_I1_UN ... IL_CONV_OVF_U_UN:
+    case IL_CONV_OVF_I1 ... IL_CONV_OVF_U8:
+    case IL_CONV_U2 ... IL_CONV_OVF_U:
+    case IL_CONV_U:
+        return import_conversion(im, it->opcode);
     case IL_THROW:
         CALL_HELPER(im, HELPER_THROW, IR_VOID, pop_pointer(im));
         return end_unreachable(im);
-    case IL_RETHROW: return import_rethrow(im);
-    case IL_LEAVE: return import_leave(im, block_at(im, it->operand)->offset);
-    case IL_ENDFINALLY: return import_end_finally(im);
-    case IL_ENDFILTER: return import_end_filter(im);
-    case IL_LOCALLOC: return import_stack_allocation(im);
-    case IL_ARGLIST: import_invalid(im, "arglist is outside a vararg method");
-    default: return import_object_instruction(im, it);
+    case IL_RETHROW:
+        return import_rethrow(im);
+    case IL_LEAVE:
+        return import_leave(im, block_at(im, it->operand)->offset);
+    case IL_ENDFINALLY:
+        return import_end_finally(im);
+    case IL_ENDFILTER:
+        return import_end_filter(im);
+    case IL_LOCALLOC:
+        return import_stack_allocation(im);
+    case IL_ARGLIST:
+        import_invalid(im, "arglist is outside a vararg method");
+    default:
+        return import_object_instruction(im, it);
     }
 }
 
 static void begin_site(Importer *im, uint32_t offset)
 {
     Compile *c = im->c;
-    VECTOR_PUSH(&c->arena, c->sites, {.il_offset = offset, .frame = (uint16_t)im->frame->index, .region = im->region});
+    VECTOR_PUSH(&c->arena, c->sites,
+                { .il_offset = offset, .frame = (uint16_t)im->frame->index, .region = im->region });
     c->site = c->sites.count - 1;
 }
 
@@ -271,7 +322,7 @@ static void import_block(Importer *im, IlBlock *block)
             begin_site(im, offset);
         if (!import_prefix(im, &frame->instruction)) {
             import_instruction(im, &frame->instruction);
-            im->prefixes = (Prefixes){0};
+            im->prefixes = (Prefixes){ 0 };
         }
     }
 }
@@ -336,7 +387,7 @@ void import_frame(Importer *im, Frame *frame)
 // For a method that exists only as an intrinsic.
 static MethodBody forwarding_body(Method *method, const Signature *signature)
 {
-    IlBuilder il = {0};
+    IlBuilder il = { 0 };
     il_emit_arguments(&il, 0, signature_argument_count(signature));
     il_emit_method(&il, IL_CALL, method);
     il_emit(&il, IL_RET);
@@ -346,10 +397,12 @@ static MethodBody forwarding_body(Method *method, const Signature *signature)
 void import_method(Compile *c)
 {
     Method *method = c->method;
-    Frame frame = {.method = method};
-    Importer im = {.c = c, .frame = &frame, .epoch = 1};
+    Frame frame = { .method = method };
+    Importer im = { .c = c, .frame = &frame, .epoch = 1 };
     if (method_is_open(method) && method->kind == METHOD_DEFINED) {
-        error_set(c->err, ERROR_INVALID_OPERATION, "Could not execute the method because either the method itself or the containing type is not fully instantiated.");
+        error_set(c->err, ERROR_INVALID_OPERATION,
+                  "Could not execute the method because either the method itself or the containing type is not fully "
+                  "instantiated.");
         import_fail(&im);
     }
     completed(&im, method->owner);
@@ -359,7 +412,7 @@ void import_method(Compile *c)
     else if (!read_body(method, &c->arena, &frame.body, c->err))
         import_fail(&im);
     jit_count_il(frame.body.il.code.size);
-    VECTOR_PUSH(&c->arena, c->frames, {.method = address32(method)});
+    VECTOR_PUSH(&c->arena, c->frames, { .method = address32(method) });
     c->block = ir_new_block(c);
     begin_site(&im, 0);
     find_blocks(&im, &frame);

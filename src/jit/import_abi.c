@@ -16,7 +16,10 @@ static bool is_struct(const Type *type) { return type->scalar == SCALAR_STRUCT; 
 static bool is_native(const Signature *signature) { return (signature->convention & SIG_KIND_MASK) != SIG_DEFAULT; }
 static uint32_t eightbytes(const Type *type) { return (uint32_t)align_up(type->data_size, EIGHTBYTE) / EIGHTBYTE; }
 
-static bool returns_through_pointer(Type *type, bool native) { return is_struct(type) && (native ? !abi_classify_native(type).count : !abi_returns_as_leaves(type)); }
+static bool returns_through_pointer(Type *type, bool native)
+{
+    return is_struct(type) && (native ? !abi_classify_native(type).count : !abi_returns_as_leaves(type));
+}
 
 static void send_to(Outgoing *out, Node *node, Location location)
 {
@@ -29,9 +32,15 @@ static void send_to(Outgoing *out, Node *node, Location location)
 static void send(Outgoing *out, Node *node) { send_to(out, node, abi_next_argument(&out->abi, node->type)); }
 
 // Native structs move as whole eightbytes, by way of a slot that has room for them.
-static Node *native_staging(Importer *im, const Type *type) { return ir_new_slot(im->c, eightbytes(type) * EIGHTBYTE, (uint32_t)max_size(type->alignment, EIGHTBYTE)); }
+static Node *native_staging(Importer *im, const Type *type)
+{
+    return ir_new_slot(im->c, eightbytes(type) * EIGHTBYTE, (uint32_t)max_size(type->alignment, EIGHTBYTE));
+}
 
-static Node *load_eightbyte(Importer *im, Node *staging, uint32_t index, IrType type) { return ir_load(im->c, ir_type_scalar(type), staging, (int64_t)index * EIGHTBYTE, ALIAS_ANY); }
+static Node *load_eightbyte(Importer *im, Node *staging, uint32_t index, IrType type)
+{
+    return ir_load(im->c, ir_type_scalar(type), staging, (int64_t)index * EIGHTBYTE, ALIAS_ANY);
+}
 
 static void send_native_struct(Outgoing *out, Value value)
 {
@@ -85,8 +94,9 @@ typedef struct {
 
 static Incoming receive_parts(Importer *im, Type *type, bool native, Abi *abi, Location (*next)(Abi *, IrType))
 {
-    Incoming in = {type, NULL, 1, is_struct(type) && !native && next == abi_next_argument && !abi_passes_as_leaves(type)};
-    NativeClass class = {0};
+    Incoming in = { type, NULL, 1,
+                    is_struct(type) && !native && next == abi_next_argument && !abi_passes_as_leaves(type) };
+    NativeClass class = { 0 };
     if (is_struct(type) && !in.is_pointer)
         in.count = native ? eightbytes(type) : type->leaf_count;
     if (is_struct(type) && native && !abi_has_registers_for(abi, class = abi_classify_native(type))) {
@@ -95,7 +105,10 @@ static Incoming receive_parts(Importer *im, Type *type, bool native, Abi *abi, L
     }
     in.parts = NEW_ARRAY(&im->c->arena, Node *, in.count);
     for (uint32_t i = 0; i < in.count; i++) {
-        Scalar scalar = !is_struct(type) ? type->scalar : class.count ? ir_type_scalar(class.types[i]) : native || in.is_pointer ? SCALAR_I64 : type->leaves[i].scalar;
+        Scalar scalar = !is_struct(type)          ? type->scalar
+                        : class.count             ? ir_type_scalar(class.types[i])
+                        : native || in.is_pointer ? SCALAR_I64
+                                                  : type->leaves[i].scalar;
         in.parts[i] = receive_scalar(im, scalar, next(abi, scalar_ir_type(scalar)), native);
     }
     return in;
@@ -106,7 +119,7 @@ static Value assemble(Importer *im, Incoming in, bool native)
     if (!is_struct(in.type))
         return coerce(im, scalar_value(in.parts[0]), in.type);
     if (in.is_pointer)
-        return (Value){.kind = VALUE_MEMORY, .type = in.type, .node = in.parts[0]};
+        return (Value){ .kind = VALUE_MEMORY, .type = in.type, .node = in.parts[0] };
     if (!native)
         return struct_from_leaves(im, in.type, in.parts);
     Node *staging = native_staging(im, in.type);
@@ -134,10 +147,13 @@ static Node *make_call(Outgoing *out, CallTarget target, IrOpcode op, CallSite s
 static bool can_tail_call(const Importer *im, const Signature *signature, const Value *arguments)
 {
     const Type *mine = im->frame->signature->result, *theirs = signature->result;
-    if (im->frame->caller || im->region || is_native(signature) || im->c->method->is_native_callable || (is_struct(mine) ? mine != theirs : mine->scalar != theirs->scalar))
+    if (im->frame->caller || im->region || is_native(signature) || im->c->method->is_native_callable ||
+        (is_struct(mine) ? mine != theirs : mine->scalar != theirs->scalar))
         return false;
     for (uint32_t i = 0; i < signature_argument_count(signature); i++)
-        if (arguments[i].kind == VALUE_SCALAR ? arguments[i].node->op == IR_SLOT : arguments[i].type->is_byref_like && !abi_passes_as_leaves(arguments[i].type))
+        if (arguments[i].kind == VALUE_SCALAR
+                ? arguments[i].node->op == IR_SLOT
+                : arguments[i].type->is_byref_like && !abi_passes_as_leaves(arguments[i].type))
             return false;
     return true;
 }
@@ -145,12 +161,14 @@ static bool can_tail_call(const Importer *im, const Signature *signature, const 
 void emit_call(Importer *im, CallTarget target, const Signature *signature, Value *arguments, bool is_tail)
 {
     Compile *c = im->c;
-    Outgoing out = {.im = im};
+    Outgoing out = { .im = im };
     bool native = is_native(signature);
     Type *result = signature->result;
     is_tail = is_tail && can_tail_call(im, signature, arguments);
     own_stack(im);
-    Node *buffer = !returns_through_pointer(result, native) ? NULL : is_tail ? ir_load(c, SCALAR_I64, im->result_buffer, 0, ALIAS_ANY) : new_temporary(im, result);
+    Node *buffer = !returns_through_pointer(result, native) ? NULL
+                   : is_tail                                ? ir_load(c, SCALAR_I64, im->result_buffer, 0, ALIAS_ANY)
+                                                            : new_temporary(im, result);
     if (buffer && native)
         send(&out, buffer);
     for (uint32_t i = 0; i < signature_argument_count(signature); i++) {
@@ -161,7 +179,9 @@ void emit_call(Importer *im, CallTarget target, const Signature *signature, Valu
     }
     if (buffer && !native)
         send(&out, buffer);
-    CallSite site = {.is_native = native, .blocks_thread = native && !signature->suppresses_transition, .may_leave_exception = signature->may_leave_exception};
+    CallSite site = { .is_native = native,
+                      .blocks_thread = native && !signature->suppresses_transition,
+                      .may_leave_exception = signature->may_leave_exception };
     if (is_tail)
         return ir_end_block(c, make_call(&out, target, IR_TAIL_CALL, site), 0);
     ir_add(c, make_call(&out, target, IR_CALL, site));
@@ -170,17 +190,18 @@ void emit_call(Importer *im, CallTarget target, const Signature *signature, Valu
         value.is_borrowed = false;
         push(im, value);
     } else if (result->kind != ELEMENT_VOID) {
-        push(im, assemble(im, receive_parts(im, result, native, &(Abi){0}, abi_next_result), native));
+        push(im, assemble(im, receive_parts(im, result, native, &(Abi){ 0 }, abi_next_result), native));
     }
 }
 
 Node *call_helper(Importer *im, Helper helper, IrType result, uint32_t count, Node *const *arguments)
 {
-    Outgoing out = {.im = im};
+    Outgoing out = { .im = im };
     for (uint32_t i = 0; i < count; i++)
         send(&out, arguments[i]);
-    ir_add(im->c, make_call(&out, (CallTarget){.slot = helper_slot(helper)}, IR_CALL, (CallSite){.is_native = true, .may_leave_exception = helper_throws(helper)}));
-    return result ? receive(im, result, abi_next_result(&(Abi){0}, result)) : NULL;
+    ir_add(im->c, make_call(&out, (CallTarget){ .slot = helper_slot(helper) }, IR_CALL,
+                            (CallSite){ .is_native = true, .may_leave_exception = helper_throws(helper) }));
+    return result ? receive(im, result, abi_next_result(&(Abi){ 0 }, result)) : NULL;
 }
 
 void end_unreachable(Importer *im)
@@ -199,8 +220,9 @@ static Node *keep_in_slot(Importer *im, Node *pointer)
 void receive_arguments(Importer *im, Frame *frame)
 {
     const Signature *signature = frame->signature;
-    bool native = frame->method->is_native_callable, has_buffer = returns_through_pointer(signature->result, native), has_this = signature_has_this(signature);
-    Abi abi = {0};
+    bool native = frame->method->is_native_callable, has_buffer = returns_through_pointer(signature->result, native),
+         has_this = signature_has_this(signature);
+    Abi abi = { 0 };
     Incoming *incoming = NEW_ARRAY(&im->c->arena, Incoming, frame->argument_count);
     Node *buffer = has_buffer && native ? receive(im, IR_I64, abi_next_argument(&abi, IR_I64)) : NULL;
     for (uint32_t i = 0; i < frame->argument_count; i++) {
@@ -231,7 +253,7 @@ void emit_return(Importer *im, Value value)
     Compile *c = im->c;
     Type *type = im->frame->signature->result;
     bool native = c->method->is_native_callable;
-    Outgoing out = {.im = im};
+    Outgoing out = { .im = im };
     Node *parts[MAX_LEAVES];
     uint32_t count = 0;
     if (im->result_buffer) {

@@ -16,8 +16,9 @@ static void pop_operands(Importer *im, Node **a, Node **b, bool extends_with_zer
     *a = pop_number(im);
     Node **narrower = (*a)->type < (*b)->type ? a : b;
     IrType type = max_size((*a)->type, (*b)->type);
-    *narrower = extends_with_zeros && (*narrower)->type == IR_I32 && type == IR_I64 ? ir_unary(im->c, IR_ZERO_EXTEND, type, *narrower)
-                                                                                 : convert_implicitly(im, *narrower, type);
+    *narrower = extends_with_zeros && (*narrower)->type == IR_I32 && type == IR_I64
+                    ? ir_unary(im->c, IR_ZERO_EXTEND, type, *narrower)
+                    : convert_implicitly(im, *narrower, type);
 }
 
 void pop_comparable(Importer *im, Node **a, Node **b) { pop_operands(im, a, b, false); }
@@ -33,11 +34,14 @@ static Node *divide(Importer *im, IrOpcode op, Node *a, Node *b)
 {
     Compile *c = im->c;
     if (ir_is_float(a->type) && (op == IR_DIV || op == IR_REM))
-        return op == IR_DIV ? ir_binary(c, op, a, b) : CALL_HELPER(im, a->type == IR_F32 ? HELPER_REMAINDER_F32 : HELPER_REMAINDER_F64, a->type, a, b);
+        return op == IR_DIV
+                   ? ir_binary(c, op, a, b)
+                   : CALL_HELPER(im, a->type == IR_F32 ? HELPER_REMAINDER_F32 : HELPER_REMAINDER_F64, a->type, a, b);
     ir_check(c, COND_NE, require_integer(im, b), ir_zero(c, b->type), ERROR_DIVIDE_BY_ZERO);
     if ((op == IR_DIV || op == IR_REM) && ir_evaluate(COND_EQ, b, ir_const(c, b->type, -1)) != OUTCOME_FALSE) {
         // Zero only for the least integer and -1, whose quotient does not fit.
-        Node *distance = ir_binary(c, IR_OR, ir_binary_imm(c, IR_XOR, a, a->type == IR_I32 ? INT32_MIN : INT64_MIN), ir_binary_imm(c, IR_ADD, b, 1));
+        Node *distance = ir_binary(c, IR_OR, ir_binary_imm(c, IR_XOR, a, a->type == IR_I32 ? INT32_MIN : INT64_MIN),
+                                   ir_binary_imm(c, IR_ADD, b, 1));
         ir_check(c, COND_NE, distance, ir_zero(c, a->type), ERROR_OVERFLOW);
     }
     return ir_binary(c, op, a, b);
@@ -45,7 +49,7 @@ static Node *divide(Importer *im, IrOpcode op, Node *a, Node *b)
 
 static void import_checked(Importer *im, IlOpcode opcode)
 {
-    static const uint8_t operations[] = {IR_ADD_CHECKED, IR_MUL_CHECKED, IR_SUB_CHECKED};
+    static const uint8_t operations[] = { IR_ADD_CHECKED, IR_MUL_CHECKED, IR_SUB_CHECKED };
     bool is_unsigned = (opcode - IL_ADD_OVF) % 2;
     Node *a, *b;
     pop_operands(im, &a, &b, is_unsigned);
@@ -65,7 +69,8 @@ static void import_check_finite(Importer *im)
 
 void import_arithmetic(Importer *im, IlOpcode opcode)
 {
-    static const uint8_t operations[] = {IR_ADD, IR_SUB, IR_MUL, IR_DIV, IR_UDIV, IR_REM, IR_UREM, IR_AND, IR_OR, IR_XOR, IR_SHL, IR_SAR, IR_SHR, IR_NEG, IR_NOT};
+    static const uint8_t operations[] = { IR_ADD, IR_SUB, IR_MUL, IR_DIV, IR_UDIV, IR_REM, IR_UREM, IR_AND,
+                                          IR_OR,  IR_XOR, IR_SHL, IR_SAR, IR_SHR,  IR_NEG, IR_NOT };
     if (opcode > IL_NOT)
         return opcode == IL_CKFINITE ? import_check_finite(im) : import_checked(im, opcode);
     IrOpcode op = operations[opcode - IL_ADD];
@@ -79,7 +84,9 @@ void import_arithmetic(Importer *im, IlOpcode opcode)
         return push_node(im, ir_binary(im->c, op, require_integer(im, pop_node(im)), b));
     }
     pop_operands(im, &a, &b, false);
-    push_node(im, opcode >= IL_DIV && opcode <= IL_REM_UN ? divide(im, op, a, b) : ir_binary(im->c, op, opcode >= IL_AND ? require_integer(im, a) : a, b));
+    push_node(im, opcode >= IL_DIV && opcode <= IL_REM_UN
+                      ? divide(im, op, a, b)
+                      : ir_binary(im->c, op, opcode >= IL_AND ? require_integer(im, a) : a, b));
 }
 
 typedef struct {
@@ -90,26 +97,40 @@ typedef struct {
 static IntegerTarget integer_target(IlOpcode opcode)
 {
     switch ((int)opcode) {
-    case IL_CONV_I1 ... IL_CONV_I8: return (IntegerTarget){.bits = 8 << (opcode - IL_CONV_I1), .is_signed = true};
-    case IL_CONV_I: return (IntegerTarget){.bits = 64, .is_signed = true};
-    case IL_CONV_U1: return (IntegerTarget){.bits = 8};
-    case IL_CONV_U2: return (IntegerTarget){.bits = 16};
-    case IL_CONV_U4: return (IntegerTarget){.bits = 32};
-    case IL_CONV_U8: case IL_CONV_U: return (IntegerTarget){.bits = 64};
-    case IL_CONV_OVF_I1_UN ... IL_CONV_OVF_U8_UN: return (IntegerTarget){8 << (opcode - IL_CONV_OVF_I1_UN) % 4, opcode <= IL_CONV_OVF_I8_UN, true, true};
-    case IL_CONV_OVF_I_UN: case IL_CONV_OVF_U_UN: return (IntegerTarget){64, opcode == IL_CONV_OVF_I_UN, true, true};
-    case IL_CONV_OVF_I1 ... IL_CONV_OVF_U8: return (IntegerTarget){8 << (opcode - IL_CONV_OVF_I1) / 2, (opcode - IL_CONV_OVF_I1) % 2 == 0, true, false};
-    default: return (IntegerTarget){64, opcode == IL_CONV_OVF_I, true, false};
+    case IL_CONV_I1 ... IL_CONV_I8:
+        return (IntegerTarget){ .bits = 8 << (opcode - IL_CONV_I1), .is_signed = true };
+    case IL_CONV_I:
+        return (IntegerTarget){ .bits = 64, .is_signed = true };
+    case IL_CONV_U1:
+        return (IntegerTarget){ .bits = 8 };
+    case IL_CONV_U2:
+        return (IntegerTarget){ .bits = 16 };
+    case IL_CONV_U4:
+        return (IntegerTarget){ .bits = 32 };
+    case IL_CONV_U8:
+    case IL_CONV_U:
+        return (IntegerTarget){ .bits = 64 };
+    case IL_CONV_OVF_I1_UN ... IL_CONV_OVF_U8_UN:
+        return (IntegerTarget){ 8 << (opcode - IL_CONV_OVF_I1_UN) % 4, opcode <= IL_CONV_OVF_I8_UN, true, true };
+    case IL_CONV_OVF_I_UN:
+    case IL_CONV_OVF_U_UN:
+        return (IntegerTarget){ 64, opcode == IL_CONV_OVF_I_UN, true, true };
+    case IL_CONV_OVF_I1 ... IL_CONV_OVF_U8:
+        return (IntegerTarget){ 8 << (opcode - IL_CONV_OVF_I1) / 2, (opcode - IL_CONV_OVF_I1) % 2 == 0, true, false };
+    default:
+        return (IntegerTarget){ 64, opcode == IL_CONV_OVF_I, true, false };
     }
 }
 
 static Node *resize_integer(Compile *c, Node *value, IntegerTarget target, bool extends_with_zeros)
 {
     if (target.bits == 64)
-        return value->type == IR_I64 ? value : ir_unary(c, extends_with_zeros ? IR_ZERO_EXTEND : IR_SIGN_EXTEND, IR_I64, value);
+        return value->type == IR_I64 ? value
+                                     : ir_unary(c, extends_with_zeros ? IR_ZERO_EXTEND : IR_SIGN_EXTEND, IR_I64, value);
     if (value->type == IR_I64)
         value = ir_unary(c, IR_TRUNCATE, IR_I32, value);
-    return target.bits == 32 ? value : ir_narrow(c, (target.bits == 8 ? SCALAR_I8 : SCALAR_I16) + !target.is_signed, value);
+    return target.bits == 32 ? value
+                             : ir_narrow(c, (target.bits == 8 ? SCALAR_I8 : SCALAR_I16) + !target.is_signed, value);
 }
 
 static void check_integer_range(Compile *c, Node *value, IntegerTarget target)
@@ -117,7 +138,8 @@ static void check_integer_range(Compile *c, Node *value, IntegerTarget target)
     uint32_t source_bits = ir_bits(value->type), magnitude_bits = target.bits - target.is_signed;
     if (target.is_signed && !target.source_is_unsigned) {
         if (target.bits < source_bits)
-            ir_check(c, COND_ULT, ir_binary_imm(c, IR_ADD, value, (int64_t)1 << magnitude_bits), ir_const(c, value->type, (int64_t)1 << target.bits), ERROR_OVERFLOW);
+            ir_check(c, COND_ULT, ir_binary_imm(c, IR_ADD, value, (int64_t)1 << magnitude_bits),
+                     ir_const(c, value->type, (int64_t)1 << target.bits), ERROR_OVERFLOW);
     } else if (magnitude_bits < source_bits - 1) {
         ir_check(c, COND_ULT, value, ir_const(c, value->type, (int64_t)1 << magnitude_bits), ERROR_OVERFLOW);
     } else if (!target.source_is_unsigned || magnitude_bits < source_bits) {
@@ -131,7 +153,8 @@ static void check_float_range(Compile *c, Node *value, IntegerTarget target)
     double limit = ldexp(1, target.bits - target.is_signed);
     // One below the least 64-bit integer is not a double.
     bool is_inclusive = target.is_signed && target.bits == 64;
-    ir_check(c, is_inclusive ? COND_GE : COND_GT, wide, ir_float(c, IR_F64, (target.is_signed ? -limit : 0) - !is_inclusive), ERROR_OVERFLOW);
+    ir_check(c, is_inclusive ? COND_GE : COND_GT, wide,
+             ir_float(c, IR_F64, (target.is_signed ? -limit : 0) - !is_inclusive), ERROR_OVERFLOW);
     ir_check(c, COND_LT, wide, ir_float(c, IR_F64, limit), ERROR_OVERFLOW);
 }
 
@@ -139,7 +162,8 @@ static void check_float_range(Compile *c, Node *value, IntegerTarget target)
 static Node *float_to_integer(Compile *c, Node *value, IntegerTarget target)
 {
     if (target.is_signed || target.bits < 32)
-        return resize_integer(c, ir_unary(c, IR_FLOAT_TO_INT, target.bits == 64 ? IR_I64 : IR_I32, value), target, false);
+        return resize_integer(c, ir_unary(c, IR_FLOAT_TO_INT, target.bits == 64 ? IR_I64 : IR_I32, value), target,
+                              false);
     Node *wide = ir_unary(c, IR_FLOAT_TO_UINT, IR_I64, value), *most = ir_int64(c, UINT32_MAX);
     return target.bits == 64 ? wide : ir_unary(c, IR_TRUNCATE, IR_I32, ir_select(c, COND_ULT, wide, most, wide, most));
 }
@@ -148,9 +172,12 @@ static Node *unsigned_to_float(Importer *im, Node *value)
 {
     // Followed by conv.r4 it is one conversion, which rounds only once.
     IlInstruction next;
-    IrType type = il_decode(im->frame->body.il.code, im->frame->instruction.next, &next) && next.opcode == IL_CONV_R4 ? IR_F32 : IR_F64;
-    return value->type == IR_I32 ? ir_unary(im->c, IR_INT_TO_FLOAT, type, ir_unary(im->c, IR_ZERO_EXTEND, IR_I64, value))
-                                 : ir_unary(im->c, IR_UINT_TO_FLOAT, type, value);
+    IrType type = il_decode(im->frame->body.il.code, im->frame->instruction.next, &next) && next.opcode == IL_CONV_R4
+                      ? IR_F32
+                      : IR_F64;
+    return value->type == IR_I32
+               ? ir_unary(im->c, IR_INT_TO_FLOAT, type, ir_unary(im->c, IR_ZERO_EXTEND, IR_I64, value))
+               : ir_unary(im->c, IR_UINT_TO_FLOAT, type, value);
 }
 
 void import_conversion(Importer *im, IlOpcode opcode)
@@ -162,10 +189,12 @@ void import_conversion(Importer *im, IlOpcode opcode)
         return push_node(im, is_float ? value : unsigned_to_float(im, value));
     if (opcode == IL_CONV_R4 || opcode == IL_CONV_R8) {
         IrType type = opcode == IL_CONV_R4 ? IR_F32 : IR_F64;
-        return push_node(im, is_float ? convert_implicitly(im, value, type) : ir_unary(c, IR_INT_TO_FLOAT, type, value));
+        return push_node(im,
+                         is_float ? convert_implicitly(im, value, type) : ir_unary(c, IR_INT_TO_FLOAT, type, value));
     }
     IntegerTarget target = integer_target(opcode);
     if (target.is_checked)
         (is_float ? check_float_range : check_integer_range)(c, value, target);
-    push_node(im, is_float ? float_to_integer(c, value, target) : resize_integer(c, value, target, !target.is_signed || target.source_is_unsigned));
+    push_node(im, is_float ? float_to_integer(c, value, target)
+                           : resize_integer(c, value, target, !target.is_signed || target.source_is_unsigned));
 }

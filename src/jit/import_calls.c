@@ -6,7 +6,10 @@
 #include "types/resolve.h"
 #include "vm/precode.h"
 
-Type *this_type(const Method *method) { return type_is_value(method->owner) ? type_byref_to(method->owner) : method->owner; }
+Type *this_type(const Method *method)
+{
+    return type_is_value(method->owner) ? type_byref_to(method->owner) : method->owner;
+}
 
 // The first entry is left for `this` if the signature has one, and is popped only if `pops_this`.
 static Value *pop_arguments(Importer *im, const Signature *signature, bool pops_this)
@@ -26,14 +29,18 @@ static void invoke_delegate(Importer *im, Method *invoke, Value *arguments, bool
 {
     Node *delegate = arguments[0].node;
     ir_check_null(im->c, delegate);
-    arguments[0] = scalar_value(ir_load(im->c, SCALAR_REF, delegate, OBJECT_DATA_OFFSET + known_field(KNOWN_DELEGATE_TARGET)->offset, ALIAS_FIELD));
-    CallTarget target = {.node = delegate, .offset = OBJECT_DATA_OFFSET + (int32_t)known_field(KNOWN_DELEGATE_CODE)->offset, .is_through_memory = true};
+    arguments[0] = scalar_value(ir_load(im->c, SCALAR_REF, delegate,
+                                        OBJECT_DATA_OFFSET + known_field(KNOWN_DELEGATE_TARGET)->offset, ALIAS_FIELD));
+    CallTarget target = { .node = delegate,
+                          .offset = OBJECT_DATA_OFFSET + (int32_t)known_field(KNOWN_DELEGATE_CODE)->offset,
+                          .is_through_memory = true };
     emit_call(im, target, signature_of(im, invoke), arguments, is_tail);
 }
 
 static bool is_delegate_invoke(const Method *method)
 {
-    return (method->impl_attributes & IMPL_CODE_TYPE_MASK) == IMPL_RUNTIME && type_is_delegate(method->owner) && text_equal(method_name(method), "Invoke");
+    return (method->impl_attributes & IMPL_CODE_TYPE_MASK) == IMPL_RUNTIME && type_is_delegate(method->owner) &&
+           text_equal(method_name(method), "Invoke");
 }
 
 void call_directly(Importer *im, Method *method, Value *arguments, bool is_tail)
@@ -47,7 +54,7 @@ void call_directly(Importer *im, Method *method, Value *arguments, bool is_tail)
     if (expand_intrinsic(im, method, arguments) || (!is_tail && try_inline(im, method, arguments)))
         return;
     method_precode(method);
-    emit_call(im, (CallTarget){.slot = &method->entry}, signature_of(im, method), arguments, is_tail);
+    emit_call(im, (CallTarget){ .slot = &method->entry }, signature_of(im, method), arguments, is_tail);
     if (im->c->block && (method->compiler_traits & TRAIT_NEVER_RETURNS))
         end_unreachable(im);
 }
@@ -61,7 +68,9 @@ static Method *try_resolve(Type *type, Method *method)
 
 static Method *devirtualize(Value receiver, Method *method)
 {
-    if (!method_is_virtual(method) || (!type_is_interface(method->owner) && ((method->attributes & METHOD_FINAL) || (method->owner->attributes & TYPEDEF_SEALED))))
+    if (!method_is_virtual(method) ||
+        (!type_is_interface(method->owner) &&
+         ((method->attributes & METHOD_FINAL) || (method->owner->attributes & TYPEDEF_SEALED))))
         return method;
     Type *exact = exact_type(receiver), *declared = receiver.type;
     if (exact)
@@ -88,7 +97,7 @@ static void call_virtually(Importer *im, Method *method, Value *arguments, bool 
             arguments[0] = scalar_value(ir_binary_imm(c, IR_ADD, receiver, OBJECT_DATA_OFFSET));
         return call_directly(im, target, arguments, is_tail);
     }
-    CallTarget dispatch = {0};
+    CallTarget dispatch = { 0 };
     if (type_is_interface(completed(im, method->owner)) || method->arguments.count) {
         dispatch.node = lookup_method(im, receiver, method);
     } else {
@@ -114,7 +123,8 @@ static void call_constrained(Importer *im, Type *type, Method *method, Value *ar
 static Method *resolve_static_virtual(Importer *im, Method *method)
 {
     Type *type = im->prefixes.constrained;
-    return type && method_is_static(method) ? REQUIRE(im, dispatch_resolve(completed(im, type), method, im->c->err)) : method;
+    return type && method_is_static(method) ? REQUIRE(im, dispatch_resolve(completed(im, type), method, im->c->err))
+                                            : method;
 }
 
 void import_call(Importer *im, Method *method, bool is_virtual)
@@ -144,19 +154,21 @@ void import_indirect_call(Importer *im, Token token)
         if (type_is_value(type))
             laid_out(im, type);
     }
-    CallTarget target = {.node = pop_pointer(im)};
+    CallTarget target = { .node = pop_pointer(im) };
     emit_call(im, target, signature, pop_arguments(im, signature, true), im->prefixes.is_tail);
 }
 
 void import_function_pointer(Importer *im, Method *method, bool is_virtual)
 {
-    Value pointer = {.is_method = true};
+    Value pointer = { .is_method = true };
     if (is_virtual) {
         Value receiver = pop(im);
         ir_check_null(im->c, receiver.node = as_pointer(im, receiver));
-        pointer.node = method_is_virtual(method) ? lookup_method(im, receiver.node, method) : ir_pointer(im->c, method_precode(method));
+        pointer.node = method_is_virtual(method) ? lookup_method(im, receiver.node, method)
+                                                 : ir_pointer(im->c, method_precode(method));
     } else {
-        pointer.node = ir_pointer(im->c, REQUIRE(im, upcalls.function_pointer(resolve_static_virtual(im, method), im->c->err)));
+        pointer.node =
+            ir_pointer(im->c, REQUIRE(im, upcalls.function_pointer(resolve_static_virtual(im, method), im->c->err)));
     }
     push(im, pointer);
 }
@@ -168,17 +180,22 @@ static void construct_array(Importer *im, Method *constructor, const Value *argu
     for (uint32_t i = 0; i < count; i++)
         ir_store(im->c, SCALAR_I32, bounds, (int64_t)(i * sizeof(int32_t)), arguments[1 + i].node, ALIAS_ANY);
     Type *type = completed(im, constructor->owner);
-    push(im, reference_value(CALL_HELPER(im, HELPER_NEW_GENERAL_ARRAY, IR_I64, ir_pointer(im->c, type), bounds, ir_int32(im->c, count)), type));
+    push(im, reference_value(CALL_HELPER(im, HELPER_NEW_GENERAL_ARRAY, IR_I64, ir_pointer(im->c, type), bounds,
+                                         ir_int32(im->c, count)),
+                             type));
 }
 
 static Method *string_factory(Importer *im, const Signature *signature)
 {
     Type *string = known_type(KNOWN_STRING);
     for (uint32_t i = 0; i < type_method_count(string); i++) {
-        if (!text_equal(md_string(type_md(string), COL_METHOD_NAME, md_list_at(md_list(type_md(string), COL_TYPE_DEF_METHODS, string->token), i)), KNOWN_STRING_FACTORY))
+        if (!text_equal(md_string(type_md(string), COL_METHOD_NAME,
+                                  md_list_at(md_list(type_md(string), COL_TYPE_DEF_METHODS, string->token), i)),
+                        KNOWN_STRING_FACTORY))
             continue;
         Signature *candidate = signature_of(im, type_method_at(string, i));
-        if (type_lists_equal((TypeList){candidate->params, candidate->count}, (TypeList){(Type **)signature->params, signature->count}))
+        if (type_lists_equal((TypeList){ candidate->params, candidate->count },
+                             (TypeList){ (Type **)signature->params, signature->count }))
             return type_method_at(string, i);
     }
     import_invalid(im, "String has no such constructor");
@@ -198,8 +215,10 @@ static bool try_construct_closed_delegate(Importer *im, Value delegate, const Va
         code = ir_pointer(im->c, method_boxed_precode(method));
         ir_check(im->c, COND_NE, target, ir_int64(im->c, 0), ERROR_ARGUMENT);
     }
-    ir_store(im->c, SCALAR_REF, delegate.node, OBJECT_DATA_OFFSET + known_field(KNOWN_DELEGATE_TARGET)->offset, target, ALIAS_FIELD);
-    ir_store(im->c, SCALAR_I64, delegate.node, OBJECT_DATA_OFFSET + known_field(KNOWN_DELEGATE_CODE)->offset, code, ALIAS_FIELD);
+    ir_store(im->c, SCALAR_REF, delegate.node, OBJECT_DATA_OFFSET + known_field(KNOWN_DELEGATE_TARGET)->offset, target,
+             ALIAS_FIELD);
+    ir_store(im->c, SCALAR_I64, delegate.node, OBJECT_DATA_OFFSET + known_field(KNOWN_DELEGATE_CODE)->offset, code,
+             ALIAS_FIELD);
     return true;
 }
 
@@ -207,7 +226,8 @@ void import_new_object(Importer *im, Method *constructor)
 {
     Type *type = constructor->owner;
     Signature *signature = signature_of(im, constructor);
-    if (!signature_has_this(signature) || signature->result->kind != ELEMENT_VOID || type->is_open || (type->attributes & (TYPEDEF_ABSTRACT | TYPEDEF_INTERFACE)))
+    if (!signature_has_this(signature) || signature->result->kind != ELEMENT_VOID || type->is_open ||
+        (type->attributes & (TYPEDEF_ABSTRACT | TYPEDEF_INTERFACE)))
         import_invalid(im, "newobj cannot use '%s'", method_display_name(constructor));
     Value *arguments = pop_arguments(im, signature, false);
     if (type_is_array(type))

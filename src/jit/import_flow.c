@@ -42,8 +42,10 @@ static bool ends_flow(IlOpcode opcode)
 
 static void note_clauses(Importer *im, Frame *frame)
 {
-    for (const IlClause *clause = frame->body.il.clauses; clause < frame->body.il.clauses + frame->body.il.clause_count; clause++) {
-        int64_t ends[] = {(int64_t)clause->try_start + clause->try_length, (int64_t)clause->handler_start + clause->handler_length};
+    for (const IlClause *clause = frame->body.il.clauses; clause < frame->body.il.clauses + frame->body.il.clause_count;
+         clause++) {
+        int64_t ends[] = { (int64_t)clause->try_start + clause->try_length,
+                           (int64_t)clause->handler_start + clause->handler_length };
         start_block(im, frame, clause->try_start);
         start_block(im, frame, clause->handler_start);
         if (clause->kind == CLAUSE_FILTER)
@@ -152,7 +154,9 @@ void add_edge(Importer *im, Block *from, uint32_t successor, IlBlock *target)
         import_invalid(im, "the stack has different depths on paths that meet");
     target->depth = depth;
     im->last_block = from;
-    Edge edge = {from, successor, depth ? arena_copy(&im->c->arena, im->stack.items + frame->stack_base, depth * sizeof(Value)) : NULL};
+    Edge edge = { from, successor,
+                  depth ? arena_copy(&im->c->arena, im->stack.items + frame->stack_base, depth * sizeof(Value))
+                        : NULL };
     if (target->is_imported && !target->block)
         import_invalid(im, "a branch enters a handler or protected block wrongly");
     if (target->is_imported)
@@ -173,14 +177,14 @@ void jump_to(Importer *im, IlBlock *target)
 // A stack entry that stands for all the edges' entries at `index`, with a phi wherever they may differ.
 static Value merge(Importer *im, IlBlock *target, uint32_t index, bool more_may_come)
 {
-    Value *first = &target->edges.items[0].stack[index], merged = {.kind = first->kind, .type = first->type};
+    Value *first = &target->edges.items[0].stack[index], merged = { .kind = first->kind, .type = first->type };
     if (merged.kind == VALUE_LEAVES)
         merged.leaves = NEW_ARRAY(&im->c->arena, Node *, part_count(merged));
     for (uint32_t part = 0; part < part_count(merged); part++) {
         Node *node = parts_of(first)[part];
         IrType type = node->type;
         bool differs = more_may_come;
-        FOR_EACH(edge, target->edges) {
+        FOR_EACH (edge, target->edges) {
             Value *other = &edge->stack[index];
             if (other->kind != first->kind || (other->kind != VALUE_SCALAR && other->type != first->type))
                 import_invalid(im, "the stack holds different types on paths that meet");
@@ -216,7 +220,7 @@ bool enter_block(Importer *im, IlBlock *target)
         stack = target->stack = NEW_ARRAY(&c->arena, Value, target->depth);
         for (uint32_t i = 0; i < target->depth; i++)
             stack[i] = merge(im, target, i, more_may_come);
-        FOR_EACH(edge, target->edges)
+        FOR_EACH (edge, target->edges)
             connect(im, edge, target);
         c->block = target->block;
     }
@@ -229,7 +233,8 @@ bool enter_block(Importer *im, IlBlock *target)
 
 void import_conditional(Importer *im, Condition cond, Node *a, Node *b)
 {
-    IlBlock *taken = block_at(im, im->frame->instruction.operand), *not_taken = block_at(im, im->frame->instruction.next);
+    IlBlock *taken = block_at(im, im->frame->instruction.operand),
+            *not_taken = block_at(im, im->frame->instruction.next);
     Node *branch = IR_NODE(im->c, IR_BRANCH, IR_VOID, a, b);
     branch->cond = cond;
     Outcome outcome = taken == not_taken ? OUTCOME_TRUE : ir_fold_condition(im->c, branch);
@@ -251,7 +256,9 @@ void import_switch(Importer *im)
         selector = ir_select(im->c, COND_ULT, selector, ir_int64(im->c, cases), selector, ir_int64(im->c, cases));
     selector = convert_implicitly(im, selector, IR_I32);
     if (ir_is_const(selector) || !cases)
-        return jump_to(im, block_at(im, cases && (uint32_t)selector->imm < cases ? il_switch_target(im->frame->body.il.code, it, (uint32_t)selector->imm) : it->next));
+        return jump_to(im, block_at(im, cases && (uint32_t)selector->imm < cases
+                                            ? il_switch_target(im->frame->body.il.code, it, (uint32_t)selector->imm)
+                                            : it->next));
     own_stack(im);
     Block *from = im->c->block;
     ir_end_block(im->c, IR_NODE(im->c, IR_SWITCH, IR_VOID, selector), cases + 1);

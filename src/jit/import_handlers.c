@@ -7,9 +7,18 @@
 enum { UNWINDING = -1 };
 
 static bool in_try(const IlClause *clause, uint32_t offset) { return offset - clause->try_start < clause->try_length; }
-static bool in_handler(const IlClause *clause, uint32_t offset) { return offset - clause->handler_start < clause->handler_length; }
-static bool in_filter(const IlClause *clause, uint32_t offset) { return clause->kind == CLAUSE_FILTER && offset >= clause->filter_start && offset < clause->handler_start; }
-static bool is_cleanup(const IlClause *clause) { return clause->kind == CLAUSE_FINALLY || clause->kind == CLAUSE_FAULT; }
+static bool in_handler(const IlClause *clause, uint32_t offset)
+{
+    return offset - clause->handler_start < clause->handler_length;
+}
+static bool in_filter(const IlClause *clause, uint32_t offset)
+{
+    return clause->kind == CLAUSE_FILTER && offset >= clause->filter_start && offset < clause->handler_start;
+}
+static bool is_cleanup(const IlClause *clause)
+{
+    return clause->kind == CLAUSE_FINALLY || clause->kind == CLAUSE_FAULT;
+}
 
 // Clauses are listed from the innermost outwards.
 uint16_t region_at(const Frame *frame, uint32_t offset)
@@ -31,7 +40,8 @@ static uint16_t outer_region(Importer *im, uint32_t index)
     for (uint32_t i = index + 1; i < body->clause_count; i++) {
         if (in_filter(&body->clauses[i], inner->try_start))
             import_invalid(im, "a filter contains a protected block");
-        if (in_try(&body->clauses[i], inner->try_start) && in_try(&body->clauses[i], inner->try_start + inner->try_length - 1))
+        if (in_try(&body->clauses[i], inner->try_start) &&
+            in_try(&body->clauses[i], inner->try_start + inner->try_length - 1))
             return (uint16_t)(i + 1);
     }
     return REGION_NONE;
@@ -47,7 +57,8 @@ void prepare_handlers(Importer *im)
         const IlClause *clause = &frame->body.il.clauses[i];
         if (clause->kind > CLAUSE_FINALLY && clause->kind != CLAUSE_FAULT)
             import_invalid(im, "a handler is of an unknown kind");
-        VECTOR_PUSH(&im->c->arena, im->c->handlers, {.description = {.kind = (uint16_t)clause->kind, .outer = outer_region(im, i)}});
+        VECTOR_PUSH(&im->c->arena, im->c->handlers,
+                    { .description = { .kind = (uint16_t)clause->kind, .outer = outer_region(im, i) } });
         frame->clauses[i].exception = ir_new_slot(im->c, sizeof(void *), sizeof(void *));
         if (is_cleanup(clause)) {
             frame->clauses[i].selector = ir_new_slot(im->c, sizeof(int32_t), sizeof(int32_t));
@@ -70,11 +81,11 @@ static Block *add_landing(Importer *im, uint32_t index, uint32_t offset, Type *e
     const ClauseState *state = &im->frame->clauses[index];
     Block *landing = c->block = ir_new_block(c);
     landing->is_landing = landing->is_cold = true;
-    Node *exception = receive(im, IR_I64, (Location){.reg = RAX});
+    Node *exception = receive(im, IR_I64, (Location){ .reg = RAX });
     exception->flags |= NODE_NOT_NULL;
     im->stack.count = 0;
     if (state->selector) {
-        set_entry(im, state, UNWINDING, exception, receive(im, IR_I64, (Location){.reg = RDX}));
+        set_entry(im, state, UNWINDING, exception, receive(im, IR_I64, (Location){ .reg = RDX }));
     } else {
         ir_store(c, SCALAR_I64, state->exception, 0, exception, ALIAS_ANY);
         push(im, reference_value(exception, exception_type));
@@ -88,7 +99,8 @@ void reach_handlers(Importer *im)
     Compile *c = im->c;
     Block *resume = c->block;
     uint32_t depth = im->stack.count;
-    for (uint32_t region = im->region; region && region != REGION_FILTER && !im->frame->clauses[region - 1].has_landing;) {
+    for (uint32_t region = im->region;
+         region && region != REGION_FILTER && !im->frame->clauses[region - 1].has_landing;) {
         const IlClause *clause = &im->frame->body.il.clauses[region - 1];
         Handler *handler = &c->handlers.items[region - 1];
         if (depth)
@@ -116,7 +128,8 @@ static void leave_from(Importer *im, uint32_t offset, uint32_t first, uint32_t t
     im->stack.count = im->frame->stack_base;
     for (uint32_t i = first; i < body->clause_count; i++) {
         const IlClause *clause = &body->clauses[i];
-        if ((in_filter(clause, offset) || (is_cleanup(clause) && in_handler(clause, offset))) && !in_handler(clause, target))
+        if ((in_filter(clause, offset) || (is_cleanup(clause) && in_handler(clause, offset))) &&
+            !in_handler(clause, target))
             import_invalid(im, "leave exits a filter, finally or fault handler");
         if (clause->kind != CLAUSE_FINALLY || !in_try(clause, offset) || in_try(clause, target))
             continue;
@@ -138,7 +151,8 @@ static ClauseState *enclosing_handler(Importer *im, bool wants_cleanup)
 {
     const IlBody *body = &im->frame->body.il;
     for (uint32_t i = 0; i < body->clause_count; i++)
-        if (in_handler(&body->clauses[i], im->frame->instruction.offset) && is_cleanup(&body->clauses[i]) == wants_cleanup)
+        if (in_handler(&body->clauses[i], im->frame->instruction.offset) &&
+            is_cleanup(&body->clauses[i]) == wants_cleanup)
             return &im->frame->clauses[i];
     import_invalid(im, "the instruction is outside the kind of handler that it needs");
 }
@@ -160,7 +174,8 @@ void import_end_filter(Importer *im)
 
 void import_rethrow(Importer *im)
 {
-    CALL_HELPER(im, HELPER_RETHROW, IR_VOID, ir_load(im->c, SCALAR_I64, enclosing_handler(im, false)->exception, 0, ALIAS_ANY));
+    CALL_HELPER(im, HELPER_RETHROW, IR_VOID,
+                ir_load(im->c, SCALAR_I64, enclosing_handler(im, false)->exception, 0, ALIAS_ANY));
     end_unreachable(im);
 }
 
@@ -189,13 +204,16 @@ void finish_handlers(Importer *im)
         if (!state->dispatcher)
             continue;
         // Unwinding goes on with the clause after this one, even one that protects the very same block.
-        VECTOR_PUSH(&c->arena, c->sites, {.il_offset = im->frame->body.il.clauses[i].handler_start, .region = c->handlers.items[i].description.outer});
+        VECTOR_PUSH(&c->arena, c->sites,
+                    { .il_offset = im->frame->body.il.clauses[i].handler_start,
+                      .region = c->handlers.items[i].description.outer });
         c->site = c->sites.count - 1;
         c->block = state->dispatcher;
         Node *selector = ir_load(c, SCALAR_I32, state->selector, 0, ALIAS_ANY);
         for (uint32_t route = 0; route < state->routes.count; route++)
             continue_if(im, COND_NE, selector, ir_int32(c, route), state->routes.items[route]);
-        CALL_HELPER(im, HELPER_RESUME, IR_VOID, ir_load(c, SCALAR_I64, state->exception, 0, ALIAS_ANY), ir_load(c, SCALAR_I64, state->target, 0, ALIAS_ANY));
+        CALL_HELPER(im, HELPER_RESUME, IR_VOID, ir_load(c, SCALAR_I64, state->exception, 0, ALIAS_ANY),
+                    ir_load(c, SCALAR_I64, state->target, 0, ALIAS_ANY));
         end_unreachable(im);
     }
 }

@@ -12,7 +12,8 @@ void initialize_class(Importer *im, Type *type)
 {
     // A class constructor's own accesses need no test.
     Method *root = im->c->method;
-    if (!laid_out(im, type)->has_initializer || (root->owner == type && method_is_static(root) && method_is_constructor(root)))
+    if (!laid_out(im, type)->has_initializer ||
+        (root->owner == type && method_is_static(root) && method_is_constructor(root)))
         return;
     own_stack(im);
     ir_with_data(im->c, IR_NODE(im->c, IR_INITIALIZE, IR_VOID, domain_statics(im)), type);
@@ -57,36 +58,37 @@ static Place static_place(Importer *im, Field *field)
         initialize_class(im, type_from_definition(field->owner->module, token_make(TABLE_TYPE_DEF, 1), im->c->err));
     initialize_class(im, field->owner);
     if (field->attributes & FIELD_HAS_RVA)
-        return (Place){field_data_address(im, field), 0, ALIAS_ANY};
+        return (Place){ field_data_address(im, field), 0, ALIAS_ANY };
     Slot slot = REQUIRE(im, slot_for_static(field, im->c->err));
     if (!field->is_thread_static)
-        return (Place){domain_statics(im), slot, ALIAS_STATIC};
+        return (Place){ domain_statics(im), slot, ALIAS_STATIC };
     Node *base = ir_node(im->c, IR_CONTEXT, IR_I64, 0, NULL);
     base->imm = CONTEXT_OFFSET(thread_statics);
-    return (Place){ir_add(im->c, base), slot, ALIAS_STATIC};
+    return (Place){ ir_add(im->c, base), slot, ALIAS_STATIC };
 }
 
 static Place instance_place(Importer *im, Field *field, Value instance)
 {
     Type *owner = field->owner;
     if (instance.kind != VALUE_SCALAR || instance.node->type == IR_V128)
-        return (Place){private_copy(im, coerce(im, instance, owner), owner), field->offset, ALIAS_ANY};
+        return (Place){ private_copy(im, coerce(im, instance, owner), owner), field->offset, ALIAS_ANY };
     if (type_is_primitive(owner) && instance.node->type != IR_I64)
-        return (Place){private_copy(im, instance, owner), 0, ALIAS_ANY};
+        return (Place){ private_copy(im, instance, owner), 0, ALIAS_ANY };
     Node *base = as_pointer(im, instance);
     if (type_is_value(owner))
-        return (Place){base, field->offset, ALIAS_ANY};
+        return (Place){ base, field->offset, ALIAS_ANY };
     ir_check_null(im->c, base);
     // The class library views every kind of object through these two, and a string's characters run past its fields.
-    bool is_view = owner == known_type(KNOWN_RAW_DATA) || owner == known_type(KNOWN_RAW_ARRAY_DATA) || owner == known_type(KNOWN_STRING);
-    return (Place){base, OBJECT_DATA_OFFSET + field->offset, is_view ? ALIAS_ANY : ALIAS_FIELD};
+    bool is_view = owner == known_type(KNOWN_RAW_DATA) || owner == known_type(KNOWN_RAW_ARRAY_DATA) ||
+                   owner == known_type(KNOWN_STRING);
+    return (Place){ base, OBJECT_DATA_OFFSET + field->offset, is_view ? ALIAS_ANY : ALIAS_FIELD };
 }
 
 static Place field_place(Importer *im, Field *field, bool has_instance)
 {
     if (!has_instance && !field_is_static(field))
         import_invalid(im, "field '%s' is not static", field_name(field));
-    Value instance = has_instance ? pop(im) : (Value){0};
+    Value instance = has_instance ? pop(im) : (Value){ 0 };
     return field_is_static(field) ? static_place(im, field) : instance_place(im, field, instance);
 }
 
@@ -98,16 +100,19 @@ static Value extract_field(Importer *im, Value whole, uint32_t offset, Type *typ
         part.is_borrowed &= whole.is_borrowed;
         return part;
     }
-    uint32_t first = 0, first_offset = offset + (type->scalar == SCALAR_STRUCT && type->leaf_count ? type->leaves[0].offset : 0);
+    uint32_t first = 0,
+             first_offset = offset + (type->scalar == SCALAR_STRUCT && type->leaf_count ? type->leaves[0].offset : 0);
     while (first < whole.type->leaf_count && whole.type->leaves[first].offset != first_offset)
         first++;
-    return type->scalar == SCALAR_STRUCT ? struct_from_leaves(im, type, whole.leaves + first) : reference_value(whole.leaves[first], type_is_reference(type) ? type : NULL);
+    return type->scalar == SCALAR_STRUCT ? struct_from_leaves(im, type, whole.leaves + first)
+                                         : reference_value(whole.leaves[first], type_is_reference(type) ? type : NULL);
 }
 
 static void import_load_field(Importer *im, Field *field, bool has_instance)
 {
     Type *type = REQUIRE(im, field_type(field, im->c->err));
-    const Value *top = has_instance && im->stack.count > im->frame->stack_base ? &im->stack.items[im->stack.count - 1] : NULL;
+    const Value *top =
+        has_instance && im->stack.count > im->frame->stack_base ? &im->stack.items[im->stack.count - 1] : NULL;
     if (top && top->kind != VALUE_SCALAR && !field_is_static(field))
         return push(im, extract_field(im, coerce(im, pop(im), field->owner), field->offset, type));
     if (!has_instance && field->owner == known_type(KNOWN_BIT_CONVERTER) && type->kind == ELEMENT_BOOLEAN)
@@ -137,13 +142,15 @@ static void import_store_field(Importer *im, Field *field, bool has_instance)
         own_stack(im); // the class constructor may run first
     Value value = pop(im);
     Place place = field_place(im, field, has_instance);
-    store_value(im, REQUIRE(im, field_type(field, im->c->err)), place.base, place.offset, value, access_alias(im, place.alias));
+    store_value(im, REQUIRE(im, field_type(field, im->c->err)), place.base, place.offset, value,
+                access_alias(im, place.alias));
 }
 
 static Node *scaled_element(Compile *c, Node *array, Node *index, uint32_t size, int64_t first_offset)
 {
     Node *wide = index->type == IR_I64 ? index : ir_unary(c, IR_ZERO_EXTEND, IR_I64, index);
-    Node *address = ir_binary_imm(c, IR_ADD, ir_binary(c, IR_ADD, array, ir_binary_imm(c, IR_MUL, wide, size)), first_offset);
+    Node *address =
+        ir_binary_imm(c, IR_ADD, ir_binary(c, IR_ADD, array, ir_binary_imm(c, IR_MUL, wide, size)), first_offset);
     address->flags |= address->op == IR_ADD ? NODE_NOT_NULL : 0;
     return address;
 }
@@ -153,20 +160,24 @@ Node *element_address(Importer *im, Node *array, Node *index, uint32_t element_s
     if (!ir_is_integer(index->type))
         import_invalid(im, "an array index is not an integer");
     Node *length = load_length(im, array);
-    ir_check(im->c, COND_ULT, index, index->type == IR_I64 ? ir_unary(im->c, IR_ZERO_EXTEND, IR_I64, length) : length, ERROR_INDEX_OUT_OF_RANGE);
+    ir_check(im->c, COND_ULT, index, index->type == IR_I64 ? ir_unary(im->c, IR_ZERO_EXTEND, IR_I64, length) : length,
+             ERROR_INDEX_OUT_OF_RANGE);
     return scaled_element(im->c, array, index, element_size, ARRAY_DATA_OFFSET);
 }
 
 // Whether an array of this element type can only be of exactly this type.
 static bool is_final(const Type *type)
 {
-    return type_is_array(type) ? type_is_reference(type->element) && is_final(type->element) : (type->attributes & TYPEDEF_SEALED) && !type->has_variance;
+    return type_is_array(type) ? type_is_reference(type->element) && is_final(type->element)
+                               : (type->attributes & TYPEDEF_SEALED) && !type->has_variance;
 }
 
 static void check_element_store(Importer *im, Value array, Value element)
 {
     Type *declared = array.type && type_is_array(array.type) ? array.type->element : NULL;
-    Type *exact = array.node->op == IR_NEW_ARRAY ? ((Type *)array.node->data)->element : declared && is_final(declared) ? declared : NULL;
+    Type *exact = array.node->op == IR_NEW_ARRAY   ? ((Type *)array.node->data)->element
+                  : declared && is_final(declared) ? declared
+                                                   : NULL;
     if (!exact || (exact != known_type(KNOWN_OBJECT) && !(element.type && type_is_assignable(element.type, exact))))
         ir_add(im->c, IR_NODE(im->c, IR_CHECK_ELEMENT, IR_VOID, array.node, as_pointer(im, element)));
 }
@@ -174,12 +185,14 @@ static void check_element_store(Importer *im, Value array, Value element)
 static void check_element_type(Importer *im, Node *array, Type *type)
 {
     if (type_is_reference(type) && !is_final(type) && !im->prefixes.is_readonly)
-        ir_check(im->c, COND_EQ, ir_load(im->c, SCALAR_I64, load_type(im, array), offsetof(Type, element), ALIAS_IMMUTABLE), ir_pointer(im->c, type), ERROR_ARRAY_TYPE_MISMATCH);
+        ir_check(im->c, COND_EQ,
+                 ir_load(im->c, SCALAR_I64, load_type(im, array), offsetof(Type, element), ALIAS_IMMUTABLE),
+                 ir_pointer(im->c, type), ERROR_ARRAY_TYPE_MISMATCH);
 }
 
 static void import_element(Importer *im, IlOpcode access, Type *type)
 {
-    Value value = access == IL_STELEM ? pop(im) : (Value){0};
+    Value value = access == IL_STELEM ? pop(im) : (Value){ 0 };
     Node *index = pop_node(im);
     Value array = pop(im);
     array.node = as_pointer(im, array);
@@ -188,7 +201,8 @@ static void import_element(Importer *im, IlOpcode access, Type *type)
         check_element_type(im, array.node, type);
         push_node(im, address);
     } else if (access == IL_LDELEM) {
-        bool knows_better = type_is_reference(type) && array.type && type_is_array(array.type) && type_is_reference(array.type->element);
+        bool knows_better = type_is_reference(type) && array.type && type_is_array(array.type) &&
+                            type_is_reference(array.type->element);
         push(im, load_value(im, knows_better ? array.type->element : type, address, 0, ALIAS_ELEMENT));
     } else {
         if (type_is_reference(type))
@@ -209,7 +223,9 @@ void import_array_method(Importer *im, Method *method, Value *arguments)
         Node *position = ir_int32(c, 0);
         for (uint32_t i = 0; i < type->rank; i++) {
             Node *length = ir_load(c, SCALAR_I32, array, ARRAY_DATA_OFFSET + 4 * i, ALIAS_IMMUTABLE);
-            Node *index = ir_binary(c, IR_SUB, arguments[1 + i].node, ir_load(c, SCALAR_I32, array, ARRAY_DATA_OFFSET + 4 * (type->rank + i), ALIAS_IMMUTABLE));
+            Node *index =
+                ir_binary(c, IR_SUB, arguments[1 + i].node,
+                          ir_load(c, SCALAR_I32, array, ARRAY_DATA_OFFSET + 4 * (type->rank + i), ALIAS_IMMUTABLE));
             ir_check(c, COND_ULT, index, length, ERROR_INDEX_OUT_OF_RANGE);
             position = ir_binary(c, IR_ADD, ir_binary(c, IR_MUL, position, length), index);
         }
@@ -255,8 +271,11 @@ Value box_value(Importer *im, Type *type, Value value)
     if (type_is_nullable(type)) {
         Block *join = ir_new_block(im->c);
         Type *inner = type->arguments.items[0];
-        continue_if(im, COND_NE, extract_field(im, value, 0, laid_out(im, known_type(KNOWN_BOOLEAN))).node, ir_int32(im->c, 0), join);
-        return scalar_value(join_with(im, join, ir_int64(im->c, 0), box_value(im, inner, extract_field(im, value, type->nullable_value_offset, inner)).node));
+        continue_if(im, COND_NE, extract_field(im, value, 0, laid_out(im, known_type(KNOWN_BOOLEAN))).node,
+                    ir_int32(im->c, 0), join);
+        return scalar_value(
+            join_with(im, join, ir_int64(im->c, 0),
+                      box_value(im, inner, extract_field(im, value, type->nullable_value_offset, inner)).node));
     }
     Value box = new_object(im, type);
     store_value(im, type, box.node, OBJECT_DATA_OFFSET, value, ALIAS_ANY);
@@ -272,8 +291,13 @@ static void require_instance(Importer *im, Node *object, Type *type, Block *othe
     if (is_final(type))
         return continue_if(im, COND_EQ, actual, ir_pointer(c, type), otherwise);
     if (type->kind == ELEMENT_CLASS && !type_is_interface(type) && !type->has_variance && type->depth < DISPLAY_SIZE)
-        return continue_if(im, COND_EQ, ir_load(c, SCALAR_I32, actual, (int64_t)(offsetof(Type, display) + type->depth * sizeof(Address32)), ALIAS_IMMUTABLE), ir_int32(c, address32(type)), otherwise);
-    continue_if(im, COND_EQ, ir_with_data(c, IR_NODE(c, IR_LOOKUP, IR_I64, actual), type), ir_int64(c, CAST_SUCCEEDS), otherwise);
+        return continue_if(im, COND_EQ,
+                           ir_load(c, SCALAR_I32, actual,
+                                   (int64_t)(offsetof(Type, display) + type->depth * sizeof(Address32)),
+                                   ALIAS_IMMUTABLE),
+                           ir_int32(c, address32(type)), otherwise);
+    continue_if(im, COND_EQ, ir_with_data(c, IR_NODE(c, IR_LOOKUP, IR_I64, actual), type), ir_int64(c, CAST_SUCCEEDS),
+                otherwise);
 }
 
 static Outcome cast_outcome(Value value, Type *type)
@@ -283,7 +307,10 @@ static Outcome cast_outcome(Value value, Type *type)
     Type *exact = exact_type(value);
     if (exact)
         return type_is_assignable(exact, type);
-    return value.type && value.type->level >= LEVEL_LAID_OUT && type_derives_from(value.type, type) && !type_is_interface(type) ? OUTCOME_TRUE : OUTCOME_UNKNOWN;
+    return value.type && value.type->level >= LEVEL_LAID_OUT && type_derives_from(value.type, type) &&
+                   !type_is_interface(type)
+               ? OUTCOME_TRUE
+               : OUTCOME_UNKNOWN;
 }
 
 static Value cast(Importer *im, Value value, Type *type, bool throws)
@@ -349,8 +376,8 @@ static void import_box(Importer *im, Type *type)
     // Boxing and at once unboxing is how generic code says that it knows what T is.
     IlInstruction next;
     Frame *frame = im->frame;
-    if (il_decode(frame->body.il.code, frame->instruction.next, &next) && next.opcode == IL_UNBOX_ANY && !frame->blocks[next.offset] &&
-        resolve_operand(im, (Token)next.operand, TABLE_TYPE_DEF) == type) {
+    if (il_decode(frame->body.il.code, frame->instruction.next, &next) && next.opcode == IL_UNBOX_ANY &&
+        !frame->blocks[next.offset] && resolve_operand(im, (Token)next.operand, TABLE_TYPE_DEF) == type) {
         frame->instruction.next = next.next;
         return push(im, coerce(im, pop(im), type));
     }
@@ -362,7 +389,8 @@ static void import_string(Importer *im, Token token)
     Compile *c = im->c;
     Node *node;
     if (im->frame->body.operands) {
-        node = ir_load(c, SCALAR_REF, domain_statics(im), address32(resolve_operand(im, token, TABLE_USER_STRING)), ALIAS_STATIC);
+        node = ir_load(c, SCALAR_REF, domain_statics(im), address32(resolve_operand(im, token, TABLE_USER_STRING)),
+                       ALIAS_STATIC);
     } else {
         Module *module = method_module(im->frame->method);
         if (!md_user_string(module_md(module), token).data)
@@ -375,15 +403,21 @@ static void import_string(Importer *im, Token token)
     push(im, reference_value(node, known_type(KNOWN_STRING)));
 }
 
-static Value handle_value(Importer *im, KnownType handle_type, Node *object) { return struct_from_leaves(im, laid_out(im, known_type(handle_type)), &object); }
+static Value handle_value(Importer *im, KnownType handle_type, Node *object)
+{
+    return struct_from_leaves(im, laid_out(im, known_type(handle_type)), &object);
+}
 
 static void import_token(Importer *im, Token token)
 {
     MdTable table = token_table(token);
     if (table == TABLE_TYPE_DEF || table == TABLE_TYPE_REF || table == TABLE_TYPE_SPEC)
-        return push(im, handle_value(im, KNOWN_TYPE_HANDLE, type_object_node(im, resolve_operand(im, token, TABLE_TYPE_DEF))));
-    bool is_field = im->frame->body.operands ? table == TABLE_FIELD : token_is_field(method_module(im->frame->method), token);
-    Node *node = IR_NODE(im->c, IR_MEMBER_HANDLE, IR_I64, ir_pointer(im->c, resolve_operand(im, token, is_field ? TABLE_FIELD : TABLE_METHOD)));
+        return push(
+            im, handle_value(im, KNOWN_TYPE_HANDLE, type_object_node(im, resolve_operand(im, token, TABLE_TYPE_DEF))));
+    bool is_field =
+        im->frame->body.operands ? table == TABLE_FIELD : token_is_field(method_module(im->frame->method), token);
+    Node *node = IR_NODE(im->c, IR_MEMBER_HANDLE, IR_I64,
+                         ir_pointer(im->c, resolve_operand(im, token, is_field ? TABLE_FIELD : TABLE_METHOD)));
     node->imm = is_field ? HELPER_FIELD_HANDLE : HELPER_METHOD_HANDLE;
     push(im, handle_value(im, is_field ? KNOWN_FIELD_HANDLE : KNOWN_METHOD_HANDLE, ir_add(im->c, node)));
 }
@@ -393,9 +427,12 @@ static void import_typed_reference(Importer *im, const IlInstruction *it)
 {
     Compile *c = im->c;
     Type *reference_type = laid_out(im, known_type(KNOWN_TYPED_REFERENCE));
-    Node *handle = it->opcode == IL_REFANYTYPE ? NULL : ir_int64(c, (int64_t)type_handle(completed(im, resolve_laid_out_type(im, (Token)it->operand))));
+    Node *handle =
+        it->opcode == IL_REFANYTYPE
+            ? NULL
+            : ir_int64(c, (int64_t)type_handle(completed(im, resolve_laid_out_type(im, (Token)it->operand))));
     if (it->opcode == IL_MKREFANY)
-        return push(im, struct_from_leaves(im, reference_type, (Node *[]){pop_pointer(im), handle}));
+        return push(im, struct_from_leaves(im, reference_type, (Node *[]){ pop_pointer(im), handle }));
     Node **leaves = coerce(im, pop(im), reference_type).leaves;
     if (handle) {
         ir_check(c, COND_EQ, leaves[1], handle, ERROR_INVALID_CAST);
@@ -403,7 +440,8 @@ static void import_typed_reference(Importer *im, const IlInstruction *it)
     }
     Block *join = ir_new_block(c);
     continue_if(im, COND_NE, leaves[1], ir_int64(c, 0), join);
-    Node *object = ir_add(c, IR_NODE(c, IR_TYPE_OBJECT, IR_I64, domain_statics(im), ir_binary_imm(c, IR_AND, leaves[1], ~TYPE_HANDLE_DESCRIPTOR_TAG)));
+    Node *object = ir_add(c, IR_NODE(c, IR_TYPE_OBJECT, IR_I64, domain_statics(im),
+                                     ir_binary_imm(c, IR_AND, leaves[1], ~TYPE_HANDLE_DESCRIPTOR_TAG)));
     push(im, handle_value(im, KNOWN_TYPE_HANDLE, join_with(im, join, ir_int64(c, 0), object)));
 }
 
@@ -422,7 +460,7 @@ static void import_block_operation(Importer *im, IlOpcode opcode)
 
 static void import_indirect(Importer *im, IlOpcode access, Type *type)
 {
-    Value value = access == IL_STOBJ ? pop(im) : (Value){0};
+    Value value = access == IL_STOBJ ? pop(im) : (Value){ 0 };
     Node *address = pop_pointer(im);
     if (access == IL_STOBJ)
         store_value(im, type, address, 0, value, access_alias(im, ALIAS_ANY));
@@ -430,44 +468,82 @@ static void import_indirect(Importer *im, IlOpcode access, Type *type)
         push(im, load_value(im, type, address, 0, access_alias(im, ALIAS_ANY)));
 }
 
-static Type *implied_type(Importer *im, const uint8_t *types, int index) { return laid_out(im, known_type(types[index])); }
+static Type *implied_type(Importer *im, const uint8_t *types, int index)
+{
+    return laid_out(im, known_type(types[index]));
+}
 
 void import_object_instruction(Importer *im, const IlInstruction *it)
 {
-    static const uint8_t loaded[] = {KNOWN_SBYTE, KNOWN_BYTE, KNOWN_INT16, KNOWN_UINT16, KNOWN_INT32, KNOWN_UINT32, KNOWN_INT64, KNOWN_INTPTR, KNOWN_SINGLE, KNOWN_DOUBLE, KNOWN_OBJECT};
-    static const uint8_t stored[] = {KNOWN_INTPTR, KNOWN_SBYTE, KNOWN_INT16, KNOWN_INT32, KNOWN_INT64, KNOWN_SINGLE, KNOWN_DOUBLE, KNOWN_OBJECT};
+    static const uint8_t loaded[] = { KNOWN_SBYTE, KNOWN_BYTE,   KNOWN_INT16,  KNOWN_UINT16, KNOWN_INT32, KNOWN_UINT32,
+                                      KNOWN_INT64, KNOWN_INTPTR, KNOWN_SINGLE, KNOWN_DOUBLE, KNOWN_OBJECT };
+    static const uint8_t stored[] = { KNOWN_INTPTR, KNOWN_SBYTE,  KNOWN_INT16,  KNOWN_INT32,
+                                      KNOWN_INT64,  KNOWN_SINGLE, KNOWN_DOUBLE, KNOWN_OBJECT };
     Token token = (Token)it->operand;
     int opcode = (int)it->opcode;
     switch (opcode) {
-    case IL_LDIND_I1 ... IL_LDIND_REF: return import_indirect(im, IL_LDOBJ, implied_type(im, loaded, opcode - IL_LDIND_I1));
-    case IL_STIND_I1 ... IL_STIND_R8: return import_indirect(im, IL_STOBJ, implied_type(im, stored, opcode - IL_STIND_REF));
-    case IL_STIND_REF: return import_indirect(im, IL_STOBJ, known_type(KNOWN_OBJECT));
-    case IL_STIND_I: return import_indirect(im, IL_STOBJ, implied_type(im, stored, 0));
-    case IL_LDOBJ: case IL_STOBJ: return import_indirect(im, opcode, resolve_laid_out_type(im, token));
+    case IL_LDIND_I1 ... IL_LDIND_REF:
+        return import_indirect(im, IL_LDOBJ, implied_type(im, loaded, opcode - IL_LDIND_I1));
+    case IL_STIND_I1 ... IL_STIND_R8:
+        return import_indirect(im, IL_STOBJ, implied_type(im, stored, opcode - IL_STIND_REF));
+    case IL_STIND_REF:
+        return import_indirect(im, IL_STOBJ, known_type(KNOWN_OBJECT));
+    case IL_STIND_I:
+        return import_indirect(im, IL_STOBJ, implied_type(im, stored, 0));
+    case IL_LDOBJ:
+    case IL_STOBJ:
+        return import_indirect(im, opcode, resolve_laid_out_type(im, token));
     case IL_CPOBJ:
         import_indirect(im, IL_LDOBJ, resolve_laid_out_type(im, token));
         return import_indirect(im, IL_STOBJ, resolve_laid_out_type(im, token));
-    case IL_INITOBJ: return clear_value(im, resolve_laid_out_type(im, token), pop_pointer(im));
-    case IL_CPBLK: case IL_INITBLK: return import_block_operation(im, opcode);
-    case IL_LDELEM_I1 ... IL_LDELEM_REF: return import_element(im, IL_LDELEM, implied_type(im, loaded, opcode - IL_LDELEM_I1));
-    case IL_STELEM_I ... IL_STELEM_REF: return import_element(im, IL_STELEM, implied_type(im, stored, opcode - IL_STELEM_I));
-    case IL_LDELEM: case IL_STELEM: case IL_LDELEMA: return import_element(im, opcode, resolve_laid_out_type(im, token));
-    case IL_LDLEN: return push_node(im, ir_unary(im->c, IR_ZERO_EXTEND, IR_I64, load_length(im, pop_pointer(im))));
+    case IL_INITOBJ:
+        return clear_value(im, resolve_laid_out_type(im, token), pop_pointer(im));
+    case IL_CPBLK:
+    case IL_INITBLK:
+        return import_block_operation(im, opcode);
+    case IL_LDELEM_I1 ... IL_LDELEM_REF:
+        return import_element(im, IL_LDELEM, implied_type(im, loaded, opcode - IL_LDELEM_I1));
+    case IL_STELEM_I ... IL_STELEM_REF:
+        return import_element(im, IL_STELEM, implied_type(im, stored, opcode - IL_STELEM_I));
+    case IL_LDELEM:
+    case IL_STELEM:
+    case IL_LDELEMA:
+        return import_element(im, opcode, resolve_laid_out_type(im, token));
+    case IL_LDLEN:
+        return push_node(im, ir_unary(im->c, IR_ZERO_EXTEND, IR_I64, load_length(im, pop_pointer(im))));
     case IL_NEWARR: {
         Type *type = type_vector_of(resolve_laid_out_type(im, token));
         return push(im, reference_value(new_array(im, type, pop_node(im)), type));
     }
-    case IL_LDFLD: case IL_LDSFLD: return import_load_field(im, resolve_operand(im, token, TABLE_FIELD), opcode == IL_LDFLD);
-    case IL_LDFLDA: case IL_LDSFLDA: return import_field_address(im, resolve_operand(im, token, TABLE_FIELD), opcode == IL_LDFLDA);
-    case IL_STFLD: case IL_STSFLD: return import_store_field(im, resolve_operand(im, token, TABLE_FIELD), opcode == IL_STFLD);
-    case IL_BOX: return import_box(im, resolve_laid_out_type(im, token));
-    case IL_UNBOX: return push_node(im, unbox(im, pop(im), resolve_laid_out_type(im, token)));
-    case IL_UNBOX_ANY: return push(im, unbox_any(im, pop(im), resolve_laid_out_type(im, token)));
-    case IL_CASTCLASS: case IL_ISINST: return push(im, cast(im, pop(im), resolve_laid_out_type(im, token), opcode == IL_CASTCLASS));
-    case IL_LDSTR: return import_string(im, token);
-    case IL_LDTOKEN: return import_token(im, token);
-    case IL_SIZEOF: return push_node(im, ir_int32(im->c, type_value_size(resolve_laid_out_type(im, token))));
-    case IL_MKREFANY: case IL_REFANYVAL: case IL_REFANYTYPE: return import_typed_reference(im, it);
-    default: import_invalid(im, "the instruction is unknown");
+    case IL_LDFLD:
+    case IL_LDSFLD:
+        return import_load_field(im, resolve_operand(im, token, TABLE_FIELD), opcode == IL_LDFLD);
+    case IL_LDFLDA:
+    case IL_LDSFLDA:
+        return import_field_address(im, resolve_operand(im, token, TABLE_FIELD), opcode == IL_LDFLDA);
+    case IL_STFLD:
+    case IL_STSFLD:
+        return import_store_field(im, resolve_operand(im, token, TABLE_FIELD), opcode == IL_STFLD);
+    case IL_BOX:
+        return import_box(im, resolve_laid_out_type(im, token));
+    case IL_UNBOX:
+        return push_node(im, unbox(im, pop(im), resolve_laid_out_type(im, token)));
+    case IL_UNBOX_ANY:
+        return push(im, unbox_any(im, pop(im), resolve_laid_out_type(im, token)));
+    case IL_CASTCLASS:
+    case IL_ISINST:
+        return push(im, cast(im, pop(im), resolve_laid_out_type(im, token), opcode == IL_CASTCLASS));
+    case IL_LDSTR:
+        return import_string(im, token);
+    case IL_LDTOKEN:
+        return import_token(im, token);
+    case IL_SIZEOF:
+        return push_node(im, ir_int32(im->c, type_value_size(resolve_laid_out_type(im, token))));
+    case IL_MKREFANY:
+    case IL_REFANYVAL:
+    case IL_REFANYTYPE:
+        return import_typed_reference(im, it);
+    default:
+        import_invalid(im, "the instruction is unknown");
     }
 }

@@ -49,17 +49,23 @@ Value coerce(Importer *im, Value value, Type *type)
     value.node = ir_narrow(im->c, type->scalar, convert_implicitly(im, value.node, scalar_ir_type(type->scalar)));
     if (!type_is_reference(type))
         value.type = NULL;
-    else if (!value.type || (value.type == known_type(KNOWN_OBJECT)) || ((type->attributes & TYPEDEF_SEALED) && !type_is_array(type)))
+    else if (!value.type || (value.type == known_type(KNOWN_OBJECT)) ||
+             ((type->attributes & TYPEDEF_SEALED) && !type_is_array(type)))
         value.type = type;
     return value;
 }
 
 Value struct_from_leaves(Importer *im, Type *type, Node *const *leaves)
 {
-    return (Value){.kind = VALUE_LEAVES, .type = type, .leaves = arena_copy(&im->c->arena, leaves, type->leaf_count * sizeof(Node *))};
+    return (Value){ .kind = VALUE_LEAVES,
+                    .type = type,
+                    .leaves = arena_copy(&im->c->arena, leaves, type->leaf_count * sizeof(Node *)) };
 }
 
-Node *new_temporary(Importer *im, const Type *type) { return ir_new_slot(im->c, type_value_size(type), type_is_value(type) ? type->alignment : sizeof(void *)); }
+Node *new_temporary(Importer *im, const Type *type)
+{
+    return ir_new_slot(im->c, type_value_size(type), type_is_value(type) ? type->alignment : sizeof(void *));
+}
 
 Value zero_value(Importer *im, Type *type)
 {
@@ -68,7 +74,7 @@ Value zero_value(Importer *im, Type *type)
     if (!type->is_flat) {
         Node *temporary = new_temporary(im, type);
         clear_memory(im, temporary, type->data_size);
-        return (Value){.kind = VALUE_MEMORY, .type = type, .node = temporary};
+        return (Value){ .kind = VALUE_MEMORY, .type = type, .node = temporary };
     }
     Node *leaves[MAX_LEAVES];
     for (uint32_t i = 0; i < type->leaf_count; i++)
@@ -79,9 +85,13 @@ Value zero_value(Importer *im, Type *type)
 Value load_value(Importer *im, Type *type, Node *address, int64_t offset, Alias alias)
 {
     if (!is_struct(type))
-        return reference_value(ir_load(im->c, type->scalar, address, offset, alias), type_is_reference(type) ? type : NULL);
+        return reference_value(ir_load(im->c, type->scalar, address, offset, alias),
+                               type_is_reference(type) ? type : NULL);
     if (!type->is_flat)
-        return (Value){.kind = VALUE_MEMORY, .is_borrowed = true, .type = type, .node = ir_binary_imm(im->c, IR_ADD, address, offset)};
+        return (Value){ .kind = VALUE_MEMORY,
+                        .is_borrowed = true,
+                        .type = type,
+                        .node = ir_binary_imm(im->c, IR_ADD, address, offset) };
     Node *leaves[MAX_LEAVES];
     for (uint32_t i = 0; i < type->leaf_count; i++)
         leaves[i] = ir_load(im->c, type->leaves[i].scalar, address, offset + type->leaves[i].offset, alias);
@@ -92,7 +102,8 @@ void copy_memory(Importer *im, Node *to, Node *from, uint32_t size, bool has_ref
 {
     has_references &= to->op != IR_SLOT;
     if (size > MAX_INLINE_BLOCK) {
-        CALL_HELPER(im, has_references ? HELPER_MOVE_REFERENCES : HELPER_MOVE, IR_VOID, to, from, ir_int64(im->c, size));
+        CALL_HELPER(im, has_references ? HELPER_MOVE_REFERENCES : HELPER_MOVE, IR_VOID, to, from,
+                    ir_int64(im->c, size));
         return;
     }
     Node *copy = IR_NODE(im->c, IR_COPY, IR_VOID, to, from);
@@ -118,7 +129,8 @@ static void write_value(Importer *im, Type *type, Node *address, int64_t offset,
     if (value.kind == VALUE_SCALAR)
         ir_store(im->c, type->scalar, address, offset, value.node, alias);
     else if (value.kind == VALUE_MEMORY)
-        copy_memory(im, ir_binary_imm(im->c, IR_ADD, address, offset), value.node, type->data_size, type->reference_count);
+        copy_memory(im, ir_binary_imm(im->c, IR_ADD, address, offset), value.node, type->data_size,
+                    type->reference_count);
     else
         for (uint32_t i = 0; i < type->leaf_count; i++)
             ir_store(im->c, type->leaves[i].scalar, address, offset + type->leaves[i].offset, value.leaves[i], alias);
@@ -187,7 +199,8 @@ Type *exact_type(Value value)
         return value.node->data;
     // An array or a delegate may be of a type that is only compatible with its static one.
     Type *type = value.type;
-    return type && type->kind == ELEMENT_CLASS && (type->attributes & TYPEDEF_SEALED) && !type->has_variance ? type : NULL;
+    return type && type->kind == ELEMENT_CLASS && (type->attributes & TYPEDEF_SEALED) && !type->has_variance ? type
+                                                                                                             : NULL;
 }
 
 Node *load_type(Importer *im, Node *object)

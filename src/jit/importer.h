@@ -17,7 +17,7 @@ typedef struct Value {
     uint8_t kind;
     bool is_borrowed; // the memory is a variable's, and must be copied before anything writes to it
     bool is_method;   // a function pointer, made by ldftn
-    Type *type; // always for a struct; for a reference, when known
+    Type *type;       // always for a struct; for a reference, when known
     union {
         Node *node;
         Node **leaves;
@@ -28,9 +28,9 @@ typedef struct Value {
 // An argument or a local.
 typedef struct {
     Type *type;
-    Node *address;       // NULL for an argument that is never written, which is just `value`
+    Node *address; // NULL for an argument that is never written, which is just `value`
     Value value;
-    bool is_indirect;    // `address` holds the address
+    bool is_indirect; // `address` holds the address
     bool is_written, is_address_taken;
     uint32_t value_epoch; // with an address, `value` is valid while this is the importer's epoch
 } IlVariable;
@@ -134,8 +134,8 @@ bool route_finally_exits(Importer *im);
 void finish_handlers(Importer *im);
 
 // import_values.c
-static inline Value scalar_value(Node *node) { return (Value){.node = node}; }
-static inline Value reference_value(Node *node, Type *type) { return (Value){.node = node, .type = type}; }
+static inline Value scalar_value(Node *node) { return (Value){ .node = node }; }
+static inline Value reference_value(Node *node, Type *type) { return (Value){ .node = node, .type = type }; }
 void push(Importer *im, Value value);
 static inline void push_node(Importer *im, Node *node) { push(im, scalar_value(node)); }
 Value pop(Importer *im);
@@ -198,7 +198,8 @@ typedef struct {
 // Pushes the result. `arguments` start with `this`, and have been coerced.
 void emit_call(Importer *im, CallTarget target, const Signature *signature, Value *arguments, bool is_tail);
 Node *call_helper(Importer *im, Helper helper, IrType result, uint32_t count, Node *const *arguments);
-#define CALL_HELPER(im, helper, result, ...) call_helper(im, helper, result, COUNT_OF(((Node *[]){__VA_ARGS__})), (Node *[]){__VA_ARGS__})
+#define CALL_HELPER(im, helper, result, ...) \
+    call_helper(im, helper, result, COUNT_OF(((Node *[]){ __VA_ARGS__ })), (Node *[]){ __VA_ARGS__ })
 void end_unreachable(Importer *im);
 Node *receive(Importer *im, IrType type, Location location);
 void receive_arguments(Importer *im, Frame *frame);
@@ -222,6 +223,8 @@ void bind_argument(Importer *im, IlVariable *variable, Value value);
 
 // intrinsics.c
 void intrinsics_init(void);
+// Calls `report` with each row that matches no method of the installed library, and returns how many there are.
+size_t intrinsics_check_rows(void (*report)(const char *type, const char *name));
 // Pushes the result if it expands the call.
 bool expand_intrinsic(Importer *im, Method *method, Value *arguments);
 // Whether the method has no IL that could run, so that its body is a call to its own expansion.
@@ -239,5 +242,15 @@ typedef struct {
 // intrinsics_vector.c
 bool expand_vector(Expansion *e);
 // The first four are the processor's rounding modes.
-enum { FLOAT_ROUND, FLOAT_FLOOR, FLOAT_CEILING, FLOAT_TRUNCATE, FLOAT_ABS, FLOAT_FUSED, FLOAT_SQRT, FLOAT_RECIPROCAL, FLOAT_RECIPROCAL_SQRT };
+enum {
+    FLOAT_ROUND,
+    FLOAT_FLOOR,
+    FLOAT_CEILING,
+    FLOAT_TRUNCATE,
+    FLOAT_ABS,
+    FLOAT_FUSED,
+    FLOAT_SQRT,
+    FLOAT_RECIPROCAL,
+    FLOAT_RECIPROCAL_SQRT
+};
 bool expand_float_function(Expansion *e);

@@ -8,14 +8,25 @@
 // Sizes are in bytes of IL.
 enum {
     TRIVIAL_SIZE = 16, // no larger than the call
-    USUAL_SIZE = 40, LOOP_SIZE = 120, STRUCT_METHOD_BONUS = 40, CONSTANT_ARGUMENT_BONUS = 16,
-    SCAN_LIMIT = 200, FORCED_SIZE = 4000,
+    USUAL_SIZE = 40,
+    LOOP_SIZE = 120,
+    STRUCT_METHOD_BONUS = 40,
+    CONSTANT_ARGUMENT_BONUS = 16,
+    SCAN_LIMIT = 200,
+    FORCED_SIZE = 4000,
     // What one compilation may take in altogether.
-    USUAL_BUDGET = 4000, FORCED_BUDGET = 60000, MAX_FRAMES = 20000,
-    USUAL_DEPTH = 8, FORCED_DEPTH = 24, MAX_GENERIC_NESTING = 12,
+    USUAL_BUDGET = 4000,
+    FORCED_BUDGET = 60000,
+    MAX_FRAMES = 20000,
+    USUAL_DEPTH = 8,
+    FORCED_DEPTH = 24,
+    MAX_GENERIC_NESTING = 12,
 };
 
-static void add_traits(Method *method, uint16_t traits) { __atomic_or_fetch(&method->compiler_traits, traits, __ATOMIC_RELEASE); }
+static void add_traits(Method *method, uint16_t traits)
+{
+    __atomic_or_fetch(&method->compiler_traits, traits, __ATOMIC_RELEASE);
+}
 
 static bool generate_body(Method *method, Error *err)
 {
@@ -56,18 +67,23 @@ static size_t inlinable_size(Importer *im, Method *method)
     Error ignored;
     IlBody il;
     // A dynamic method's IL comes from managed code, and a P/Invoke needs a frame of its own.
-    if ((method->compiler_traits & TRAIT_NOT_INLINABLE) || method->kind == METHOD_DYNAMIC || (method->impl_attributes & IMPL_SYNCHRONIZED) ||
-        (!method_has_il(method) && method_module(method) != known_corelib()) || must_expand(method) || !generate_body(method, &ignored))
+    if ((method->compiler_traits & TRAIT_NOT_INLINABLE) || method->kind == METHOD_DYNAMIC ||
+        (method->impl_attributes & IMPL_SYNCHRONIZED) ||
+        (!method_has_il(method) && method_module(method) != known_corelib()) || must_expand(method) ||
+        !generate_body(method, &ignored))
         return SIZE_MAX;
     if (method->body)
         il = method->body->il;
-    else if (!il_read_body(module_bytes_from(method_module(method), md_get(type_md(method->owner), COL_METHOD_RVA, method->token)), &im->c->arena, &il))
+    else if (!il_read_body(module_bytes_from(method_module(method),
+                                             md_get(type_md(method->owner), COL_METHOD_RVA, method->token)),
+                           &im->c->arena, &il))
         return SIZE_MAX;
     if (il.code.size > (method->impl_attributes & IMPL_AGGRESSIVE_INLINING ? FORCED_SIZE : SCAN_LIMIT))
         add_traits(method, TRAIT_NOT_INLINABLE);
     else if (!(method->compiler_traits & TRAIT_SCANNED))
         add_traits(method, scan(&il) | TRAIT_SCANNED);
-    bool is_refused = (method->compiler_traits & TRAIT_NOT_INLINABLE) || (method->impl_attributes & (IMPL_NO_INLINING | IMPL_NO_OPTIMIZATION));
+    bool is_refused = (method->compiler_traits & TRAIT_NOT_INLINABLE) ||
+                      (method->impl_attributes & (IMPL_NO_INLINING | IMPL_NO_OPTIMIZATION));
     return is_refused ? SIZE_MAX : il.code.size;
 }
 
@@ -79,7 +95,8 @@ static bool nests_too_deeply(const Importer *im, const Method *method)
     for (uint32_t i = 0; i < method->arguments.count; i++)
         if (method->arguments.items[i]->nesting > MAX_GENERIC_NESTING)
             return true;
-    return method->owner->nesting > MAX_GENERIC_NESTING || im->frame->depth >= FORCED_DEPTH || im->c->frames.count >= MAX_FRAMES || !os_stack_has_room();
+    return method->owner->nesting > MAX_GENERIC_NESTING || im->frame->depth >= FORCED_DEPTH ||
+           im->c->frames.count >= MAX_FRAMES || !os_stack_has_room();
 }
 
 static bool is_in_loop(const Frame *frame) { return frame->is_in_loop || frame->current->is_in_loop; }
@@ -97,7 +114,9 @@ static bool is_worthwhile(const Importer *im, const Method *method, const Value 
     size_t limit = is_in_loop(frame) ? LOOP_SIZE : USUAL_SIZE;
     for (uint32_t i = 0; i < signature_argument_count(method->signature); i++)
         if (arguments[i].kind == VALUE_SCALAR)
-            limit += arguments[i].node->op == IR_SLOT ? STRUCT_METHOD_BONUS : ir_is_const(arguments[i].node) ? CONSTANT_ARGUMENT_BONUS : 0;
+            limit += arguments[i].node->op == IR_SLOT ? STRUCT_METHOD_BONUS
+                     : ir_is_const(arguments[i].node) ? CONSTANT_ARGUMENT_BONUS
+                                                      : 0;
     return size <= limit;
 }
 
@@ -122,18 +141,25 @@ bool try_inline(Importer *im, Method *method, Value *arguments)
     size_t size = inlinable_size(im, method);
     Signature *signature = signature_of(im, method);
     // A class constructor runs once, so there is nothing to gain.
-    bool runs_once = method_is_static(c->method) && (c->method->attributes & METHOD_RT_SPECIAL_NAME) && !is_in_loop(caller);
-    if (size == SIZE_MAX || runs_once || (c->method->impl_attributes & IMPL_NO_OPTIMIZATION) || !is_worthwhile(im, method, arguments, size) ||
-        nests_too_deeply(im, method) || (method_module(method) != method_module(c->method) && module_has_initializer(method_module(method))))
+    bool runs_once =
+        method_is_static(c->method) && (c->method->attributes & METHOD_RT_SPECIAL_NAME) && !is_in_loop(caller);
+    if (size == SIZE_MAX || runs_once || (c->method->impl_attributes & IMPL_NO_OPTIMIZATION) ||
+        !is_worthwhile(im, method, arguments, size) || nests_too_deeply(im, method) ||
+        (method_module(method) != method_module(c->method) && module_has_initializer(method_module(method))))
         return false;
     own_stack(im);
-    Frame frame = {.caller = caller, .method = method, .signature = signature, .index = c->frames.count, .depth = caller->depth + 1,
-                   .stack_base = im->stack.count, .is_in_loop = is_in_loop(caller)};
+    Frame frame = { .caller = caller,
+                    .method = method,
+                    .signature = signature,
+                    .index = c->frames.count,
+                    .depth = caller->depth + 1,
+                    .stack_base = im->stack.count,
+                    .is_in_loop = is_in_loop(caller) };
     uint32_t site = c->site;
-    VECTOR_PUSH(&c->arena, c->frames, {address32(method), caller->index, c->sites.items[site].il_offset});
+    VECTOR_PUSH(&c->arena, c->frames, { address32(method), caller->index, c->sites.items[site].il_offset });
     im->inlined_bytes += (uint32_t)size;
     im->frame = &frame;
-    im->prefixes = (Prefixes){0};
+    im->prefixes = (Prefixes){ 0 };
     if (!read_body(method, &c->arena, &frame.body, c->err))
         import_fail(im);
     find_blocks(im, &frame);

@@ -6,7 +6,10 @@
 #include "vm/objects.h"
 
 static Node *argument(const Expansion *e, uint32_t index) { return e->arguments[index].node; }
-static Type *type_argument(const Expansion *e, uint32_t index) { return laid_out(e->im, e->method->arguments.items[index]); }
+static Type *type_argument(const Expansion *e, uint32_t index)
+{
+    return laid_out(e->im, e->method->arguments.items[index]);
+}
 
 static bool yield(Expansion *e, Node *result)
 {
@@ -20,7 +23,10 @@ static bool yield_value(Expansion *e, Value result)
     return true;
 }
 
-static bool yield_int(Expansion *e, int64_t value) { return yield(e, ir_const(e->c, scalar_ir_type(e->signature->result->scalar), value)); }
+static bool yield_int(Expansion *e, int64_t value)
+{
+    return yield(e, ir_const(e->c, scalar_ir_type(e->signature->result->scalar), value));
+}
 static bool constant(Expansion *e) { return yield_int(e, e->detail); }
 static bool nothing(UNUSED Expansion *e) { return true; }
 static bool identity(Expansion *e) { return yield(e, argument(e, 0)); }
@@ -33,7 +39,11 @@ static bool throws(Expansion *e)
     return true;
 }
 
-static bool unsafe_as(Expansion *e) { return yield_value(e, reference_value(argument(e, 0), type_is_reference(e->signature->result) ? e->signature->result : NULL)); }
+static bool unsafe_as(Expansion *e)
+{
+    return yield_value(
+        e, reference_value(argument(e, 0), type_is_reference(e->signature->result) ? e->signature->result : NULL));
+}
 
 static bool move_pointer(Expansion *e, uint32_t unit)
 {
@@ -47,10 +57,14 @@ static bool byte_offset(Expansion *e) { return yield(e, ir_binary(e->c, IR_SUB, 
 
 static bool compare_addresses(Expansion *e)
 {
-    return yield(e, ir_compare(e->c, e->detail, argument(e, 0), e->signature->count == 2 ? argument(e, 1) : ir_int64(e->c, 0)));
+    return yield(
+        e, ir_compare(e->c, e->detail, argument(e, 0), e->signature->count == 2 ? argument(e, 1) : ir_int64(e->c, 0)));
 }
 
-static bool read_value(Expansion *e) { return yield_value(e, load_value(e->im, type_argument(e, 0), argument(e, 0), 0, ALIAS_ANY)); }
+static bool read_value(Expansion *e)
+{
+    return yield_value(e, load_value(e->im, type_argument(e, 0), argument(e, 0), 0, ALIAS_ANY));
+}
 
 static bool write_value(Expansion *e)
 {
@@ -67,18 +81,21 @@ static bool copy_value(Expansion *e)
 static bool block_operation(Expansion *e)
 {
     own_stack(e->im);
-    CALL_HELPER(e->im, e->detail, IR_VOID, argument(e, 0), argument(e, 1), ir_unary(e->c, IR_ZERO_EXTEND, IR_I64, argument(e, 2)));
+    CALL_HELPER(e->im, e->detail, IR_VOID, argument(e, 0), argument(e, 1),
+                ir_unary(e->c, IR_ZERO_EXTEND, IR_I64, argument(e, 2)));
     return true;
 }
 
 static bool reinterpret(Expansion *e)
 {
     Type *from = e->signature->params[0], *to = e->signature->result;
-    if (!type_is_value(from) || !type_is_value(to) || type_is_nullable(from) || type_is_nullable(to) || from->data_size != to->data_size)
+    if (!type_is_value(from) || !type_is_value(to) || type_is_nullable(from) || type_is_nullable(to) ||
+        from->data_size != to->data_size)
         return false;
     if (from->scalar == SCALAR_STRUCT || to->scalar == SCALAR_STRUCT)
         return yield_value(e, load_value(e->im, to, private_copy(e->im, e->arguments[0], from), 0, ALIAS_ANY));
-    return yield(e, ir_narrow(e->c, to->scalar, ir_unary(e->c, IR_BITCAST, scalar_ir_type(to->scalar), argument(e, 0))));
+    return yield(e,
+                 ir_narrow(e->c, to->scalar, ir_unary(e->c, IR_BITCAST, scalar_ir_type(to->scalar), argument(e, 0))));
 }
 
 static bool unsafe_unbox(Expansion *e) { return yield(e, unbox(e->im, e->arguments[0], type_argument(e, 0))); }
@@ -98,7 +115,8 @@ static bool string_char(Expansion *e)
     Compile *c = e->c;
     ir_check(c, COND_ULT, argument(e, 1), load_length(e->im, argument(e, 0)), ERROR_INDEX_OUT_OF_RANGE);
     Node *offset = ir_binary_imm(c, IR_SHL, ir_unary(c, IR_ZERO_EXTEND, IR_I64, argument(e, 1)), 1);
-    return yield(e, ir_load(c, SCALAR_U16, ir_binary(c, IR_ADD, argument(e, 0), offset), STRING_CHARS_OFFSET, ALIAS_ELEMENT));
+    return yield(
+        e, ir_load(c, SCALAR_U16, ir_binary(c, IR_ADD, argument(e, 0), offset), STRING_CHARS_OFFSET, ALIAS_ELEMENT));
 }
 
 static bool allocate_string(Expansion *e)
@@ -113,7 +131,8 @@ static bool span_element(Expansion *e)
     Node **span = load_value(e->im, e->method->owner, argument(e, 0), 0, ALIAS_ANY).leaves;
     ir_check(c, COND_ULT, argument(e, 1), span[1], ERROR_INDEX_OUT_OF_RANGE);
     uint32_t size = type_value_size(laid_out(e->im, e->method->owner->arguments.items[0]));
-    return yield(e, ir_binary(c, IR_ADD, span[0], ir_binary_imm(c, IR_MUL, ir_unary(c, IR_ZERO_EXTEND, IR_I64, argument(e, 1)), size)));
+    return yield(e, ir_binary(c, IR_ADD, span[0],
+                              ir_binary_imm(c, IR_MUL, ir_unary(c, IR_ZERO_EXTEND, IR_I64, argument(e, 1)), size)));
 }
 
 static Node *type_of_object(Expansion *e)
@@ -135,10 +154,14 @@ static bool object_get_type(Expansion *e) { return yield_type_object(e, type_of_
 
 static bool type_object_from_handle(Expansion *e)
 {
-    return method_is_static(e->method) && yield_type_object(e, ir_binary_imm(e->c, IR_AND, argument(e, 0), ~TYPE_HANDLE_DESCRIPTOR_TAG));
+    return method_is_static(e->method) &&
+           yield_type_object(e, ir_binary_imm(e->c, IR_AND, argument(e, 0), ~TYPE_HANDLE_DESCRIPTOR_TAG));
 }
 
-static bool type_from_runtime_handle(Expansion *e) { return yield_value(e, reference_value(e->arguments[0].leaves[0], known_type(KNOWN_RUNTIME_TYPE))); }
+static bool type_from_runtime_handle(Expansion *e)
+{
+    return yield_value(e, reference_value(e->arguments[0].leaves[0], known_type(KNOWN_RUNTIME_TYPE)));
+}
 
 static bool type_handle_of(Expansion *e)
 {
@@ -170,20 +193,23 @@ static bool type_property(Expansion *e)
     if (!type)
         return false;
     laid_out(e->im, type);
-    bool answers[] = {type_is_value(type), type_is_enum(type), type_is_primitive(type) && type->kind != ELEMENT_VOID, type->is_byref_like, type->arguments.count};
+    bool answers[] = { type_is_value(type), type_is_enum(type), type_is_primitive(type) && type->kind != ELEMENT_VOID,
+                       type->is_byref_like, type->arguments.count };
     return yield_int(e, answers[e->detail]);
 }
 
 static bool enum_underlying_type(Expansion *e)
 {
     Type *type = constant_type(e, 0);
-    return type && type_is_enum(laid_out(e->im, type)) && yield_type_object(e, ir_pointer(e->c, known_element_type(type->primitive)));
+    return type && type_is_enum(laid_out(e->im, type)) &&
+           yield_type_object(e, ir_pointer(e->c, known_element_type(type->primitive)));
 }
 
 static bool is_assignable(Expansion *e)
 {
     Type *from = constant_type(e, (uint32_t)e->detail), *to = constant_type(e, !e->detail);
-    return from && to && yield_int(e, type_is_assignable(from, to) || from == type_without_nullable(laid_out(e->im, to)));
+    return from && to &&
+           yield_int(e, type_is_assignable(from, to) || from == type_without_nullable(laid_out(e->im, to)));
 }
 
 static bool has_references(Expansion *e) { return yield_int(e, type_value_has_references(type_argument(e, 0))); }
@@ -194,17 +220,22 @@ static bool is_bitwise_equatable(Expansion *e)
     return yield_int(e, type_is_value(type) && type->scalar >= SCALAR_I8 && type->scalar <= SCALAR_I64);
 }
 
-static bool enum_equals(Expansion *e) { return e->arguments[0].kind == VALUE_SCALAR && yield(e, ir_compare(e->c, COND_EQ, argument(e, 0), argument(e, 1))); }
+static bool enum_equals(Expansion *e)
+{
+    return e->arguments[0].kind == VALUE_SCALAR && yield(e, ir_compare(e->c, COND_EQ, argument(e, 0), argument(e, 1)));
+}
 
 static bool is_unsigned(const Type *type)
 {
-    return type->primitive == ELEMENT_U1 || type->primitive == ELEMENT_U2 || type->primitive == ELEMENT_U4 || type->primitive == ELEMENT_U8 || type->primitive == ELEMENT_U;
+    return type->primitive == ELEMENT_U1 || type->primitive == ELEMENT_U2 || type->primitive == ELEMENT_U4 ||
+           type->primitive == ELEMENT_U8 || type->primitive == ELEMENT_U;
 }
 
 static bool enum_has_flag(Expansion *e)
 {
     const Value *self = e->arguments[0].boxed, *flag = e->arguments[1].boxed;
-    if (!self || !flag || exact_type(e->arguments[0]) != exact_type(e->arguments[1]) || !ir_is_integer(flag->node->type))
+    if (!self || !flag || exact_type(e->arguments[0]) != exact_type(e->arguments[1]) ||
+        !ir_is_integer(flag->node->type))
         return false;
     return yield(e, ir_compare(e->c, COND_EQ, ir_binary(e->c, IR_AND, self->node, flag->node), flag->node));
 }
@@ -217,7 +248,10 @@ static Field *constant_data_field(Value handle)
     return field && (field->attributes & FIELD_HAS_RVA) ? field : NULL;
 }
 
-static uint32_t data_size(Expansion *e, Field *field) { return type_value_size(REQUIRE(e->im, field_type(field, e->c->err))); }
+static uint32_t data_size(Expansion *e, Field *field)
+{
+    return type_value_size(REQUIRE(e->im, field_type(field, e->c->err)));
+}
 
 static bool create_span(Expansion *e)
 {
@@ -225,7 +259,7 @@ static bool create_span(Expansion *e)
     Type *element = type_argument(e, 0);
     if (!field || element->primitive == ELEMENT_VALUETYPE || !type_is_value(element))
         return false;
-    Node *leaves[] = {field_data_address(e->im, field), ir_int32(e->c, data_size(e, field) / element->data_size)};
+    Node *leaves[] = { field_data_address(e->im, field), ir_int32(e->c, data_size(e, field) / element->data_size) };
     return yield_value(e, struct_from_leaves(e->im, e->signature->result, leaves));
 }
 
@@ -238,13 +272,15 @@ static bool initialize_array(Expansion *e)
     uint64_t size = (uint32_t)array->in[0]->imm * (uint64_t)type_component_size(array->data);
     if (size > data_size(e, field))
         return false;
-    copy_memory(e->im, ir_binary_imm(e->c, IR_ADD, array, ARRAY_DATA_OFFSET), field_data_address(e->im, field), (uint32_t)size, false);
+    copy_memory(e->im, ir_binary_imm(e->c, IR_ADD, array, ARRAY_DATA_OFFSET), field_data_address(e->im, field),
+                (uint32_t)size, false);
     return true;
 }
 
 static bool default_comparer(Expansion *e)
 {
-    Type *owner = laid_out(e->im, e->method->owner), *class = REQUIRE(e->im, known_default_comparer(owner->arguments.items[0], e->detail, e->c->err));
+    Type *owner = laid_out(e->im, e->method->owner),
+         *class = REQUIRE(e->im, known_default_comparer(owner->arguments.items[0], e->detail, e->c->err));
     Field *field = type_find_field(owner, "<Default>k__BackingField");
     if (!field)
         return false;
@@ -260,7 +296,7 @@ static bool atomic(Expansion *e)
     if (e->method->arguments.count || type->scalar > SCALAR_REF)
         return false;
     own_stack(e->im);
-    Node *inputs[] = {argument(e, 0), argument(e, 1), e->detail == IR_COMPARE_EXCHANGE ? argument(e, 2) : NULL};
+    Node *inputs[] = { argument(e, 0), argument(e, 1), e->detail == IR_COMPARE_EXCHANGE ? argument(e, 2) : NULL };
     Node *node = ir_node(e->c, e->detail, scalar_ir_type(type->scalar), e->signature->count, inputs);
     node->scalar = type->scalar;
     return yield(e, ir_narrow(e->c, type->scalar, ir_add(e->c, node)));
@@ -284,8 +320,15 @@ static bool takes_integers(const Expansion *e, uint32_t count)
     return e->signature->count == count;
 }
 
-static Node *on_bits(Expansion *e, IrOpcode op, Node *value) { return convert_implicitly(e->im, ir_unary(e->c, op, value->type, value), scalar_ir_type(e->signature->result->scalar)); }
-static bool bit_operation(Expansion *e) { return takes_integers(e, 1) && yield(e, on_bits(e, e->detail, argument(e, 0))); }
+static Node *on_bits(Expansion *e, IrOpcode op, Node *value)
+{
+    return convert_implicitly(e->im, ir_unary(e->c, op, value->type, value),
+                              scalar_ir_type(e->signature->result->scalar));
+}
+static bool bit_operation(Expansion *e)
+{
+    return takes_integers(e, 1) && yield(e, on_bits(e, e->detail, argument(e, 0)));
+}
 
 static bool logarithm(Expansion *e)
 {
@@ -295,7 +338,8 @@ static bool logarithm(Expansion *e)
 
 static bool rotate(Expansion *e)
 {
-    return yield(e, ir_binary(e->c, IR_ROTATE_RIGHT, argument(e, 0), e->detail ? ir_unary(e->c, IR_NEG, IR_I32, argument(e, 1)) : argument(e, 1)));
+    return yield(e, ir_binary(e->c, IR_ROTATE_RIGHT, argument(e, 0),
+                              e->detail ? ir_unary(e->c, IR_NEG, IR_I32, argument(e, 1)) : argument(e, 1)));
 }
 
 static bool extremum(Expansion *e)
@@ -308,16 +352,20 @@ static bool extremum(Expansion *e)
 
 static bool big_multiply(Expansion *e)
 {
-    if (!takes_integers(e, 3) || argument(e, 0)->type != IR_I64 || argument(e, 1)->type != IR_I64 || e->signature->result->scalar != SCALAR_I64)
+    if (!takes_integers(e, 3) || argument(e, 0)->type != IR_I64 || argument(e, 1)->type != IR_I64 ||
+        e->signature->result->scalar != SCALAR_I64)
         return false;
-    store_value(e->im, e->signature->result, argument(e, 2), 0, scalar_value(ir_binary(e->c, IR_MUL, argument(e, 0), argument(e, 1))), ALIAS_ANY);
-    return yield(e, ir_binary(e->c, is_unsigned(e->signature->result) ? IR_UMUL_HIGH : IR_MUL_HIGH, argument(e, 0), argument(e, 1)));
+    store_value(e->im, e->signature->result, argument(e, 2), 0,
+                scalar_value(ir_binary(e->c, IR_MUL, argument(e, 0), argument(e, 1))), ALIAS_ANY);
+    return yield(e, ir_binary(e->c, is_unsigned(e->signature->result) ? IR_UMUL_HIGH : IR_MUL_HIGH, argument(e, 0),
+                              argument(e, 1)));
 }
 
 // The processor's own conversion is left unspecified, so the saturating one will do.
 static bool convert_natively(Expansion *e)
 {
-    Method *saturating = REQUIRE(e->im, method_instantiate(type_find_method(e->method->owner, "ConvertToInteger", 1), e->method->arguments, e->c->err));
+    Method *saturating = REQUIRE(e->im, method_instantiate(type_find_method(e->method->owner, "ConvertToInteger", 1),
+                                                           e->method->arguments, e->c->err));
     call_directly(e->im, saturating, e->arguments, false);
     return true;
 }
@@ -325,7 +373,8 @@ static bool convert_natively(Expansion *e)
 static bool create_instance(Expansion *e)
 {
     Type *type = e->method->arguments.count ? type_argument(e, 0) : NULL;
-    return type && type_is_value(type) && !(type->flags & TYPE_HAS_DEFAULT_CONSTRUCTOR) && yield_value(e, zero_value(e->im, type));
+    return type && type_is_value(type) && !(type->flags & TYPE_HAS_DEFAULT_CONSTRUCTOR) &&
+           yield_value(e, zero_value(e->im, type));
 }
 
 static bool hardware(Expansion *e)
@@ -343,124 +392,133 @@ typedef struct {
     Need need;
 } Intrinsic;
 
-#define FLOAT_FUNCTIONS(type) \
-    {type, "Sqrt", expand_float_function, FLOAT_SQRT, REQUIRED}, {type, "Floor", expand_float_function, FLOAT_FLOOR, REQUIRED}, \
-    {type, "Ceiling", expand_float_function, FLOAT_CEILING, REQUIRED}, {type, "Round", expand_float_function, FLOAT_ROUND, OPTIONAL}, \
-    {type, "Truncate", expand_float_function, FLOAT_TRUNCATE, OPTIONAL}, {type, "Abs", expand_float_function, FLOAT_ABS, OPTIONAL}, \
-    {type, "FusedMultiplyAdd", expand_float_function, FLOAT_FUSED, REQUIRED}, {type, "ReciprocalEstimate", expand_float_function, FLOAT_RECIPROCAL, REQUIRED}, \
-    {type, "ReciprocalSqrtEstimate", expand_float_function, FLOAT_RECIPROCAL_SQRT, REQUIRED}
+#define FLOAT_FUNCTIONS(type)                                                                  \
+    { type, "Sqrt", expand_float_function, FLOAT_SQRT, REQUIRED },                             \
+        { type, "Floor", expand_float_function, FLOAT_FLOOR, REQUIRED },                       \
+        { type, "Ceiling", expand_float_function, FLOAT_CEILING, REQUIRED },                   \
+        { type, "Round", expand_float_function, FLOAT_ROUND, OPTIONAL },                       \
+        { type, "Truncate", expand_float_function, FLOAT_TRUNCATE, OPTIONAL },                 \
+        { type, "Abs", expand_float_function, FLOAT_ABS, OPTIONAL },                           \
+        { type, "FusedMultiplyAdd", expand_float_function, FLOAT_FUSED, REQUIRED },            \
+        { type, "ReciprocalEstimate", expand_float_function, FLOAT_RECIPROCAL, REQUIRED },     \
+    {                                                                                          \
+        type, "ReciprocalSqrtEstimate", expand_float_function, FLOAT_RECIPROCAL_SQRT, REQUIRED \
+    }
 
 // An OPTIONAL method that is itself being compiled runs its IL, whose calls to itself are expanded.
 static const Intrinsic rows[] = {
-    {"", NULL, hardware, 0, OPTIONAL},
-    {"Unsafe", "AsPointer", identity, 0, REQUIRED},
-    {"Unsafe", "AsRef", identity, 0, REQUIRED},
-    {"Unsafe", "As", unsafe_as, 0, REQUIRED},
-    {"Unsafe", "SizeOf", size_of, 0, REQUIRED},
-    {"Unsafe", "Add", move_by_elements, IR_ADD, REQUIRED},
-    {"Unsafe", "Subtract", move_by_elements, IR_SUB, REQUIRED},
-    {"Unsafe", "AddByteOffset", move_by_bytes, IR_ADD, REQUIRED},
-    {"Unsafe", "SubtractByteOffset", move_by_bytes, IR_SUB, REQUIRED},
-    {"Unsafe", "ByteOffset", byte_offset, 0, REQUIRED},
-    {"Unsafe", "AreSame", compare_addresses, COND_EQ, REQUIRED},
-    {"Unsafe", "IsNullRef", compare_addresses, COND_EQ, REQUIRED},
-    {"Unsafe", "IsAddressGreaterThan", compare_addresses, COND_UGT, REQUIRED},
-    {"Unsafe", "IsAddressGreaterThanOrEqualTo", compare_addresses, COND_UGE, REQUIRED},
-    {"Unsafe", "IsAddressLessThan", compare_addresses, COND_ULT, REQUIRED},
-    {"Unsafe", "IsAddressLessThanOrEqualTo", compare_addresses, COND_ULE, REQUIRED},
-    {"Unsafe", "NullRef", constant, 0, REQUIRED},
-    {"Unsafe", "SkipInit", nothing, 0, REQUIRED},
-    {"Unsafe", "Read", read_value, 0, REQUIRED},
-    {"Unsafe", "ReadUnaligned", read_value, 0, REQUIRED},
-    {"Unsafe", "Write", write_value, 0, REQUIRED},
-    {"Unsafe", "WriteUnaligned", write_value, 0, REQUIRED},
-    {"Unsafe", "Copy", copy_value, 0, REQUIRED},
-    {"Unsafe", "CopyBlock", block_operation, HELPER_MOVE, REQUIRED},
-    {"Unsafe", "CopyBlockUnaligned", block_operation, HELPER_MOVE, REQUIRED},
-    {"Unsafe", "InitBlock", block_operation, HELPER_FILL, REQUIRED},
-    {"Unsafe", "InitBlockUnaligned", block_operation, HELPER_FILL, REQUIRED},
-    {"Unsafe", "Unbox", unsafe_unbox, 0, REQUIRED},
-    {"Unsafe", "BitCast", reinterpret, 0, OPTIONAL},
-    {"BitConverter", "DoubleToInt64Bits", reinterpret, 0, OPTIONAL},
-    {"BitConverter", "Int64BitsToDouble", reinterpret, 0, OPTIONAL},
-    {"BitConverter", "SingleToInt32Bits", reinterpret, 0, OPTIONAL},
-    {"BitConverter", "Int32BitsToSingle", reinterpret, 0, OPTIONAL},
-    {"MemoryMarshal", "GetArrayDataReference", array_data, 0, OPTIONAL},
-    {"String", "get_Length", length, 0, OPTIONAL},
-    {"String", "get_Chars", string_char, 0, OPTIONAL},
-    {"String", "FastAllocateString", allocate_string, 0, REQUIRED},
-    {"Span`1", "get_Item", span_element, 0, OPTIONAL},
-    {"ReadOnlySpan`1", "get_Item", span_element, 0, OPTIONAL},
-    {"Object", "GetType", object_get_type, 0, REQUIRED},
-    {"RuntimeTypeHandle", "GetRuntimeType", type_object_from_handle, 0, OPTIONAL},
-    {"RuntimeTypeHandle", "GetRuntimeTypeFromHandle", type_object_from_handle, 0, REQUIRED},
-    {"TypeHandle", "TypeHandleOf", type_handle_of, 0, OPTIONAL},
-    {"Type", "GetTypeFromHandle", type_from_runtime_handle, 0, OPTIONAL},
-    {"Type", "op_Equality", types_equal, COND_EQ, OPTIONAL},
-    {"Type", "op_Inequality", types_equal, COND_NE, OPTIONAL},
-    {"Type", "get_IsValueType", type_property, IS_VALUE, OPTIONAL},
-    {"Type", "get_IsPrimitive", type_property, IS_PRIMITIVE, OPTIONAL},
-    {"Type", "IsAssignableTo", is_assignable, 0, OPTIONAL},
-    {"RuntimeType", "IsAssignableFrom", is_assignable, 1, OPTIONAL},
-    {"RuntimeType", "get_IsEnum", type_property, IS_ENUM, OPTIONAL},
-    {"RuntimeType", "get_IsActualEnum", type_property, IS_ENUM, OPTIONAL},
-    {"RuntimeType", "get_IsByRefLike", type_property, IS_BYREF_LIKE, OPTIONAL},
-    {"RuntimeType", "get_IsGenericType", type_property, IS_GENERIC, OPTIONAL},
-    {"RuntimeType", "GetEnumUnderlyingType", enum_underlying_type, 0, OPTIONAL},
-    {"RuntimeHelpers", "GetMethodTable", method_table, 0, REQUIRED},
-    {"RuntimeHelpers", "IsReferenceOrContainsReferences", has_references, 0, REQUIRED},
-    {"RuntimeHelpers", "IsBitwiseEquatable", is_bitwise_equatable, 0, REQUIRED},
-    {"RuntimeHelpers", "IsKnownConstant", constant, false, OPTIONAL},
-    {"RuntimeHelpers", "EnumEquals", enum_equals, 0, OPTIONAL},
-    {"RuntimeHelpers", "CreateSpan", create_span, 0, OPTIONAL},
-    {"RuntimeHelpers", "InitializeArray", initialize_array, 0, OPTIONAL},
-    {"Enum", "HasFlag", enum_has_flag, 0, OPTIONAL},
-    {"Activator", "CreateInstance", create_instance, 0, OPTIONAL},
-    {"EqualityComparer`1", "get_Default", default_comparer, true, OPTIONAL},
-    {"Comparer`1", "get_Default", default_comparer, false, OPTIONAL},
-    {"Interlocked", "Exchange", atomic, IR_EXCHANGE, OPTIONAL},
-    {"Interlocked", "ExchangeAdd", atomic, IR_FETCH_ADD, OPTIONAL},
-    {"Interlocked", "CompareExchange", atomic, IR_COMPARE_EXCHANGE, OPTIONAL},
-    {"Interlocked", "ExchangeObject", atomic, IR_EXCHANGE, REQUIRED},
-    {"Interlocked", "CompareExchangeObject", atomic, IR_COMPARE_EXCHANGE, REQUIRED},
-    {"Interlocked", "MemoryBarrier", fence, true, REQUIRED},
-    {"Volatile", "ReadBarrier", fence, false, REQUIRED},
-    {"Volatile", "WriteBarrier", fence, false, REQUIRED},
-    {"Thread", "FastPollGC", poll, 0, REQUIRED},
-    {"GC", "KeepAlive", keep_alive, 0, OPTIONAL},
-    {"StubHelpers", "NextCallReturnAddress", constant, 0, REQUIRED},
-    {"BitOperations", "PopCount", bit_operation, IR_POPULATION, OPTIONAL},
-    {"BitOperations", "LeadingZeroCount", bit_operation, IR_LEADING_ZEROS, OPTIONAL},
-    {"BitOperations", "TrailingZeroCount", bit_operation, IR_TRAILING_ZEROS, OPTIONAL},
-    {"BitOperations", "Log2", logarithm, 0, OPTIONAL},
-    {"BitOperations", "RotateLeft", rotate, true, OPTIONAL},
-    {"BitOperations", "RotateRight", rotate, false, OPTIONAL},
-    {"BinaryPrimitives", "ReverseEndianness", bit_operation, IR_BYTE_SWAP, OPTIONAL},
-    {"Math", "Min", extremum, COND_LT, OPTIONAL},
-    {"Math", "Max", extremum, COND_GT, OPTIONAL},
-    {"Math", "BigMul", big_multiply, 0, OPTIONAL},
+    { "", NULL, hardware, 0, OPTIONAL },
+    { "Unsafe", "AsPointer", identity, 0, REQUIRED },
+    { "Unsafe", "AsRef", identity, 0, REQUIRED },
+    { "Unsafe", "As", unsafe_as, 0, REQUIRED },
+    { "Unsafe", "SizeOf", size_of, 0, REQUIRED },
+    { "Unsafe", "Add", move_by_elements, IR_ADD, REQUIRED },
+    { "Unsafe", "Subtract", move_by_elements, IR_SUB, REQUIRED },
+    { "Unsafe", "AddByteOffset", move_by_bytes, IR_ADD, REQUIRED },
+    { "Unsafe", "SubtractByteOffset", move_by_bytes, IR_SUB, REQUIRED },
+    { "Unsafe", "ByteOffset", byte_offset, 0, REQUIRED },
+    { "Unsafe", "AreSame", compare_addresses, COND_EQ, REQUIRED },
+    { "Unsafe", "IsNullRef", compare_addresses, COND_EQ, REQUIRED },
+    { "Unsafe", "IsAddressGreaterThan", compare_addresses, COND_UGT, REQUIRED },
+    { "Unsafe", "IsAddressGreaterThanOrEqualTo", compare_addresses, COND_UGE, REQUIRED },
+    { "Unsafe", "IsAddressLessThan", compare_addresses, COND_ULT, REQUIRED },
+    { "Unsafe", "IsAddressLessThanOrEqualTo", compare_addresses, COND_ULE, REQUIRED },
+    { "Unsafe", "NullRef", constant, 0, REQUIRED },
+    { "Unsafe", "SkipInit", nothing, 0, REQUIRED },
+    { "Unsafe", "Read", read_value, 0, REQUIRED },
+    { "Unsafe", "ReadUnaligned", read_value, 0, REQUIRED },
+    { "Unsafe", "Write", write_value, 0, REQUIRED },
+    { "Unsafe", "WriteUnaligned", write_value, 0, REQUIRED },
+    { "Unsafe", "Copy", copy_value, 0, REQUIRED },
+    { "Unsafe", "CopyBlock", block_operation, HELPER_MOVE, REQUIRED },
+    { "Unsafe", "CopyBlockUnaligned", block_operation, HELPER_MOVE, REQUIRED },
+    { "Unsafe", "InitBlock", block_operation, HELPER_FILL, REQUIRED },
+    { "Unsafe", "InitBlockUnaligned", block_operation, HELPER_FILL, REQUIRED },
+    { "Unsafe", "Unbox", unsafe_unbox, 0, REQUIRED },
+    { "Unsafe", "BitCast", reinterpret, 0, OPTIONAL },
+    { "BitConverter", "DoubleToInt64Bits", reinterpret, 0, OPTIONAL },
+    { "BitConverter", "Int64BitsToDouble", reinterpret, 0, OPTIONAL },
+    { "BitConverter", "SingleToInt32Bits", reinterpret, 0, OPTIONAL },
+    { "BitConverter", "Int32BitsToSingle", reinterpret, 0, OPTIONAL },
+    { "MemoryMarshal", "GetArrayDataReference", array_data, 0, OPTIONAL },
+    { "String", "get_Length", length, 0, OPTIONAL },
+    { "String", "get_Chars", string_char, 0, OPTIONAL },
+    { "String", "FastAllocateString", allocate_string, 0, REQUIRED },
+    { "Span`1", "get_Item", span_element, 0, OPTIONAL },
+    { "ReadOnlySpan`1", "get_Item", span_element, 0, OPTIONAL },
+    { "Object", "GetType", object_get_type, 0, REQUIRED },
+    { "RuntimeTypeHandle", "GetRuntimeType", type_object_from_handle, 0, OPTIONAL },
+    { "RuntimeTypeHandle", "GetRuntimeTypeFromHandle", type_object_from_handle, 0, REQUIRED },
+    { "TypeHandle", "TypeHandleOf", type_handle_of, 0, OPTIONAL },
+    { "Type", "GetTypeFromHandle", type_from_runtime_handle, 0, OPTIONAL },
+    { "Type", "op_Equality", types_equal, COND_EQ, OPTIONAL },
+    { "Type", "op_Inequality", types_equal, COND_NE, OPTIONAL },
+    { "Type", "get_IsValueType", type_property, IS_VALUE, OPTIONAL },
+    { "Type", "get_IsPrimitive", type_property, IS_PRIMITIVE, OPTIONAL },
+    { "Type", "IsAssignableTo", is_assignable, 0, OPTIONAL },
+    { "RuntimeType", "IsAssignableFrom", is_assignable, 1, OPTIONAL },
+    { "RuntimeType", "get_IsEnum", type_property, IS_ENUM, OPTIONAL },
+    { "RuntimeType", "get_IsActualEnum", type_property, IS_ENUM, OPTIONAL },
+    { "RuntimeType", "get_IsByRefLike", type_property, IS_BYREF_LIKE, OPTIONAL },
+    { "RuntimeType", "get_IsGenericType", type_property, IS_GENERIC, OPTIONAL },
+    { "RuntimeType", "GetEnumUnderlyingType", enum_underlying_type, 0, OPTIONAL },
+    { "RuntimeHelpers", "GetMethodTable", method_table, 0, REQUIRED },
+    { "RuntimeHelpers", "IsReferenceOrContainsReferences", has_references, 0, REQUIRED },
+    { "RuntimeHelpers", "IsBitwiseEquatable", is_bitwise_equatable, 0, REQUIRED },
+    { "RuntimeHelpers", "IsKnownConstant", constant, false, OPTIONAL },
+    { "RuntimeHelpers", "EnumEquals", enum_equals, 0, OPTIONAL },
+    { "RuntimeHelpers", "CreateSpan", create_span, 0, OPTIONAL },
+    { "RuntimeHelpers", "InitializeArray", initialize_array, 0, OPTIONAL },
+    { "Enum", "HasFlag", enum_has_flag, 0, OPTIONAL },
+    { "Activator", "CreateInstance", create_instance, 0, OPTIONAL },
+    { "EqualityComparer`1", "get_Default", default_comparer, true, OPTIONAL },
+    { "Comparer`1", "get_Default", default_comparer, false, OPTIONAL },
+    { "Interlocked", "Exchange", atomic, IR_EXCHANGE, OPTIONAL },
+    { "Interlocked", "ExchangeAdd", atomic, IR_FETCH_ADD, OPTIONAL },
+    { "Interlocked", "CompareExchange", atomic, IR_COMPARE_EXCHANGE, OPTIONAL },
+    { "Interlocked", "ExchangeObject", atomic, IR_EXCHANGE, REQUIRED },
+    { "Interlocked", "CompareExchangeObject", atomic, IR_COMPARE_EXCHANGE, REQUIRED },
+    { "Interlocked", "MemoryBarrier", fence, true, REQUIRED },
+    { "Volatile", "ReadBarrier", fence, false, REQUIRED },
+    { "Volatile", "WriteBarrier", fence, false, REQUIRED },
+    { "Thread", "FastPollGC", poll, 0, REQUIRED },
+    { "GC", "KeepAlive", keep_alive, 0, OPTIONAL },
+    { "StubHelpers", "NextCallReturnAddress", constant, 0, REQUIRED },
+    { "BitOperations", "PopCount", bit_operation, IR_POPULATION, OPTIONAL },
+    { "BitOperations", "LeadingZeroCount", bit_operation, IR_LEADING_ZEROS, OPTIONAL },
+    { "BitOperations", "TrailingZeroCount", bit_operation, IR_TRAILING_ZEROS, OPTIONAL },
+    { "BitOperations", "Log2", logarithm, 0, OPTIONAL },
+    { "BitOperations", "RotateLeft", rotate, true, OPTIONAL },
+    { "BitOperations", "RotateRight", rotate, false, OPTIONAL },
+    { "BinaryPrimitives", "ReverseEndianness", bit_operation, IR_BYTE_SWAP, OPTIONAL },
+    { "Math", "Min", extremum, COND_LT, OPTIONAL },
+    { "Math", "Max", extremum, COND_GT, OPTIONAL },
+    { "Math", "BigMul", big_multiply, 0, OPTIONAL },
     FLOAT_FUNCTIONS("Math"),
     FLOAT_FUNCTIONS("MathF"),
-    {"Double", "MultiplyAddEstimate", expand_float_function, FLOAT_FUSED, REQUIRED},
-    {"Single", "MultiplyAddEstimate", expand_float_function, FLOAT_FUSED, REQUIRED},
-    {"Double", "ConvertToIntegerNative", convert_natively, 0, REQUIRED},
-    {"Single", "ConvertToIntegerNative", convert_natively, 0, REQUIRED},
-    {"Vector", "get_IsHardwareAccelerated", constant, true, REQUIRED},
-    {"Vector128", "get_IsHardwareAccelerated", constant, true, REQUIRED},
-    {"Vector64", "get_IsHardwareAccelerated", constant, false, REQUIRED},
-    {"Vector256", "get_IsHardwareAccelerated", constant, false, REQUIRED},
-    {"Vector512", "get_IsHardwareAccelerated", constant, false, REQUIRED},
-    {"Vector", NULL, expand_vector, 0, OPTIONAL},
-    {"Vector`1", NULL, expand_vector, 0, OPTIONAL},
-    {"Vector128", NULL, expand_vector, 0, OPTIONAL},
-    {"Vector128`1", NULL, expand_vector, 0, OPTIONAL},
+    { "Double", "MultiplyAddEstimate", expand_float_function, FLOAT_FUSED, REQUIRED },
+    { "Single", "MultiplyAddEstimate", expand_float_function, FLOAT_FUSED, REQUIRED },
+    { "Double", "ConvertToIntegerNative", convert_natively, 0, REQUIRED },
+    { "Single", "ConvertToIntegerNative", convert_natively, 0, REQUIRED },
+    { "Vector", "get_IsHardwareAccelerated", constant, true, REQUIRED },
+    { "Vector128", "get_IsHardwareAccelerated", constant, true, REQUIRED },
+    { "Vector64", "get_IsHardwareAccelerated", constant, false, REQUIRED },
+    { "Vector256", "get_IsHardwareAccelerated", constant, false, REQUIRED },
+    { "Vector512", "get_IsHardwareAccelerated", constant, false, REQUIRED },
+    { "Vector", NULL, expand_vector, 0, OPTIONAL },
+    { "Vector`1", NULL, expand_vector, 0, OPTIONAL },
+    { "Vector128", NULL, expand_vector, 0, OPTIONAL },
+    { "Vector128`1", NULL, expand_vector, 0, OPTIONAL },
 };
 
 // Method.intrinsic is an index into the rows, offset so that zero can mean that nobody has looked.
 enum { NOT_LOOKED_UP, NOT_INTRINSIC, FIRST_ROW };
 static Table rows_by_name;
 
-static uint32_t hash_row(const char *type, const char *method) { return hash_mix(hash_text(type), method ? hash_text(method) : 0); }
+static uint32_t hash_row(const char *type, const char *method)
+{
+    return hash_mix(hash_text(type), method ? hash_text(method) : 0);
+}
 
 void intrinsics_init(void)
 {
@@ -500,10 +558,27 @@ static const Intrinsic *intrinsic_of(Method *method)
     return method->intrinsic == NOT_INTRINSIC ? NULL : &rows[method->intrinsic - FIRST_ROW];
 }
 
+size_t intrinsics_check_rows(void (*report)(const char *type, const char *name))
+{
+    const Metadata *md = module_md(known_corelib());
+    bool is_matched[COUNT_OF(rows)] = { false };
+    for (uint32_t number = 1; number <= md_count(md, TABLE_METHOD); number++) {
+        const char *type = md_type_name(md, md_list_owner(md, COL_TYPE_DEF_METHODS, number)).name;
+        const Intrinsic *row = find_row(type, md_string(md, COL_METHOD_NAME, number));
+        if (row)
+            is_matched[row - rows] = true;
+    }
+    size_t unmatched = 0;
+    for (size_t i = 0; i < COUNT_OF(rows); i++)
+        if (rows[i].method && !is_matched[i] && ++unmatched)
+            report(rows[i].type, rows[i].method);
+    return unmatched;
+}
+
 bool expand_intrinsic(Importer *im, Method *method, Value *arguments)
 {
     const Intrinsic *row = intrinsic_of(method);
-    return row && row->expand(&(Expansion){im, im->c, method, signature_of(im, method), arguments, row->detail});
+    return row && row->expand(&(Expansion){ im, im->c, method, signature_of(im, method), arguments, row->detail });
 }
 
 bool must_expand(Method *method)

@@ -1,19 +1,20 @@
 // Making nodes.
 #include "jit/ir.h"
 
-#define AS_INFO(id, text, properties) [IR_##id] = {text, properties},
-const IrOpcodeInfo ir_opcodes[IR_OPCODE_COUNT] = {IR_OPCODES(AS_INFO)};
+#define AS_INFO(id, text, properties) [IR_##id] = { text, properties },
+const IrOpcodeInfo ir_opcodes[IR_OPCODE_COUNT] = { IR_OPCODES(AS_INFO) };
 #undef AS_INFO
 
 IrType scalar_ir_type(Scalar scalar)
 {
-    static const uint8_t types[] = {IR_VOID, IR_I32, IR_I32, IR_I32, IR_I32, IR_I32, IR_I64, IR_I64, IR_F32, IR_F64, IR_V128, IR_VOID};
+    static const uint8_t types[] = { IR_VOID, IR_I32, IR_I32, IR_I32, IR_I32,  IR_I32,
+                                     IR_I64,  IR_I64, IR_F32, IR_F64, IR_V128, IR_VOID };
     return types[scalar];
 }
 
 Scalar ir_type_scalar(IrType type)
 {
-    static const uint8_t scalars[] = {SCALAR_VOID, SCALAR_I32, SCALAR_I64, SCALAR_F32, SCALAR_F64, SCALAR_V128};
+    static const uint8_t scalars[] = { SCALAR_VOID, SCALAR_I32, SCALAR_I64, SCALAR_F32, SCALAR_F64, SCALAR_V128 };
     return scalars[type];
 }
 
@@ -27,7 +28,8 @@ Condition condition_negate(Condition cond, IrType operands)
 
 Condition condition_swap(Condition cond)
 {
-    static const uint8_t swapped[] = {COND_EQ, COND_NE, COND_GT, COND_LE, COND_GE, COND_LT, COND_UGT, COND_ULE, COND_UGE, COND_ULT};
+    static const uint8_t swapped[] = { COND_EQ, COND_NE,  COND_GT,  COND_LE,  COND_GE,
+                                       COND_LT, COND_UGT, COND_ULE, COND_UGE, COND_ULT };
     return swapped[cond];
 }
 
@@ -92,7 +94,10 @@ static Node *floating(Compile *c, IrOpcode op, IrType type, uint32_t index, int6
     return node;
 }
 
-Node *ir_const(Compile *c, IrType type, int64_t bits) { return floating(c, IR_CONST, type, 0, ir_bits(type) == 32 ? (int32_t)bits : bits); }
+Node *ir_const(Compile *c, IrType type, int64_t bits)
+{
+    return floating(c, IR_CONST, type, 0, ir_bits(type) == 32 ? (int32_t)bits : bits);
+}
 
 Node *ir_float(Compile *c, IrType type, double value)
 {
@@ -106,7 +111,7 @@ double ir_float_value(const Node *constant)
         int64_t bits;
         float single;
         double wide;
-    } view = {constant->imm};
+    } view = { constant->imm };
     return constant->type == IR_F32 ? view.single : view.wide;
 }
 
@@ -117,12 +122,18 @@ Node *ir_vector_const(Compile *c, const void *bytes)
     return node;
 }
 
-Node *ir_zero(Compile *c, IrType type) { return type == IR_V128 ? ir_vector_const(c, (uint8_t[16]){0}) : ir_const(c, type, 0); }
-Node *ir_slot_address(Compile *c, uint32_t index, int64_t offset) { return floating(c, IR_SLOT, IR_I64, index, offset); }
+Node *ir_zero(Compile *c, IrType type)
+{
+    return type == IR_V128 ? ir_vector_const(c, (uint8_t[16]){ 0 }) : ir_const(c, type, 0);
+}
+Node *ir_slot_address(Compile *c, uint32_t index, int64_t offset)
+{
+    return floating(c, IR_SLOT, IR_I64, index, offset);
+}
 
 Node *ir_new_slot(Compile *c, uint32_t size, uint32_t alignment)
 {
-    VECTOR_PUSH(&c->arena, c->slots, {.size = size, .alignment = alignment});
+    VECTOR_PUSH(&c->arena, c->slots, { .size = size, .alignment = alignment });
     return ir_slot_address(c, c->slots.count - 1, 0);
 }
 
@@ -146,7 +157,10 @@ static Node *with_condition(Compile *c, Node *node, Condition cond)
     return ir_add(c, node);
 }
 
-Node *ir_compare(Compile *c, Condition cond, Node *a, Node *b) { return with_condition(c, IR_NODE(c, IR_COMPARE, IR_I32, a, b), cond); }
+Node *ir_compare(Compile *c, Condition cond, Node *a, Node *b)
+{
+    return with_condition(c, IR_NODE(c, IR_COMPARE, IR_I32, a, b), cond);
+}
 
 Node *ir_select(Compile *c, Condition cond, Node *a, Node *b, Node *if_true, Node *if_false)
 {

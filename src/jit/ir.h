@@ -13,8 +13,8 @@
 typedef enum { IR_VOID, IR_I32, IR_I64, IR_F32, IR_F64, IR_V128 } IrType;
 
 enum {
-    OP_PURE = 1,       // has no effect, and equal inputs give equal results
-    OP_REMOVABLE = 2,  // may be dropped when its result is unused
+    OP_PURE = 1,      // has no effect, and equal inputs give equal results
+    OP_REMOVABLE = 2, // may be dropped when its result is unused
     OP_COMMUTES = 4,
     OP_IDEMPOTENT = 8, // has an effect, but only the first time
     OP_CLOBBERS = 16,  // may write any memory
@@ -94,9 +94,9 @@ typedef enum { ALIAS_ANY, ALIAS_FIELD, ALIAS_ELEMENT, ALIAS_STATIC, ALIAS_IMMUTA
 enum {
     NODE_NOT_NULL = 1,
     NODE_NOT_NEGATIVE = 2,
-    NODE_NO_BARRIER = 4, // a store of a reference that the collector need not hear of
-    NODE_INDEXED = 8,    // after lowering: the last input, shifted left by `index`, is added to the address
-    NODE_MARKED = 16,    // for the use of one pass
+    NODE_NO_BARRIER = 4,  // a store of a reference that the collector need not hear of
+    NODE_INDEXED = 8,     // after lowering: the last input, shifted left by `index`, is added to the address
+    NODE_MARKED = 16,     // for the use of one pass
     NODE_TESTS_BITS = 32, // after lowering: compares in0 & in1 with zero
 };
 
@@ -149,12 +149,15 @@ typedef struct {
 } Location;
 
 static inline int64_t location_pack(Location location) { return (int64_t)location.offset << 8 | location.reg; }
-static inline Location location_unpack(int64_t packed) { return (Location){(uint8_t)packed, (uint32_t)(packed >> 8)}; }
+static inline Location location_unpack(int64_t packed)
+{
+    return (Location){ (uint8_t)packed, (uint32_t)(packed >> 8) };
+}
 
 typedef struct {
-    const void *slot;    // holds the target. If NULL, the call's last input is the target, or points at it
+    const void *slot;      // holds the target. If NULL, the call's last input is the target, or points at it
     int32_t target_offset; // with `is_through_memory`
-    Location *locations; // of the arguments
+    Location *locations;   // of the arguments
     uint32_t argument_count, stack_bytes;
     bool is_through_memory, is_native, blocks_thread, may_leave_exception;
 } CallSite;
@@ -170,7 +173,7 @@ typedef struct {
     Method *method;
     Error *err;
     jmp_buf failure;
-    VECTOR(Block *) blocks; // in the order of their code
+    VECTOR(Block *) blocks;  // in the order of their code
     VECTOR(Block *) ordered; // reverse postorder
     VECTOR(FrameSlot) slots;
     VECTOR(CodeSite) sites;
@@ -184,9 +187,13 @@ typedef struct {
     uint32_t site;
 } Compile;
 
-#define FOR_EACH_BLOCK(block, list) for (Block **block##_link = (list).items, *(block); block##_link < (list).items + (list).count && ((block) = *block##_link); block##_link++)
+#define FOR_EACH_BLOCK(block, list)                     \
+    for (Block **block##_link = (list).items, *(block); \
+         block##_link < (list).items + (list).count && ((block) = *block##_link); block##_link++)
 // The current node may be removed.
-#define FOR_EACH_NODE(node, block) for (Node *(node) = (block)->first, *node##_next; (node) && (node##_next = (node)->next, true); (node) = node##_next)
+#define FOR_EACH_NODE(node, block)                                                                   \
+    for (Node * (node) = (block)->first, *node##_next; (node) && (node##_next = (node)->next, true); \
+         (node) = node##_next)
 
 typedef struct {
     const char *text;
@@ -194,13 +201,22 @@ typedef struct {
 } IrOpcodeInfo;
 extern const IrOpcodeInfo ir_opcodes[IR_OPCODE_COUNT];
 
-static inline bool ir_has(const Node *node, unsigned properties) { return ir_opcodes[node->op].properties & properties; }
+static inline bool ir_has(const Node *node, unsigned properties)
+{
+    return ir_opcodes[node->op].properties & properties;
+}
 static inline bool ir_is_float(IrType type) { return type == IR_F32 || type == IR_F64; }
 static inline bool ir_is_integer(IrType type) { return type == IR_I32 || type == IR_I64; }
 static inline bool ir_is_const(const Node *node) { return node->op == IR_CONST; }
 static inline bool ir_is_int(const Node *node, int64_t value) { return node->op == IR_CONST && node->imm == value; }
-static inline uint32_t ir_bits(IrType type) { return type == IR_I32 || type == IR_F32 ? 32 : type == IR_V128 ? 128 : 64; }
-static inline bool ir_dominates(const Block *a, const Block *b) { return a->dominator_enter <= b->dominator_enter && b->dominator_exit <= a->dominator_exit; }
+static inline uint32_t ir_bits(IrType type)
+{
+    return type == IR_I32 || type == IR_F32 ? 32 : type == IR_V128 ? 128 : 64;
+}
+static inline bool ir_dominates(const Block *a, const Block *b)
+{
+    return a->dominator_enter <= b->dominator_enter && b->dominator_exit <= a->dominator_exit;
+}
 
 static inline Node *ir_resolve(Node *node)
 {
@@ -222,7 +238,7 @@ Condition condition_swap(Condition cond);
 
 // Building (ir.c). A node is made, filled in, and then given to ir_add, which may return a simpler one.
 Node *ir_node(Compile *c, IrOpcode op, IrType type, uint32_t count, Node *const *inputs);
-#define IR_NODE(c, op, type, ...) ir_node(c, op, type, COUNT_OF(((Node *[]){__VA_ARGS__})), (Node *[]){__VA_ARGS__})
+#define IR_NODE(c, op, type, ...) ir_node(c, op, type, COUNT_OF(((Node *[]){ __VA_ARGS__ })), (Node *[]){ __VA_ARGS__ })
 Node *ir_add(Compile *c, Node *node);
 void ir_insert(Block *block, Node *before, Node *node);
 void ir_remove(Node *node);

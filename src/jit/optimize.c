@@ -35,8 +35,8 @@ static size_t memory_class(const Node *access)
 {
     if (access->alias == ALIAS_ELEMENT)
         return CLASS_ELEMENTS;
-    bool is_by_offset = (access->alias == ALIAS_FIELD || access->alias == ALIAS_STATIC) && access->scalar != SCALAR_V128 &&
-                        (uint64_t)access->imm % 8 + scalar_size(access->scalar) <= 8;
+    bool is_by_offset = (access->alias == ALIAS_FIELD || access->alias == ALIAS_STATIC) &&
+                        access->scalar != SCALAR_V128 && (uint64_t)access->imm % 8 + scalar_size(access->scalar) <= 8;
     return is_by_offset ? (uint64_t)access->imm / 8 % OFFSET_CLASSES : CLASS_ANY;
 }
 
@@ -53,15 +53,17 @@ static uint32_t hash_key(const Node *node, uint32_t version)
 
 static bool same_key(const Node *a, const Node *b)
 {
-    if (is_access(a) ? !is_access(b) : a->op != b->op || a->type != b->type || a->cond != b->cond || a->count != b->count)
+    if (is_access(a) ? !is_access(b)
+                     : a->op != b->op || a->type != b->type || a->cond != b->cond || a->count != b->count)
         return false;
-    return a->imm == b->imm && a->index == b->index && a->scalar == b->scalar && !memcmp(a->in, b->in, key_inputs(a) * sizeof(Node *));
+    return a->imm == b->imm && a->index == b->index && a->scalar == b->scalar &&
+           !memcmp(a->in, b->in, key_inputs(a) * sizeof(Node *));
 }
 
 static void make_available(Optimizer *o, uint32_t hash, Node *key, Node *value, uint32_t version)
 {
     Available *entry = NEW(&o->c->arena, Available);
-    *entry = (Available){key, value, version};
+    *entry = (Available){ key, value, version };
     table_add(&o->available, &o->c->arena, hash, entry);
 }
 
@@ -76,7 +78,7 @@ static Node *number(Optimizer *o, Node *node, uint32_t version)
         if (ir_dominates(entry->key->block, node->block))
             return entry->key->op == IR_STORE ? ir_narrow(o->c, node->scalar, entry->value) : entry->value;
         // Reusing the entry keeps chains short when many sibling blocks compute the same thing.
-        *entry = (Available){node, node, version};
+        *entry = (Available){ node, node, version };
         return node;
     }
     make_available(o, hash, node, node, version);
@@ -155,7 +157,8 @@ static Node *visit(Optimizer *o, Node *node)
         return node;
     case IR_SWITCH:
         if (ir_is_const(node->in[0])) {
-            ir_keep_one_successor(node->block, (uint32_t)min_size((uint32_t)node->in[0]->imm, node->block->successor_count - 1));
+            ir_keep_one_successor(node->block,
+                                  (uint32_t)min_size((uint32_t)node->in[0]->imm, node->block->successor_count - 1));
             o->changed_graph = true;
         }
         return node;
@@ -178,18 +181,22 @@ static void enter_block(Optimizer *o, Block *block)
         return;
     Memory fresh = o->memory;
     o->memory = o->memory_at_exit[block->predecessors.items[0]->order];
-    FOR_EACH_BLOCK(predecessor, block->predecessors)
+    FOR_EACH_BLOCK (predecessor, block->predecessors)
         for (size_t i = 0; i < CLASS_COUNT; i++)
-            if (predecessor->order >= block->order || o->memory_at_exit[predecessor->order].versions[i] != o->memory.versions[i])
+            if (predecessor->order >= block->order ||
+                o->memory_at_exit[predecessor->order].versions[i] != o->memory.versions[i])
                 o->memory.versions[i] = fresh.versions[i];
     const Node *branch = block->predecessors.items[0]->last;
     if (block->predecessors.count == 1 && branch->op == IR_BRANCH)
-        facts_add(o->c, block, branch->block->successors[0] == block ? branch->cond : condition_negate(branch->cond, branch->in[0]->type), branch->in[0], branch->in[1]);
+        facts_add(o->c, block,
+                  branch->block->successors[0] == block ? branch->cond
+                                                        : condition_negate(branch->cond, branch->in[0]->type),
+                  branch->in[0], branch->in[1]);
 }
 
 static bool has_reachable_predecessor(const Optimizer *o, const Block *block)
 {
-    FOR_EACH_BLOCK(predecessor, block->predecessors)
+    FOR_EACH_BLOCK (predecessor, block->predecessors)
         if (predecessor->order < block->order ? o->is_reachable[predecessor->order] : !ir_dominates(block, predecessor))
             return true;
     return false;
@@ -205,9 +212,9 @@ static void visit_block(Optimizer *o, Block *block)
     o->is_reachable[block->order] = true;
     enter_block(o, block);
     o->c->block = block;
-    FOR_EACH_NODE(node, block) {
+    FOR_EACH_NODE (node, block) {
         ir_resolve_inputs(node);
-        
+
         o->c->cursor = node;
         o->c->site = node->site;
         Node *result = visit(o, node);
@@ -219,11 +226,13 @@ static void visit_block(Optimizer *o, Block *block)
 
 bool optimize(Compile *c)
 {
-    Optimizer o = {.c = c, .memory_at_exit = NEW_ARRAY(&c->arena, Memory, c->ordered.count), .is_reachable = NEW_ARRAY(&c->arena, bool, c->ordered.count)};
-    FOR_EACH_BLOCK(block, c->ordered)
-        FOR_EACH_NODE(node, block)
+    Optimizer o = { .c = c,
+                    .memory_at_exit = NEW_ARRAY(&c->arena, Memory, c->ordered.count),
+                    .is_reachable = NEW_ARRAY(&c->arena, bool, c->ordered.count) };
+    FOR_EACH_BLOCK (block, c->ordered)
+        FOR_EACH_NODE (node, block)
             node->facts = NULL;
-    FOR_EACH_BLOCK(block, c->ordered)
+    FOR_EACH_BLOCK (block, c->ordered)
         visit_block(&o, block);
     if (o.changed_graph)
         ir_order_blocks(c);

@@ -30,7 +30,10 @@ typedef struct {
     VECTOR(Node *) exposed_loads, stores, open_phis;
 } Promotion;
 
-static bool is_slot_access(const Node *node) { return (node->op == IR_LOAD || node->op == IR_STORE) && node->in[0]->op == IR_SLOT; }
+static bool is_slot_access(const Node *node)
+{
+    return (node->op == IR_LOAD || node->op == IR_STORE) && node->in[0]->op == IR_SLOT;
+}
 
 static Variable *variable_for(Promotion *p, const Node *access)
 {
@@ -47,18 +50,23 @@ static Variable *variable_for(Promotion *p, const Node *access)
             overlaps = variable->is_split_badly = true;
     }
     Variable *variable = NEW(&p->c->arena, Variable);
-    *variable = (Variable){.next = slot->variables, .offset = offset, .slot = index, .id = p->variable_count++, .scalar = access->scalar, .is_split_badly = overlaps};
+    *variable = (Variable){ .next = slot->variables,
+                            .offset = offset,
+                            .slot = index,
+                            .id = p->variable_count++,
+                            .scalar = access->scalar,
+                            .is_split_badly = overlaps };
     return slot->variables = variable;
 }
 
 static void survey(Promotion *p)
 {
-    FOR_EACH(slot, p->c->slots) {
+    FOR_EACH (slot, p->c->slots) {
         slot->variables = NULL;
         p->escapes[slot - p->c->slots.items] = slot->stays_in_memory;
     }
-    FOR_EACH_BLOCK(block, p->c->blocks)
-        FOR_EACH_NODE(node, block) {
+    FOR_EACH_BLOCK (block, p->c->blocks)
+        FOR_EACH_NODE (node, block) {
             ir_resolve_inputs(node);
             bool is_access = is_slot_access(node);
             node->variable = is_access && !p->escapes[node->in[0]->index] ? variable_for(p, node) : NULL;
@@ -81,7 +89,7 @@ static Definition *definition_for(Promotion *p, const Variable *variable, const 
 static Node *define(Promotion *p, const Variable *variable, const Block *block, bool is_at_start, Node *value)
 {
     Definition *definition = NEW(&p->c->arena, Definition);
-    *definition = (Definition){variable, block, value, is_at_start};
+    *definition = (Definition){ variable, block, value, is_at_start };
     table_add(&p->definitions, &p->c->arena, hash_mix(variable->id, (uint64_t)block->id * 2 + is_at_start), definition);
     return value;
 }
@@ -99,7 +107,7 @@ static Node *convert(Compile *c, Node *value, Scalar to, Node *access)
 static void rewrite_block(Promotion *p, Block *block)
 {
     uint32_t first_store = p->stores.count;
-    FOR_EACH_NODE(node, block) {
+    FOR_EACH_NODE (node, block) {
         Variable *variable = node->variable;
         if (!variable || variable->is_split_badly || p->escapes[variable->slot] || p->address_is_stored[variable->slot])
             continue;
@@ -108,7 +116,8 @@ static void rewrite_block(Promotion *p, Block *block)
             variable->current = convert(p->c, ir_resolve(node->in[1]), variable->scalar, node);
             VECTOR_PUSH(&p->c->arena, p->stores, node);
         } else if (variable->current_block == block) {
-            ir_replace(node, node->scalar == variable->scalar ? variable->current : convert(p->c, variable->current, node->scalar, node));
+            ir_replace(node, node->scalar == variable->scalar ? variable->current
+                                                              : convert(p->c, variable->current, node->scalar, node));
         } else {
             VECTOR_PUSH(&p->c->arena, p->exposed_loads, node);
         }
@@ -142,7 +151,9 @@ static Node *value_at_start(Promotion *p, Variable *variable, Block *block)
     if ((definition = definition_for(p, variable, block, true)))
         return definition->value;
     if (!block->predecessors.count)
-        return define(p, variable, block, true, block->is_landing ? load_at_landing(p, variable, block) : ir_zero(p->c, scalar_ir_type(variable->scalar)));
+        return define(p, variable, block, true,
+                      block->is_landing ? load_at_landing(p, variable, block)
+                                        : ir_zero(p->c, scalar_ir_type(variable->scalar)));
     Node *phi = ir_new_phi(p->c, block, scalar_ir_type(variable->scalar));
     phi->variable = variable;
     phi->scalar = variable->scalar;
@@ -154,7 +165,7 @@ static void fill_phis(Promotion *p)
 {
     while (p->open_phis.count) {
         Node *phi = p->open_phis.items[--p->open_phis.count];
-        FOR_EACH_BLOCK(predecessor, phi->block->predecessors) {
+        FOR_EACH_BLOCK (predecessor, phi->block->predecessors) {
             Definition *last = definition_for(p, phi->variable, predecessor, false);
             ir_add_phi_input(p->c, phi, last ? last->value : value_at_start(p, phi->variable, predecessor));
         }
@@ -163,16 +174,18 @@ static void fill_phis(Promotion *p)
 
 bool promote_slots(Compile *c)
 {
-    Promotion p = {.c = c, .escapes = NEW_ARRAY(&c->arena, bool, c->slots.count), .address_is_stored = NEW_ARRAY(&c->arena, bool, c->slots.count)};
+    Promotion p = { .c = c,
+                    .escapes = NEW_ARRAY(&c->arena, bool, c->slots.count),
+                    .address_is_stored = NEW_ARRAY(&c->arena, bool, c->slots.count) };
     survey(&p);
-    FOR_EACH_BLOCK(block, c->ordered)
+    FOR_EACH_BLOCK (block, c->ordered)
         rewrite_block(&p, block);
-    FOR_EACH(entry, p.exposed_loads) {
+    FOR_EACH (entry, p.exposed_loads) {
         Node *load = *entry, *value = ir_resolve(value_at_start(&p, load->variable, load->block));
         ir_replace(load, load->scalar == load->variable->scalar ? value : convert(c, value, load->scalar, load));
     }
     fill_phis(&p);
-    FOR_EACH(store, p.stores)
+    FOR_EACH (store, p.stores)
         if (!(*store)->variable->is_read_by_handler)
             ir_remove(*store);
     remove_trivial_phis(c);
@@ -201,8 +214,8 @@ void remove_trivial_phis(Compile *c)
 {
     for (bool changed = true; changed;) {
         changed = false;
-        FOR_EACH_BLOCK(block, c->ordered)
-            FOR_EACH_NODE(phi, block) {
+        FOR_EACH_BLOCK (block, c->ordered)
+            FOR_EACH_NODE (phi, block) {
                 if (phi->op != IR_PHI)
                     break;
                 Node *sole = sole_input(phi);

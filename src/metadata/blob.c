@@ -5,9 +5,9 @@ Bytes blob_take(BlobReader *reader, size_t size)
     if (size > blob_remaining(reader)) {
         reader->failed = true;
         reader->next = reader->end;
-        return (Bytes){0};
+        return (Bytes){ 0 };
     }
-    Bytes taken = {reader->next, size};
+    Bytes taken = { reader->next, size };
     if (size)
         reader->next += size;
     return taken;
@@ -36,7 +36,7 @@ uint32_t blob_uint(BlobReader *reader)
 
 Token blob_type_token(BlobReader *reader)
 {
-    static const MdTable tables[] = {TABLE_TYPE_DEF, TABLE_TYPE_REF, TABLE_TYPE_SPEC, TABLE_MODULE};
+    static const MdTable tables[] = { TABLE_TYPE_DEF, TABLE_TYPE_REF, TABLE_TYPE_SPEC, TABLE_MODULE };
     uint32_t coded = blob_uint(reader);
     return token_make(tables[coded & 3], token_row(coded >> 2));
 }
@@ -46,7 +46,7 @@ Bytes blob_string(BlobReader *reader)
     if (blob_peek(reader) != 0xFF)
         return blob_take(reader, blob_uint(reader));
     blob_byte(reader);
-    return (Bytes){0};
+    return (Bytes){ 0 };
 }
 
 void blob_skip_modifiers(BlobReader *reader)
@@ -75,7 +75,7 @@ uint32_t blob_array_rank(BlobReader *reader)
 
 SignatureHeader blob_signature_header(BlobReader *reader)
 {
-    SignatureHeader header = {.convention = blob_byte(reader)};
+    SignatureHeader header = { .convention = blob_byte(reader) };
     if (header.convention & SIG_GENERIC)
         header.generic_count = blob_uint(reader);
     header.param_count = blob_uint(reader);

@@ -7,7 +7,10 @@ typedef struct {
     bool failed;
 } BlobReader;
 
-static inline BlobReader blob_reader(Bytes bytes) { return (BlobReader){bytes.data, bytes.size ? bytes.data + bytes.size : bytes.data, false}; }
+static inline BlobReader blob_reader(Bytes bytes)
+{
+    return (BlobReader){ bytes.data, bytes.size ? bytes.data + bytes.size : bytes.data, false };
+}
 static inline size_t blob_remaining(const BlobReader *reader) { return (size_t)(reader->end - reader->next); }
 static inline uint8_t blob_peek(const BlobReader *reader) { return reader->next < reader->end ? *reader->next : 0; }
 

@@ -7,7 +7,7 @@ enum { SECTION_CLAUSES = 1, SECTION_FAT = 0x40, SECTION_MORE = 0x80, SMALL_CLAUS
 // One more than the operand's size, so that zero marks an unknown opcode.
 #define AS_NEXT(name, size) [IL_##name] = (size) + 1,
 #define AS_GIVEN(name, code, size) AS_NEXT(name, size)
-static const uint8_t operand_sizes[IL_OPCODE_LIMIT] = {IL_OPCODES(AS_NEXT, AS_GIVEN)};
+static const uint8_t operand_sizes[IL_OPCODE_LIMIT] = { IL_OPCODES(AS_NEXT, AS_GIVEN) };
 #undef AS_NEXT
 #undef AS_GIVEN
 
@@ -64,10 +64,14 @@ bool il_decode(Bytes code, uint32_t offset, IlInstruction *out)
     next += size;
     if (next > code.size)
         return false;
-    uint64_t operand = size == 0 ? 0 : size == 4 ? read_u32(at) : size == 1 ? *at : size == 2 ? read_u16(at) : read_u64(at);
+    uint64_t operand = size == 0   ? 0
+                       : size == 4 ? read_u32(at)
+                       : size == 1 ? *at
+                       : size == 2 ? read_u16(at)
+                                   : read_u64(at);
     if (opcode == IL_SWITCH && (next += operand * 4) > code.size)
         return false;
-    *out = (IlInstruction){opcode, offset, (uint32_t)next, (int64_t)operand};
+    *out = (IlInstruction){ opcode, offset, (uint32_t)next, (int64_t)operand };
     normalise(out);
     return true;
 }
@@ -93,7 +97,7 @@ static IlClause read_clause(BlobReader *reader, bool fat)
 bool il_read_clauses(Bytes sections, Arena *arena, IlBody *body)
 {
     BlobReader reader = blob_reader(sections);
-    VECTOR(IlClause) clauses = {0};
+    VECTOR(IlClause) clauses = { 0 };
     for (uint8_t kind = SECTION_MORE; kind & SECTION_MORE;) {
         kind = blob_byte(&reader);
         bool fat = kind & SECTION_FAT;
@@ -112,7 +116,7 @@ bool il_read_clauses(Bytes sections, Arena *arena, IlBody *body)
 bool il_read_body(Bytes bytes, Arena *arena, IlBody *out)
 {
     BlobReader reader = blob_reader(bytes);
-    *out = (IlBody){.max_stack = TINY_MAX_STACK};
+    *out = (IlBody){ .max_stack = TINY_MAX_STACK };
     if ((blob_peek(&reader) & 3) == HEADER_TINY) {
         out->code = blob_take(&reader, blob_byte(&reader) >> 2);
         return !reader.failed;

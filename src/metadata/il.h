@@ -61,7 +61,10 @@ typedef struct {
 int64_t il_switch_target(Bytes code, const IlInstruction *instruction, uint32_t index);
 uint32_t il_operand_size(IlOpcode opcode);
 
-static inline bool il_is_branch(IlOpcode opcode) { return (opcode >= IL_BR && opcode <= IL_BLT_UN) || opcode == IL_LEAVE; }
+static inline bool il_is_branch(IlOpcode opcode)
+{
+    return (opcode >= IL_BR && opcode <= IL_BLT_UN) || opcode == IL_LEAVE;
+}
 
 typedef enum { CLAUSE_CATCH, CLAUSE_FILTER, CLAUSE_FINALLY, CLAUSE_FAULT = 4 } ClauseKind;
 

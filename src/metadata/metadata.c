@@ -4,10 +4,26 @@
 
 // Column kinds below TABLE_COUNT are row numbers in that table.
 typedef enum {
-    KIND_U16 = TABLE_COUNT, KIND_U32, KIND_STRING, KIND_GUID, KIND_BLOB, KIND_TYPE_DEF_OR_REF, KIND_HAS_CONSTANT,
-    KIND_HAS_ATTRIBUTE, KIND_HAS_FIELD_MARSHAL, KIND_HAS_SECURITY, KIND_MEMBER_REF_PARENT, KIND_HAS_SEMANTICS,
-    KIND_METHOD_DEF_OR_REF, KIND_MEMBER_FORWARDED, KIND_IMPLEMENTATION, KIND_ATTRIBUTE_TYPE, KIND_RESOLUTION_SCOPE,
-    KIND_TYPE_OR_METHOD_DEF, KIND_COUNT, FIRST_CODED_KIND = KIND_TYPE_DEF_OR_REF,
+    KIND_U16 = TABLE_COUNT,
+    KIND_U32,
+    KIND_STRING,
+    KIND_GUID,
+    KIND_BLOB,
+    KIND_TYPE_DEF_OR_REF,
+    KIND_HAS_CONSTANT,
+    KIND_HAS_ATTRIBUTE,
+    KIND_HAS_FIELD_MARSHAL,
+    KIND_HAS_SECURITY,
+    KIND_MEMBER_REF_PARENT,
+    KIND_HAS_SEMANTICS,
+    KIND_METHOD_DEF_OR_REF,
+    KIND_MEMBER_FORWARDED,
+    KIND_IMPLEMENTATION,
+    KIND_ATTRIBUTE_TYPE,
+    KIND_RESOLUTION_SCOPE,
+    KIND_TYPE_OR_METHOD_DEF,
+    KIND_COUNT,
+    FIRST_CODED_KIND = KIND_TYPE_DEF_OR_REF,
 } ColumnKind;
 #define KIND_ROW(table) TABLE_##table
 #define KIND_LIST(table) TABLE_##table
@@ -18,7 +34,7 @@ typedef struct {
     uint8_t tag_bits, count, tables[32];
 } CodedIndex;
 
-#define CODED(kind, bits, ...) [(kind)-FIRST_CODED_KIND] = {bits, sizeof((uint8_t[]){__VA_ARGS__}), {__VA_ARGS__}}
+#define CODED(kind, bits, ...) [(kind)-FIRST_CODED_KIND] = { bits, sizeof((uint8_t[]){ __VA_ARGS__ }), { __VA_ARGS__ } }
 static const CodedIndex coded_indexes[] = {
     CODED(KIND_TYPE_DEF_OR_REF, 2, TABLE_TYPE_DEF, TABLE_TYPE_REF, TABLE_TYPE_SPEC),
     CODED(KIND_HAS_CONSTANT, 2, TABLE_FIELD, TABLE_PARAM, TABLE_PROPERTY),
@@ -42,7 +58,7 @@ static const CodedIndex coded_indexes[] = {
 // The kinds of each table's columns, each table's list ended by KIND_COUNT.
 #define AS_TABLE(name, columns) columns KIND_COUNT,
 #define AS_KIND(name, kind) KIND_##kind,
-static const uint8_t column_kinds[] = {MD_TABLES(AS_TABLE, AS_KIND)};
+static const uint8_t column_kinds[] = { MD_TABLES(AS_TABLE, AS_KIND) };
 #undef AS_TABLE
 #undef AS_KIND
 
@@ -74,12 +90,15 @@ void md_lay_out(Metadata *md, unsigned wide)
             continue;
         }
         uint8_t width = is_wide(md, column_kinds[i], wide) ? 4 : 2;
-        *column++ = (MdColumnLayout){table, offset, width, column_kinds[i]};
+        *column++ = (MdColumnLayout){ table, offset, width, column_kinds[i] };
         offset += width;
     }
 }
 
-static bool corrupt(Error *err, const char *cause) { return error_set(err, ERROR_BAD_IMAGE, "The metadata is corrupt: %s.", cause); }
+static bool corrupt(Error *err, const char *cause)
+{
+    return error_set(err, ERROR_BAD_IMAGE, "The metadata is corrupt: %s.", cause);
+}
 
 static bool read_tables(Metadata *md, Bytes stream, Error *err)
 {
@@ -120,12 +139,12 @@ static Bytes *stream_named(Metadata *md, const char *name, Bytes *tables)
 
 bool md_open(Bytes bytes, Metadata *out, Error *err)
 {
-    *out = (Metadata){.whole = bytes};
+    *out = (Metadata){ .whole = bytes };
     BlobReader reader = blob_reader(bytes);
     if (blob_fixed(&reader, 4) != METADATA_MAGIC)
         return corrupt(err, "its signature is missing");
     blob_take(&reader, 8);
-    Bytes version = blob_take(&reader, blob_fixed(&reader, 4)), tables = {0};
+    Bytes version = blob_take(&reader, blob_fixed(&reader, 4)), tables = { 0 };
     out->version = version.size && memchr(version.data, 0, version.size) ? (const char *)version.data : "";
     for (size_t streams = blob_fixed(&reader, 4) >> 16; streams; streams--) {
         size_t offset = blob_fixed(&reader, 4), size = blob_fixed(&reader, 4);
@@ -135,7 +154,7 @@ bool md_open(Bytes bytes, Metadata *out, Error *err)
             return corrupt(err, "a stream lies outside it");
         Bytes *stream = stream_named(out, name, &tables);
         if (stream)
-            *stream = (Bytes){bytes.data + offset, size};
+            *stream = (Bytes){ bytes.data + offset, size };
     }
     while (out->strings.size && out->strings.data[out->strings.size - 1])
         out->strings.size--; // so that every string is terminated
@@ -145,8 +164,8 @@ bool md_open(Bytes bytes, Metadata *out, Error *err)
 static Bytes heap_entry(Bytes heap, uint32_t offset)
 {
     if (offset >= heap.size)
-        return (Bytes){0};
-    BlobReader reader = blob_reader((Bytes){heap.data + offset, heap.size - offset});
+        return (Bytes){ 0 };
+    BlobReader reader = blob_reader((Bytes){ heap.data + offset, heap.size - offset });
     return blob_take(&reader, blob_uint(&reader));
 }
 
@@ -155,7 +174,7 @@ Bytes md_blob(const Metadata *md, MdColumn column, Token row) { return heap_entr
 Bytes md_user_string(const Metadata *md, Token token)
 {
     if (token_table(token) != TABLE_USER_STRING)
-        return (Bytes){0};
+        return (Bytes){ 0 };
     Bytes string = heap_entry(md->user_strings, token_row(token));
     string.size &= ~(size_t)1; // drops the final flag byte
     return string;
@@ -196,9 +215,18 @@ uint32_t md_encode(const Metadata *md, MdColumn column, Token token)
 static bool is_sort_key(MdColumn column)
 {
     switch (column) {
-    case COL_INTERFACE_IMPL_CLASS: case COL_CONSTANT_PARENT: case COL_ATTRIBUTE_PARENT: case COL_FIELD_MARSHAL_PARENT:
-    case COL_CLASS_LAYOUT_PARENT: case COL_FIELD_LAYOUT_FIELD: case COL_SEMANTICS_OWNER: case COL_METHOD_IMPL_CLASS:
-    case COL_IMPL_MAP_MEMBER: case COL_FIELD_RVA_FIELD: case COL_NESTED_CLASS_NESTED: case COL_GENERIC_PARAM_OWNER:
+    case COL_INTERFACE_IMPL_CLASS:
+    case COL_CONSTANT_PARENT:
+    case COL_ATTRIBUTE_PARENT:
+    case COL_FIELD_MARSHAL_PARENT:
+    case COL_CLASS_LAYOUT_PARENT:
+    case COL_FIELD_LAYOUT_FIELD:
+    case COL_SEMANTICS_OWNER:
+    case COL_METHOD_IMPL_CLASS:
+    case COL_IMPL_MAP_MEMBER:
+    case COL_FIELD_RVA_FIELD:
+    case COL_NESTED_CLASS_NESTED:
+    case COL_GENERIC_PARAM_OWNER:
     case COL_CONSTRAINT_OWNER:
         return true;
     default:
@@ -222,7 +250,7 @@ static uint32_t lower_bound(const Metadata *md, MdColumn column, uint32_t key)
 
 MdSearch md_search(const Metadata *md, MdColumn column, Token key)
 {
-    MdSearch search = {md, column, md_encode(md, column, key), 1, false};
+    MdSearch search = { md, column, md_encode(md, column, key), 1, false };
     search.sorted = (md->sorted >> md->columns[column].table & 1) && is_sort_key(column);
     if (search.sorted)
         search.row = lower_bound(md, column, search.key);
@@ -263,7 +291,7 @@ MdList md_list(const Metadata *md, MdColumn column, Token owner)
     MdTable table = md_column_target(md, column);
     uint32_t limit = md_count(md, table) + 1, row = token_row(owner), first = md_get(md, column, row);
     uint32_t end = row < md_count(md, md->columns[column].table) ? md_get(md, column, row + 1) : limit;
-    return (MdList){table, first, first && first < end && end <= limit ? end - first : 0, NULL};
+    return (MdList){ table, first, first && first < end && end <= limit ? end - first : 0, NULL };
 }
 
 Token md_list_owner(const Metadata *md, MdColumn column, Token member)
@@ -287,13 +315,14 @@ MdName md_type_name(const Metadata *md, Token type)
 {
     switch (token_table(type)) {
     case TABLE_TYPE_DEF:
-        return (MdName){md_string(md, COL_TYPE_DEF_NAMESPACE, type), md_string(md, COL_TYPE_DEF_NAME, type)};
+        return (MdName){ md_string(md, COL_TYPE_DEF_NAMESPACE, type), md_string(md, COL_TYPE_DEF_NAME, type) };
     case TABLE_TYPE_REF:
-        return (MdName){md_string(md, COL_TYPE_REF_NAMESPACE, type), md_string(md, COL_TYPE_REF_NAME, type)};
+        return (MdName){ md_string(md, COL_TYPE_REF_NAMESPACE, type), md_string(md, COL_TYPE_REF_NAME, type) };
     case TABLE_EXPORTED_TYPE:
-        return (MdName){md_string(md, COL_EXPORTED_TYPE_NAMESPACE, type), md_string(md, COL_EXPORTED_TYPE_NAME, type)};
+        return (MdName){ md_string(md, COL_EXPORTED_TYPE_NAMESPACE, type),
+                         md_string(md, COL_EXPORTED_TYPE_NAME, type) };
     default:
-        return (MdName){"", ""};
+        return (MdName){ "", "" };
     }
 }
 

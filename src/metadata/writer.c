@@ -7,7 +7,8 @@ typedef VECTOR(uint32_t) Rows;
 
 typedef struct MdWriter {
     Arena arena;
-    size_t table_capacity[TABLE_COUNT], strings_capacity, user_strings_capacity, blobs_capacity, guids_capacity, data_capacity;
+    size_t table_capacity[TABLE_COUNT], strings_capacity, user_strings_capacity, blobs_capacity, guids_capacity,
+        data_capacity;
     Bytes data;
     VECTOR(Rows) lists;
     Rows owners[TABLE_COUNT]; // for each member row, the row that owns it
@@ -44,20 +45,21 @@ static uint32_t append_length(MdWriter *writer, Bytes *heap, size_t *capacity, s
 void md_create(Metadata *out)
 {
     MdWriter *writer = memory_new(sizeof *writer);
-    *out = (Metadata){.writer = writer, .version = "v4.0.30319", .schema_version = 2};
+    *out = (Metadata){ .writer = writer, .version = "v4.0.30319", .schema_version = 2 };
     md_lay_out(out, MD_WIDE_EVERYTHING);
     // Offset zero means "none" everywhere.
     append(writer, &out->strings, &writer->strings_capacity, NULL, 1);
     append(writer, &out->user_strings, &writer->user_strings_capacity, NULL, 1);
     append(writer, &out->blobs, &writer->blobs_capacity, NULL, 1);
     append(writer, &writer->data, &writer->data_capacity, NULL, 8);
-    VECTOR_PUSH(&writer->arena, writer->lists, {0});
+    VECTOR_PUSH(&writer->arena, writer->lists, { 0 });
 }
 
 Token md_add_row(Metadata *md, MdTable table)
 {
     MdTableLayout *layout = &md->tables[table];
-    make_room(md->writer, &layout->rows, (size_t)layout->count * layout->row_size, &md->writer->table_capacity[table], layout->row_size);
+    make_room(md->writer, &layout->rows, (size_t)layout->count * layout->row_size, &md->writer->table_capacity[table],
+              layout->row_size);
     PUBLISH(layout->count, layout->count + 1);
     return token_make(table, layout->count);
 }
@@ -67,7 +69,7 @@ Token md_add_member(Metadata *md, MdColumn list, Token owner)
     MdWriter *writer = md->writer;
     MdTable table = md_column_target(md, list);
     if (!md_get(md, list, owner)) {
-        VECTOR_PUSH(&writer->arena, writer->lists, {0});
+        VECTOR_PUSH(&writer->arena, writer->lists, { 0 });
         md_set(md, list, owner, writer->lists.count - 1);
     }
     VECTOR_PUSH(&writer->arena, writer->owners[table], token_row(owner));
@@ -79,7 +81,7 @@ Token md_add_member(Metadata *md, MdColumn list, Token owner)
 MdList md_writer_list(const Metadata *md, MdColumn column, Token owner)
 {
     const Rows *rows = &md->writer->lists.items[md_get(md, column, owner)];
-    return (MdList){md_column_target(md, column), 0, rows->count, rows->items};
+    return (MdList){ md_column_target(md, column), 0, rows->count, rows->items };
 }
 
 Token md_writer_list_owner(const Metadata *md, MdColumn column, Token member)
@@ -140,5 +142,5 @@ uint32_t md_add_data(Metadata *md, Bytes data)
 Bytes md_data_from(const Metadata *md, uint32_t address)
 {
     Bytes data = md->writer->data;
-    return address && address < data.size ? (Bytes){data.data + address, data.size - address} : (Bytes){0};
+    return address && address < data.size ? (Bytes){ data.data + address, data.size - address } : (Bytes){ 0 };
 }

@@ -32,9 +32,10 @@ static bool read_optional_header(PeImage *image, const uint8_t *header, size_t s
 
 bool pe_open(Bytes file, PeImage *out, Error *err)
 {
-    *out = (PeImage){.file = file};
+    *out = (PeImage){ .file = file };
     if (file.size < 2 || memcmp(file.data, "MZ", 2) != 0)
-        return error_set(err, ERROR_BAD_IMAGE, file.size ? "The file is not a .NET assembly: it has no PE header." : "The file is empty.");
+        return error_set(err, ERROR_BAD_IMAGE,
+                         file.size ? "The file is not a .NET assembly: it has no PE header." : "The file is empty.");
     if (file.size < DOS_HEADER_SIZE)
         return truncated(err);
     size_t coff = read_u32(file.data + DOS_PE_OFFSET);
@@ -62,9 +63,9 @@ Bytes pe_bytes_from(const PeImage *image, Rva address)
         Section section = section_at(image, i);
         uint32_t offset = address.value - section.address;
         if (address.value >= section.address && offset < section.file_size)
-            return (Bytes){image->file.data + section.file_offset + offset, section.file_size - offset};
+            return (Bytes){ image->file.data + section.file_offset + offset, section.file_size - offset };
     }
-    return (Bytes){0};
+    return (Bytes){ 0 };
 }
 
 const uint8_t *pe_range(const PeImage *image, PeRange range)
@@ -78,7 +79,7 @@ bool pe_cli_header(const PeImage *image, CliHeader *out, Error *err)
     Rva address = image->directories[PE_DIRECTORY_CLI].address;
     if (!address.value)
         return error_set(err, ERROR_BAD_IMAGE, "The file is a native Windows image, not a .NET assembly.");
-    const uint8_t *header = pe_range(image, (PeRange){address, sizeof *out});
+    const uint8_t *header = pe_range(image, (PeRange){ address, sizeof *out });
     if (!header)
         return error_set(err, ERROR_BAD_IMAGE, "The CLI header lies outside the file.");
     memcpy(out, header, sizeof *out);

@@ -42,7 +42,7 @@ void binder_trust(const char *path)
     if (trusted_path(name))
         return;
     TrustedFile *file = NEW(&trusted_arena, TrustedFile);
-    *file = (TrustedFile){arena_copy_text(&trusted_arena, path), name};
+    *file = (TrustedFile){ arena_copy_text(&trusted_arena, path), name };
     table_add(&trusted, &trusted_arena, hash_simple_name(name), file);
 }
 
@@ -90,7 +90,8 @@ static Module *bind(LoadContext *context, Module *module)
     if (existing)
         return existing;
     Binding *binding = LOADER_NEW(Binding);
-    *binding = (Binding){arena_copy_text(loader_arena(), name.name), arena_copy_text(loader_arena(), name.culture), module};
+    *binding =
+        (Binding){ arena_copy_text(loader_arena(), name.name), arena_copy_text(loader_arena(), name.culture), module };
     table_add(&context->assemblies, loader_arena(), hash_simple_name(name.name), binding);
     binder_register(context, module);
     return module;
@@ -153,7 +154,8 @@ static Module *if_new_enough(Module *module, const AssemblyName *wanted)
     return module;
 }
 
-static bool ask(ResolveStep step, LoadContext *context, const AssemblyName *name, Module *requester, Module **out, Error *err)
+static bool ask(ResolveStep step, LoadContext *context, const AssemblyName *name, Module *requester, Module **out,
+                Error *err)
 {
     if (*out || !upcalls.resolve_assembly)
         return true;
@@ -174,11 +176,13 @@ Module *binder_load(LoadContext *context, const AssemblyName *name, Module *requ
         module = if_new_enough(module, name);
     }
     if ((*name->culture && !ask(RESOLVE_SATELLITE, context, name, requester, &module, err)) ||
-        (context != default_context && !ask(RESOLVE_BY_CONTEXT_EVENT, default_context, name, requester, &module, err)) ||
+        (context != default_context &&
+         !ask(RESOLVE_BY_CONTEXT_EVENT, default_context, name, requester, &module, err)) ||
         !ask(RESOLVE_BY_CONTEXT_EVENT, context, name, requester, &module, err) ||
         !ask(RESOLVE_BY_DOMAIN_EVENT, context, name, requester, &module, err))
         return NULL;
-    return module ? module : load_failure(err, ERROR_FILE_NOT_FOUND, name, "The system cannot find the file specified.\n");
+    return module ? module
+                  : load_failure(err, ERROR_FILE_NOT_FOUND, name, "The system cannot find the file specified.\n");
 }
 
 Module *binder_load_reference(Module *module, Token assembly_ref, Error *err)

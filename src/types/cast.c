@@ -11,12 +11,15 @@ static bool laid_out(Type *type)
     return type_lay_out(type, &ignored);
 }
 
-static uint32_t parameter_flags(const Type *parameter) { return md_get(type_md(parameter), COL_GENERIC_PARAM_FLAGS, parameter->token); }
+static uint32_t parameter_flags(const Type *parameter)
+{
+    return md_get(type_md(parameter), COL_GENERIC_PARAM_FLAGS, parameter->token);
+}
 
 static bool any_constraint(Type *variable, bool (*test)(Type *constraint, Type *other), Type *other)
 {
     Error ignored;
-    Arena scratch = {0};
+    Arena scratch = { 0 };
     TypeList constraints = type_constraints(variable, &scratch, &ignored);
     bool found = false;
     for (uint32_t i = 0; i < constraints.count && !found && os_stack_has_room(); i++)
@@ -40,7 +43,10 @@ static bool is_always_reference(Type *type)
     return (parameter_flags(type) & GENERIC_REFERENCE_TYPE) || implies_reference(type, NULL);
 }
 
-static bool converts_by_reference(Type *from, Type *to) { return from == to || (is_always_reference(from) && type_is_assignable(from, to)); }
+static bool converts_by_reference(Type *from, Type *to)
+{
+    return from == to || (is_always_reference(from) && type_is_assignable(from, to));
+}
 
 bool type_is_variant_of(Type *from, Type *to)
 {
@@ -51,8 +57,9 @@ bool type_is_variant_of(Type *from, Type *to)
     for (uint32_t i = 0; i < to->arguments.count && matches; i++) {
         Type *given = from->arguments.items[i], *wanted = to->arguments.items[i];
         uint32_t variance = parameter_flags(to->definition->arguments.items[i]) & GENERIC_VARIANCE_MASK;
-        matches = variance == GENERIC_COVARIANT ? converts_by_reference(given, wanted)
-                  : variance == GENERIC_CONTRAVARIANT ? converts_by_reference(wanted, given) : given == wanted;
+        matches = variance == GENERIC_COVARIANT       ? converts_by_reference(given, wanted)
+                  : variance == GENERIC_CONTRAVARIANT ? converts_by_reference(wanted, given)
+                                                      : given == wanted;
     }
     variance_depth--;
     return matches;
@@ -62,7 +69,11 @@ bool type_is_variant_of(Type *from, Type *to)
 static ElementType reduced_kind(const Type *type)
 {
     switch (type->primitive) {
-    case ELEMENT_U1: case ELEMENT_U2: case ELEMENT_U4: case ELEMENT_U8: case ELEMENT_U:
+    case ELEMENT_U1:
+    case ELEMENT_U2:
+    case ELEMENT_U4:
+    case ELEMENT_U8:
+    case ELEMENT_U:
         return type->primitive - 1;
     default:
         return type->primitive;
@@ -73,7 +84,8 @@ static bool elements_compatible(Type *from, Type *to)
 {
     if (converts_by_reference(from, to))
         return true;
-    return type_is_value(from) && type_is_value(to) && laid_out(from) && laid_out(to) && from->primitive != ELEMENT_VALUETYPE && reduced_kind(from) == reduced_kind(to);
+    return type_is_value(from) && type_is_value(to) && laid_out(from) && laid_out(to) &&
+           from->primitive != ELEMENT_VALUETYPE && reduced_kind(from) == reduced_kind(to);
 }
 
 static bool implements(Type *from, Type *interface)
@@ -102,14 +114,17 @@ bool type_is_assignable(Type *from, Type *to)
     if (from == to)
         return true;
     if (type_is_variable(from))
-        return to == known_type(KNOWN_OBJECT) || (to == known_type(KNOWN_VALUE_TYPE) && (parameter_flags(from) & GENERIC_VALUE_TYPE)) ||
+        return to == known_type(KNOWN_OBJECT) ||
+               (to == known_type(KNOWN_VALUE_TYPE) && (parameter_flags(from) & GENERIC_VALUE_TYPE)) ||
                any_constraint(from, type_is_assignable, to);
     if (type_is_descriptor(from) || type_is_descriptor(to))
         return from->kind == to->kind && from->element && elements_compatible(from->element, to->element);
     if (!laid_out(from) || !laid_out(to))
         return false;
     if (type_is_array(to))
-        return type_is_array(from) && from->rank == to->rank && (from->kind == ELEMENT_SZARRAY || to->kind == ELEMENT_ARRAY) && elements_compatible(from->element, to->element);
+        return type_is_array(from) && from->rank == to->rank &&
+               (from->kind == ELEMENT_SZARRAY || to->kind == ELEMENT_ARRAY) &&
+               elements_compatible(from->element, to->element);
     if (type_is_variant_of(from, to))
         return true;
     if (type_is_interface(to))
@@ -132,13 +147,15 @@ bool type_satisfies(Type *argument, Type *parameter, Generics generics)
     if (!laid_out(argument))
         return false;
     uint32_t flags = parameter_flags(parameter);
-    bool is_plain_value = type_is_variable(argument) ? parameter_flags(argument) & GENERIC_VALUE_TYPE : type_is_value(argument) && !type_is_nullable(argument);
-    if (((flags & GENERIC_VALUE_TYPE) && !is_plain_value) || ((flags & GENERIC_REFERENCE_TYPE) && !is_always_reference(argument)) ||
+    bool is_plain_value = type_is_variable(argument) ? parameter_flags(argument) & GENERIC_VALUE_TYPE
+                                                     : type_is_value(argument) && !type_is_nullable(argument);
+    if (((flags & GENERIC_VALUE_TYPE) && !is_plain_value) ||
+        ((flags & GENERIC_REFERENCE_TYPE) && !is_always_reference(argument)) ||
         ((flags & GENERIC_DEFAULT_CONSTRUCTOR) && !has_public_default_constructor(argument)) ||
         (argument->is_byref_like && !(flags & GENERIC_ALLOWS_BYREF_LIKE)))
         return false;
     Error ignored;
-    Arena scratch = {0};
+    Arena scratch = { 0 };
     TypeList constraints = type_constraints(parameter, &scratch, &ignored);
     bool satisfied = constraints.items;
     for (uint32_t i = 0; i < constraints.count && satisfied; i++) {

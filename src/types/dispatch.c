@@ -21,12 +21,14 @@ static Method *find_explicit(const Search *search)
     MdSearch rows = md_search(md, COL_METHOD_IMPL_CLASS, definition->token);
     for (Token row; (row = md_next(&rows));) {
         Token token = md_token(md, COL_METHOD_IMPL_DECLARATION, row);
-        if (!text_equal(md_string(md, token_table(token) == TABLE_METHOD ? COL_METHOD_NAME : COL_MEMBER_REF_NAME, token), name))
+        if (!text_equal(
+                md_string(md, token_table(token) == TABLE_METHOD ? COL_METHOD_NAME : COL_MEMBER_REF_NAME, token), name))
             continue;
         Method *declaration = resolve_method(definition->module, token, type_generics(definition), &ignored);
         if (!declaration || declaration->owner != search->open_interface || declaration->index != search->method->index)
             continue;
-        Method *body = resolve_method(definition->module, md_token(md, COL_METHOD_IMPL_BODY, row), type_generics(definition), &ignored);
+        Method *body = resolve_method(definition->module, md_token(md, COL_METHOD_IMPL_BODY, row),
+                                      type_generics(definition), &ignored);
         if (body && type_derives_from(definition, body->owner))
             return close_over(search->type, body);
     }
@@ -43,7 +45,8 @@ static Method *find_by_name(const Search *search, bool include_ancestors)
         for (uint32_t i = 0; i < list.count; i++) {
             uint32_t flags = md_get(md, COL_METHOD_FLAGS, md_list_at(list, i));
             if ((flags & (METHOD_VIRTUAL | METHOD_STATIC | ACCESS_MASK)) == (METHOD_VIRTUAL | ACCESS_PUBLIC) &&
-                text_equal(md_string(md, COL_METHOD_NAME, md_list_at(list, i)), name) && method_signatures_match(type_method_at(open, i), wanted))
+                text_equal(md_string(md, COL_METHOD_NAME, md_list_at(list, i)), name) &&
+                method_signatures_match(type_method_at(open, i), wanted))
                 return close_over(search->type, type_method_at(open, i));
         }
     }
@@ -80,7 +83,9 @@ static Method *find_provided(Type *type, Method *method, bool allow_variance)
 {
     TypeList closed = type_interfaces(type), open = type_interfaces(type->definition);
     for (uint32_t i = 0; i < closed.count; i++) {
-        Method *found = interface_matches(closed.items[i], method->owner, allow_variance) ? find_in_class(&(Search){type, open.items[i], method}) : NULL;
+        Method *found = interface_matches(closed.items[i], method->owner, allow_variance)
+                            ? find_in_class(&(Search){ type, open.items[i], method })
+                            : NULL;
         if (found)
             return found;
     }
@@ -91,7 +96,7 @@ static Method *find_provided(Type *type, Method *method, bool allow_variance)
 static Method *find_default(Type *type, Method *method, bool allow_variance, bool *is_ambiguous)
 {
     TypeList interfaces = type_interfaces(type);
-    VECTOR(Method *) candidates = {0};
+    VECTOR(Method *) candidates = { 0 };
     for (uint32_t i = 0; i <= interfaces.count; i++) {
         Error ignored;
         Type *interface = i < interfaces.count ? interfaces.items[i] : type;
@@ -104,9 +109,9 @@ static Method *find_default(Type *type, Method *method, bool allow_variance, boo
             VECTOR_PUSH(NULL, candidates, found);
     }
     Method *best = NULL;
-    FOR_EACH(candidate, candidates) {
+    FOR_EACH (candidate, candidates) {
         bool is_overridden = false;
-        FOR_EACH(other, candidates)
+        FOR_EACH (other, candidates)
             is_overridden |= list_contains(type_interfaces((*other)->owner), (*candidate)->owner);
         *is_ambiguous |= !is_overridden && best && best != *candidate && !allow_variance;
         if (!is_overridden && !best)
@@ -119,13 +124,15 @@ static Method *find_default(Type *type, Method *method, bool allow_variance, boo
 static Method *resolve_for_vector(Method *method, Error *err)
 {
     Method *helper = type_find_method(known_type(KNOWN_SZ_ARRAY_HELPER), method_name(method), -1);
-    return helper && type_complete(helper->owner, err) ? method_instantiate(helper, method->owner->arguments, err) : NULL;
+    return helper && type_complete(helper->owner, err) ? method_instantiate(helper, method->owner->arguments, err)
+                                                       : NULL;
 }
 
 static Method *resolve_interface(Type *type, Method *method, Error *err)
 {
     for (Type *ancestor = type; ancestor; ancestor = ancestor->parent) {
-        Method *found = type_is_array(ancestor) || type_is_interface(ancestor) ? NULL : find_provided(ancestor, method, false);
+        Method *found =
+            type_is_array(ancestor) || type_is_interface(ancestor) ? NULL : find_provided(ancestor, method, false);
         if (!found && method->owner->has_variance && !type_is_array(ancestor))
             found = find_provided(ancestor, method, true);
         if (found)
@@ -137,7 +144,8 @@ static Method *resolve_interface(Type *type, Method *method, Error *err)
         found = find_default(type, method, true, &is_ambiguous);
     if (is_ambiguous)
         return FAIL(err, ERROR_AMBIGUOUS_IMPLEMENTATION,
-                    "Could not call method '%s' on interface '%s' with type '%s' because there are multiple incompatible interface methods overriding this method.",
+                    "Could not call method '%s' on interface '%s' with type '%s' because there are multiple "
+                    "incompatible interface methods overriding this method.",
                     method_name(method), type_display_name(method->owner), type_display_name(type));
     return found;
 }
@@ -151,14 +159,19 @@ Method *dispatch_resolve(Type *type, Method *method, Error *err)
     err->kind = ERROR_NONE;
     Method *found = NULL;
     if (!type_is_interface(method->owner))
-        found = type_derives_from(type, method->owner) && !method_is_static(method) ? type_method_in_slot(type, method_slot(method)) : NULL;
+        found = type_derives_from(type, method->owner) && !method_is_static(method)
+                    ? type_method_in_slot(type, method_slot(method))
+                    : NULL;
     else if (type->kind == ELEMENT_SZARRAY && method->owner->arguments.count && type_is_assignable(type, method->owner))
         return resolve_for_vector(method, err);
     else
         found = resolve_interface(type, method, err);
     if (found && !method_is_abstract(found))
-        return !type_complete(found->owner, err) ? NULL : method->definition == method ? found : method_instantiate(found, method->arguments, err);
+        return !type_complete(found->owner, err) ? NULL
+               : method->definition == method    ? found
+                                                 : method_instantiate(found, method->arguments, err);
     if (err->kind == ERROR_NONE)
-        error_set(err, ERROR_ENTRY_POINT_NOT_FOUND, "Type '%s' has no implementation of '%s'.", type_display_name(type), method_display_name(method));
+        error_set(err, ERROR_ENTRY_POINT_NOT_FOUND, "Type '%s' has no implementation of '%s'.", type_display_name(type),
+                  method_display_name(method));
     return NULL;
 }

@@ -18,7 +18,10 @@ DispatchCache *dispatch_empty_cache(void)
     return empty;
 }
 
-static DispatchEntry *entry_at(DispatchCache *cache, uint32_t offset) { return &cache->entries[(offset & cache->byte_mask) / sizeof(DispatchEntry)]; }
+static DispatchEntry *entry_at(DispatchCache *cache, uint32_t offset)
+{
+    return &cache->entries[(offset & cache->byte_mask) / sizeof(DispatchEntry)];
+}
 
 static void insert(DispatchCache *cache, DispatchEntry entry)
 {
@@ -32,7 +35,8 @@ static void insert(DispatchCache *cache, DispatchEntry entry)
 static bool needs_to_grow(DispatchCache *cache, const void *key)
 {
     uint32_t capacity = cache->byte_mask / sizeof(DispatchEntry) + 1, count = cache->count + 1;
-    return count * 2 > capacity || (entry_at(cache, dispatch_hash(key))->key && capacity < min_size((size_t)count * SPREAD_LIMIT, 256));
+    return count * 2 > capacity ||
+           (entry_at(cache, dispatch_hash(key))->key && capacity < min_size((size_t)count * SPREAD_LIMIT, 256));
 }
 
 void dispatch_cache_add(Type *type, const void *key, Address32 value)
@@ -49,7 +53,7 @@ void dispatch_cache_add(Type *type, const void *key, Address32 value)
                 insert(grown, cache->entries[i]);
         cache = grown;
     }
-    insert(cache, (DispatchEntry){address32(key), value});
+    insert(cache, (DispatchEntry){ address32(key), value });
     PUBLISH(type->cache, cache);
 }
 

@@ -7,7 +7,7 @@ typedef VECTOR(Type *) TypeSet;
 
 static void add_unique(TypeSet *set, Type *type)
 {
-    FOR_EACH(member, *set)
+    FOR_EACH (member, *set)
         if (*member == type)
             return;
     VECTOR_PUSH(NULL, *set, type);
@@ -26,7 +26,8 @@ static bool add_declared(Type *definition, TypeSet *set, Error *err)
     const Metadata *md = type_md(definition);
     MdSearch search = md_search(md, COL_INTERFACE_IMPL_CLASS, definition->token);
     for (Token row; (row = md_next(&search));) {
-        Type *interface = resolve_type(definition->module, md_token(md, COL_INTERFACE_IMPL_INTERFACE, row), type_generics(definition), err);
+        Type *interface = resolve_type(definition->module, md_token(md, COL_INTERFACE_IMPL_INTERFACE, row),
+                                       type_generics(definition), err);
         if (!interface)
             return false;
         if (!type_is_interface(interface) || depth == MAX_INHERITANCE_DEPTH || interface->definition == definition)
@@ -41,7 +42,7 @@ static bool add_declared(Type *definition, TypeSet *set, Error *err)
 
 bool type_check_interfaces(Type *definition, Error *err)
 {
-    TypeSet set = {0};
+    TypeSet set = { 0 };
     bool ok = add_declared(definition, &set, err);
     free(set.items);
     return ok;
@@ -50,10 +51,10 @@ bool type_check_interfaces(Type *definition, Error *err)
 bool type_declares_interface(Type *definition, const Type *interface)
 {
     Error ignored; // type_complete has reported it
-    TypeSet set = {0};
+    TypeSet set = { 0 };
     bool found = false;
     add_declared(definition, &set, &ignored);
-    FOR_EACH(member, set)
+    FOR_EACH (member, set)
         found |= *member == interface;
     free(set.items);
     return found;
@@ -78,17 +79,18 @@ static void collect(Type *type, TypeSet *set)
         add_declared(type, set, &ignored);
     else if (type->kind == ELEMENT_SZARRAY && !type_is_pointer(type->element))
         for (KnownType id = KNOWN_FIRST_ARRAY_INTERFACE; id <= KNOWN_LAST_ARRAY_INTERFACE; id++)
-            add_unique(set, type_instantiate(known_type(id), (TypeList){&type->element, 1}, &ignored) ?: known_type(id));
+            add_unique(set,
+                       type_instantiate(known_type(id), (TypeList){ &type->element, 1 }, &ignored) ?: known_type(id));
 }
 
 TypeList type_interfaces(Type *type)
 {
     if (!OBSERVE(type->interfaces_loaded)) {
         LOADER_LOCKED;
-        TypeSet set = {0};
+        TypeSet set = { 0 };
         collect(type, &set);
         if (!type->interfaces_loaded) {
-            type->interfaces = type_list_save((TypeList){set.items, set.count});
+            type->interfaces = type_list_save((TypeList){ set.items, set.count });
             PUBLISH(type->interfaces_loaded, true);
         }
         free(set.items);
@@ -100,19 +102,20 @@ TypeList type_constraints(Type *parameter, Arena *arena, Error *err)
 {
     const Metadata *md = type_md(parameter);
     Token owner = md_token(md, COL_GENERIC_PARAM_OWNER, parameter->token);
-    Generics generics = {0};
+    Generics generics = { 0 };
     if (token_table(owner) == TABLE_METHOD) {
         generics.method = generic_parameters(parameter->module, owner);
         owner = md_list_owner(md, COL_TYPE_DEF_METHODS, owner);
     }
     Type *declaring = type_from_definition(parameter->module, owner, err);
     if (!declaring)
-        return (TypeList){0};
+        return (TypeList){ 0 };
     generics.type = declaring->arguments;
-    TypeList list = {NEW_ARRAY(arena, Type *, md_count_matches(md, COL_CONSTRAINT_OWNER, parameter->token)), 0};
+    TypeList list = { NEW_ARRAY(arena, Type *, md_count_matches(md, COL_CONSTRAINT_OWNER, parameter->token)), 0 };
     MdSearch search = md_search(md, COL_CONSTRAINT_OWNER, parameter->token);
     for (Token row; (row = md_next(&search));)
-        if (!(list.items[list.count++] = resolve_type(parameter->module, md_token(md, COL_CONSTRAINT_TYPE, row), generics, err)))
-            return (TypeList){0};
+        if (!(list.items[list.count++] =
+                  resolve_type(parameter->module, md_token(md, COL_CONSTRAINT_TYPE, row), generics, err)))
+            return (TypeList){ 0 };
     return list;
 }

@@ -124,7 +124,10 @@ Field *known_field_slow(KnownField id);
 
 static inline Module *known_corelib(void) { return known_table.corelib; }
 static inline Type *known_type(KnownType id) { return known_table.types[id]; }
-static inline Type *known_complete(KnownType id) { return OBSERVE(known_type(id)->level) == LEVEL_COMPLETE ? known_type(id) : known_completed(known_type(id)); }
+static inline Type *known_complete(KnownType id)
+{
+    return OBSERVE(known_type(id)->level) == LEVEL_COMPLETE ? known_type(id) : known_completed(known_type(id));
+}
 static inline Method *known_method(KnownMethod id) { return known_table.methods[id] ?: known_method_slow(id); }
 static inline Field *known_field(KnownField id) { return known_table.fields[id] ?: known_field_slow(id); }
 // The type is laid out.

@@ -2,7 +2,13 @@
 #include "types/known.h"
 #include "types/resolve.h"
 
-enum { POINTER_SIZE = 8, MAX_VALUE_SIZE = 128 * MB, MAX_COMPONENT_SIZE = 0xFFFF, AUXILIARY_SIZE = 32, MAX_FLAT_SIZE = 128 };
+enum {
+    POINTER_SIZE = 8,
+    MAX_VALUE_SIZE = 128 * MB,
+    MAX_COMPONENT_SIZE = 0xFFFF,
+    AUXILIARY_SIZE = 32,
+    MAX_FLAT_SIZE = 128
+};
 
 // An instance field being placed.
 typedef struct {
@@ -32,14 +38,19 @@ static _Thread_local const InProgress *in_progress;
 static Scalar primitive_scalar(ElementType kind)
 {
     static const uint8_t scalars[] = {
-        [ELEMENT_BOOLEAN] = SCALAR_U8, [ELEMENT_CHAR] = SCALAR_U16, [ELEMENT_I1] = SCALAR_I8, [ELEMENT_U1] = SCALAR_U8,
-        [ELEMENT_I2] = SCALAR_I16, [ELEMENT_U2] = SCALAR_U16, [ELEMENT_I4] = SCALAR_I32, [ELEMENT_U4] = SCALAR_I32,
-        [ELEMENT_I8] = SCALAR_I64, [ELEMENT_U8] = SCALAR_I64, [ELEMENT_R4] = SCALAR_F32, [ELEMENT_R8] = SCALAR_F64,
-        [ELEMENT_I] = SCALAR_I64, [ELEMENT_U] = SCALAR_I64};
+        [ELEMENT_BOOLEAN] = SCALAR_U8, [ELEMENT_CHAR] = SCALAR_U16, [ELEMENT_I1] = SCALAR_I8,
+        [ELEMENT_U1] = SCALAR_U8,      [ELEMENT_I2] = SCALAR_I16,   [ELEMENT_U2] = SCALAR_U16,
+        [ELEMENT_I4] = SCALAR_I32,     [ELEMENT_U4] = SCALAR_I32,   [ELEMENT_I8] = SCALAR_I64,
+        [ELEMENT_U8] = SCALAR_I64,     [ELEMENT_R4] = SCALAR_F32,   [ELEMENT_R8] = SCALAR_F64,
+        [ELEMENT_I] = SCALAR_I64,      [ELEMENT_U] = SCALAR_I64
+    };
     return kind < COUNT_OF(scalars) ? scalars[kind] : SCALAR_VOID;
 }
 
-static bool has_attribute(const Type *type, Token owner, const char *space, const char *name) { return md_find_attribute(type_md(type), owner, space, name); }
+static bool has_attribute(const Type *type, Token owner, const char *space, const char *name)
+{
+    return md_find_attribute(type_md(type), owner, space, name);
+}
 
 static bool adopt_parent(Layout *layout, Type *parent)
 {
@@ -64,7 +75,8 @@ static bool load_parent(Layout *layout)
 {
     Type *type = layout->type, *parent = NULL;
     Token extends = md_token(type_md(type), COL_TYPE_DEF_EXTENDS, type->token);
-    if (token_row(extends) && !type_is_interface(type) && !(parent = resolve_type(type->module, extends, type_generics(type), layout->err)))
+    if (token_row(extends) && !type_is_interface(type) &&
+        !(parent = resolve_type(type->module, extends, type_generics(type), layout->err)))
         return false;
     if (!parent && !type_is_interface(type) && type != known_type(KNOWN_OBJECT) && token_row(type->token) != 1)
         return type_load_failure(layout->err, type, "it has no parent");
@@ -73,14 +85,15 @@ static bool load_parent(Layout *layout)
 
 static bool describe_member(Layout *layout, Field *field, Member *member)
 {
-    *member = (Member){field, NULL, POINTER_SIZE, POINTER_SIZE, SCALAR_REF};
+    *member = (Member){ field, NULL, POINTER_SIZE, POINTER_SIZE, SCALAR_REF };
     BlobReader blob = blob_reader(md_blob(type_md(layout->type), COL_FIELD_SIGNATURE, field->token));
     blob_byte(&blob);
     blob_skip_modifiers(&blob);
     ElementType element = blob_byte(&blob);
     if (element == ELEMENT_GENERICINST)
         element = blob_byte(&blob);
-    if (element == ELEMENT_CLASS || element == ELEMENT_STRING || element == ELEMENT_OBJECT || element == ELEMENT_SZARRAY || element == ELEMENT_ARRAY)
+    if (element == ELEMENT_CLASS || element == ELEMENT_STRING || element == ELEMENT_OBJECT ||
+        element == ELEMENT_SZARRAY || element == ELEMENT_ARRAY)
         return true;
     if (element == ELEMENT_BYREF && !layout->draft.is_byref_like)
         return type_load_failure(layout->err, layout->type, "only a byref-like type may have a byref field");
@@ -94,8 +107,9 @@ static bool describe_member(Layout *layout, Field *field, Member *member)
     if (!type || !type_is_value(type))
         return type;
     if (type->kind == ELEMENT_VOID || (type->is_byref_like && !layout->draft.is_byref_like))
-        return type_load_failure(layout->err, layout->type, "field '%s' cannot have type '%s'", field_name(field), type_display_name(type));
-    *member = (Member){field, type, type->data_size, type->alignment, type->scalar};
+        return type_load_failure(layout->err, layout->type, "field '%s' cannot have type '%s'", field_name(field),
+                                 type_display_name(type));
+    *member = (Member){ field, type, type->data_size, type->alignment, type->scalar };
     layout->draft.flags |= type->flags & TYPE_HAS_REFERENCES;
     return true;
 }
@@ -112,7 +126,8 @@ static bool load_fields(Layout *layout)
         field->token = md_list_at(list, i);
         field->attributes = (uint16_t)md_get(type_md(type), COL_FIELD_FLAGS, field->token);
         if (field_is_static(field)) {
-            field->is_thread_static = !(field->attributes & FIELD_LITERAL) && has_attribute(type, field->token, "System", "ThreadStaticAttribute");
+            field->is_thread_static = !(field->attributes & FIELD_LITERAL) &&
+                                      has_attribute(type, field->token, "System", "ThreadStaticAttribute");
             continue;
         }
         Member member;
@@ -136,7 +151,10 @@ static bool place(Layout *layout, Member *member, size_t offset)
     return true;
 }
 
-static bool place_next(Layout *layout, Member *member) { return place(layout, member, align_up(layout->draft.data_size, member->alignment)); }
+static bool place_next(Layout *layout, Member *member)
+{
+    return place(layout, member, align_up(layout->draft.data_size, member->alignment));
+}
 
 static bool is_struct_member(const Member *member) { return member->scalar >= SCALAR_V128; }
 
@@ -146,15 +164,19 @@ static bool place_automatically(Layout *layout)
     bool *placed = NEW_ARRAY(&layout->scratch, bool, layout->members.count), ok = true;
     for (bool progress = true; progress && layout->draft.data_size % POINTER_SIZE;) {
         Member *best = NULL;
-        FOR_EACH(member, layout->members)
-            if (!placed[member - layout->members.items] && !is_struct_member(member) && layout->draft.data_size % member->size == 0 && (!best || member->size > best->size))
+        FOR_EACH (member, layout->members)
+            if (!placed[member - layout->members.items] && !is_struct_member(member) &&
+                layout->draft.data_size % member->size == 0 && (!best || member->size > best->size))
                 best = member;
         if ((progress = best))
             ok &= placed[best - layout->members.items] = place_next(layout, best);
     }
-    static const struct { bool reference; uint32_t size; } order[] = {{true, 8}, {false, 8}, {false, 4}, {false, 2}, {false, 1}, {false, 0}};
+    static const struct {
+        bool reference;
+        uint32_t size;
+    } order[] = { { true, 8 }, { false, 8 }, { false, 4 }, { false, 2 }, { false, 1 }, { false, 0 } };
     for (size_t step = 0; step < COUNT_OF(order); step++)
-        FOR_EACH(member, layout->members)
+        FOR_EACH (member, layout->members)
             if (!placed[member - layout->members.items] && (member->scalar == SCALAR_REF) == order[step].reference &&
                 (is_struct_member(member) ? 0 : member->size) == order[step].size)
                 ok &= place_next(layout, member);
@@ -165,7 +187,7 @@ static bool place_as_declared(Layout *layout)
 {
     const Metadata *md = type_md(layout->type);
     size_t base = layout->draft.data_size;
-    FOR_EACH(member, layout->members) {
+    FOR_EACH (member, layout->members) {
         if (layout->packing)
             member->alignment = (uint32_t)min_size(member->alignment, layout->packing);
         if (!(layout->type->attributes & TYPEDEF_EXPLICIT)) {
@@ -175,7 +197,8 @@ static bool place_as_declared(Layout *layout)
         }
         Token row = md_find(md, COL_FIELD_LAYOUT_FIELD, member->field->token);
         if (!row)
-            return type_load_failure(layout->err, layout->type, "field '%s' was not given an explicit offset", field_name(member->field));
+            return type_load_failure(layout->err, layout->type, "field '%s' was not given an explicit offset",
+                                     field_name(member->field));
         if (!place(layout, member, base + md_get(md, COL_FIELD_LAYOUT_OFFSET, row)))
             return false;
     }
@@ -192,13 +215,15 @@ static bool member_has_reference_at(const Member *member, uint32_t offset)
 
 static bool check_explicit_references(Layout *layout)
 {
-    FOR_EACH(offset, layout->references)
-        FOR_EACH(member, layout->members) {
+    FOR_EACH (offset, layout->references)
+        FOR_EACH (member, layout->members) {
             uint32_t start = member->field->offset;
             bool overlaps = start < *offset + POINTER_SIZE && *offset < start + member->size;
             if (*offset % POINTER_SIZE || (overlaps && !member_has_reference_at(member, *offset)))
                 return type_load_failure(layout->err, layout->type,
-                    "it contains an object field at offset %u that is incorrectly aligned or overlapped by a non-object field", *offset);
+                                         "it contains an object field at offset %u that is incorrectly aligned or "
+                                         "overlapped by a non-object field",
+                                         *offset);
         }
     return true;
 }
@@ -213,7 +238,7 @@ static bool map_references(Layout *layout)
 {
     collect_references(layout, layout->draft.parent, 0);
     for (uint32_t copy = 0; copy < layout->repeat && type_has_references(&layout->draft); copy++)
-        FOR_EACH(member, layout->members) {
+        FOR_EACH (member, layout->members) {
             uint32_t offset = member->field->offset + copy * member->size;
             if (member->scalar == SCALAR_REF)
                 VECTOR_PUSH(&layout->scratch, layout->references, offset);
@@ -221,7 +246,8 @@ static bool map_references(Layout *layout)
         }
     layout->draft.reference_count = layout->references.count;
     if (layout->references.count) {
-        layout->draft.reference_offsets = loader_copy(layout->references.items, layout->references.count * sizeof(uint32_t));
+        layout->draft.reference_offsets =
+            loader_copy(layout->references.items, layout->references.count * sizeof(uint32_t));
         layout->draft.flags |= TYPE_HAS_REFERENCES;
     }
     return !(layout->type->attributes & TYPEDEF_EXPLICIT) || check_explicit_references(layout);
@@ -230,11 +256,12 @@ static bool map_references(Layout *layout)
 static bool add_leaf(Type *draft, uint32_t offset, Scalar scalar)
 {
     for (uint32_t i = 0; i < draft->leaf_count; i++)
-        if (draft->leaves[i].offset < offset + scalar_size(scalar) && offset < draft->leaves[i].offset + scalar_size(draft->leaves[i].scalar))
+        if (draft->leaves[i].offset < offset + scalar_size(scalar) &&
+            offset < draft->leaves[i].offset + scalar_size(draft->leaves[i].scalar))
             return false;
     if (draft->leaf_count == MAX_LEAVES)
         return false;
-    draft->leaves[draft->leaf_count++] = (Leaf){(uint8_t)offset, scalar};
+    draft->leaves[draft->leaf_count++] = (Leaf){ (uint8_t)offset, scalar };
     return true;
 }
 
@@ -243,18 +270,21 @@ static void flatten(Layout *layout)
     Type *draft = &layout->draft;
     size_t occupied = 0;
     draft->is_flat = draft->data_size <= MAX_FLAT_SIZE && layout->repeat == 1;
-    FOR_EACH(member, layout->members) {
+    FOR_EACH (member, layout->members) {
         const Type *inner = member->scalar == SCALAR_STRUCT ? member->value_type : NULL;
         occupied += (size_t)member->size * layout->repeat;
         draft->has_padding |= inner && inner->has_padding;
-        draft->is_flat = draft->is_flat && (inner ? inner->is_flat : add_leaf(draft, member->field->offset, member->scalar));
+        draft->is_flat =
+            draft->is_flat && (inner ? inner->is_flat : add_leaf(draft, member->field->offset, member->scalar));
         for (uint32_t i = 0; inner && i < inner->leaf_count; i++)
-            draft->is_flat = draft->is_flat && add_leaf(draft, member->field->offset + inner->leaves[i].offset, inner->leaves[i].scalar);
+            draft->is_flat = draft->is_flat &&
+                             add_leaf(draft, member->field->offset + inner->leaves[i].offset, inner->leaves[i].scalar);
     }
     draft->has_padding |= occupied != draft->data_size;
     // What a declared layout leaves between or after the fields may be data, as in a fixed buffer.
     bool is_empty = !layout->members.count && draft->data_size == 1;
-    if (occupied != draft->data_size && !is_empty && (layout->declared_size || (layout->type->attributes & TYPEDEF_EXPLICIT)))
+    if (occupied != draft->data_size && !is_empty &&
+        (layout->declared_size || (layout->type->attributes & TYPEDEF_EXPLICIT)))
         draft->is_flat = false;
     if (!draft->is_flat)
         draft->leaf_count = 0;
@@ -262,7 +292,8 @@ static void flatten(Layout *layout)
 
 static uint32_t inline_array_length(const Type *type)
 {
-    Token attribute = md_find_attribute(type_md(type), type->token, "System.Runtime.CompilerServices", "InlineArrayAttribute");
+    Token attribute =
+        md_find_attribute(type_md(type), type->token, "System.Runtime.CompilerServices", "InlineArrayAttribute");
     BlobReader blob = blob_reader(md_blob(type_md(type), COL_ATTRIBUTE_VALUE, attribute));
     return attribute ? (uint32_t)(blob_fixed(&blob, 6) >> 16) : 1;
 }
@@ -273,10 +304,12 @@ static bool finish_value_type(Layout *layout)
     uint32_t required_alignment = known_alignment(definition);
     draft->alignment = (uint8_t)max_size(draft->alignment, max_size(required_alignment, 1));
     bool is_exact = layout->declared_size >= draft->data_size && layout->declared_size && !type_has_references(draft);
-    size_t size = is_exact ? layout->declared_size : align_up(max_size(max_size(draft->data_size, layout->declared_size), 1), draft->alignment);
+    size_t size = is_exact ? layout->declared_size
+                           : align_up(max_size(max_size(draft->data_size, layout->declared_size), 1), draft->alignment);
     layout->repeat = inline_array_length(type);
     if (layout->repeat != 1 && (layout->members.count != 1 || !layout->repeat || (type->attributes & TYPEDEF_EXPLICIT)))
-        return type_load_failure(layout->err, type, "an inline array needs one field, a positive length and no explicit layout");
+        return type_load_failure(layout->err, type,
+                                 "an inline array needs one field, a positive length and no explicit layout");
     if (size * layout->repeat > MAX_VALUE_SIZE)
         return type_load_failure(layout->err, type, "it is larger than %d MB", (int)(MAX_VALUE_SIZE / MB));
     draft->data_size = (uint32_t)size * layout->repeat;
@@ -290,7 +323,8 @@ static bool finish_value_type(Layout *layout)
     } else if (draft->parent == known_type(KNOWN_ENUM)) {
         Type *underlying = layout->members.count == 1 ? field_type(layout->members.items[0].field, layout->err) : NULL;
         if (!underlying || !type_is_primitive(underlying))
-            return type_load_failure(layout->err, type, "an enum needs exactly one instance field, of a primitive type");
+            return type_load_failure(layout->err, type,
+                                     "an enum needs exactly one instance field, of a primitive type");
         draft->primitive = underlying->kind;
         draft->scalar = underlying->scalar;
         draft->flags |= TYPE_CATEGORY_ENUM;
@@ -321,7 +355,8 @@ static void note_special_methods(Layout *layout)
         BlobReader blob = blob_reader(md_blob(md, COL_METHOD_SIGNATURE, token));
         if (text_equal(md_string(md, COL_METHOD_NAME, token), ".cctor"))
             draft->has_initializer = true;
-        else if (!blob_signature_header(&blob).param_count && text_equal(md_string(md, COL_METHOD_NAME, token), ".ctor"))
+        else if (!blob_signature_header(&blob).param_count &&
+                 text_equal(md_string(md, COL_METHOD_NAME, token), ".ctor"))
             draft->flags |= TYPE_HAS_DEFAULT_CONSTRUCTOR;
     }
 }
@@ -333,7 +368,8 @@ static bool lay_out_defined(Layout *layout)
     if (!load_parent(layout))
         return false;
     bool is_value = type_is_value(type);
-    draft->is_byref_like = is_value && has_attribute(type, type->token, "System.Runtime.CompilerServices", "IsByRefLikeAttribute");
+    draft->is_byref_like =
+        is_value && has_attribute(type, type->token, "System.Runtime.CompilerServices", "IsByRefLikeAttribute");
     draft->has_critical_finalizer |= type == known_type(KNOWN_CRITICAL_FINALIZER_OBJECT);
     draft->may_have_interfaces |= md_find(md, COL_INTERFACE_IMPL_CLASS, type->token) != 0;
     draft->data_size = draft->parent ? draft->parent->data_size : 0;
@@ -357,7 +393,8 @@ static bool lay_out_defined(Layout *layout)
     if ((is_value && !finish_value_type(layout)) || !map_references(layout))
         return false;
     note_special_methods(layout);
-    draft->base_size = (uint32_t)max_size(align_up(draft->data_size, POINTER_SIZE) + OBJECT_OVERHEAD, OBJECT_MINIMUM_SIZE);
+    draft->base_size =
+        (uint32_t)max_size(align_up(draft->data_size, POINTER_SIZE) + OBJECT_OVERHEAD, OBJECT_MINIMUM_SIZE);
     draft->flags |= type_is_interface(type) ? TYPE_CATEGORY_INTERFACE : 0;
     if (type->arguments.count)
         draft->flags |= type_is_generic_definition(type) ? TYPE_GENERIC_DEFINITION : TYPE_GENERIC_INSTANCE;
@@ -371,15 +408,18 @@ static bool lay_out_defined(Layout *layout)
 static bool lay_out_array(Layout *layout)
 {
     Type *type = layout->type, *draft = &layout->draft, *element = type->element;
-    if (!adopt_parent(layout, known_type(KNOWN_ARRAY)) || (type_is_value(element) && !type_lay_out(element, layout->err)))
+    if (!adopt_parent(layout, known_type(KNOWN_ARRAY)) ||
+        (type_is_value(element) && !type_lay_out(element, layout->err)))
         return false;
     if (element->is_byref_like || type_is_byref(element) || element->kind == ELEMENT_VOID)
         return type_load_failure(layout->err, type, "an array cannot hold that type");
     if (type_value_size(element) > MAX_COMPONENT_SIZE)
         return type_load_failure(layout->err, type, "its element type is too large");
     bool is_vector = type->kind == ELEMENT_SZARRAY;
-    draft->flags |= TYPE_HAS_COMPONENT_SIZE | type_value_size(element) | (is_vector ? TYPE_CATEGORY_VECTOR : TYPE_CATEGORY_ARRAY);
-    draft->base_size = OBJECT_HEADER_SIZE + ARRAY_DATA_OFFSET + (is_vector ? 0 : 2 * (uint32_t)sizeof(int32_t) * type->rank);
+    draft->flags |=
+        TYPE_HAS_COMPONENT_SIZE | type_value_size(element) | (is_vector ? TYPE_CATEGORY_VECTOR : TYPE_CATEGORY_ARRAY);
+    draft->base_size =
+        OBJECT_HEADER_SIZE + ARRAY_DATA_OFFSET + (is_vector ? 0 : 2 * (uint32_t)sizeof(int32_t) * type->rank);
     draft->reference_count = type_is_reference(element) ? 1 : element->reference_count;
     draft->reference_offsets = type_is_reference(element) ? LOADER_NEW(uint32_t) : element->reference_offsets;
     draft->flags |= draft->reference_count ? TYPE_HAS_REFERENCES : 0;
@@ -399,7 +439,8 @@ static void publish(Type *type, const Type *draft)
     type->depth = draft->depth;
     type->may_have_interfaces = draft->may_have_interfaces;
     type->parent = draft->parent;
-    memcpy(&type->nullable_value_offset, &draft->nullable_value_offset, offsetof(Type, interfaces_loaded) - offsetof(Type, nullable_value_offset));
+    memcpy(&type->nullable_value_offset, &draft->nullable_value_offset,
+           offsetof(Type, interfaces_loaded) - offsetof(Type, nullable_value_offset));
     memcpy(type->leaves, draft->leaves, sizeof type->leaves);
     type->fields = draft->fields;
     type->field_count = draft->field_count;
@@ -414,11 +455,17 @@ bool type_lay_out_slow(Type *type, Error *err)
     for (const InProgress *outer = in_progress; outer; outer = outer->outer)
         if (outer->type == type || !os_stack_has_room())
             return type_load_failure(err, type, "it contains or derives from itself");
-    InProgress progress = {type, in_progress};
+    InProgress progress = { type, in_progress };
     in_progress = &progress;
-    uint64_t buffer[128] = {0}; // most layouts need no more scratch memory than this
-    Layout layout = {.type = type, .draft = *type, .scratch = {.cursor = (uint8_t *)buffer, .limit = (uint8_t *)(buffer + COUNT_OF(buffer))}, .repeat = 1, .err = err};
-    bool ok = type_is_descriptor(type) ? adopt_parent(&layout, NULL) : type_is_array(type) ? lay_out_array(&layout) : lay_out_defined(&layout);
+    uint64_t buffer[128] = { 0 }; // most layouts need no more scratch memory than this
+    Layout layout = { .type = type,
+                      .draft = *type,
+                      .scratch = { .cursor = (uint8_t *)buffer, .limit = (uint8_t *)(buffer + COUNT_OF(buffer)) },
+                      .repeat = 1,
+                      .err = err };
+    bool ok = type_is_descriptor(type) ? adopt_parent(&layout, NULL)
+              : type_is_array(type)    ? lay_out_array(&layout)
+                                       : lay_out_defined(&layout);
     in_progress = progress.outer;
     if (ok && type->level == LEVEL_SHELL)
         publish(type, &layout.draft);

@@ -4,7 +4,7 @@
 
 static Lock lock;
 static _Thread_local int depth;
-static Arena saved = {.region = REGION_SAVED}, transient = {.region = REGION_TRANSIENT};
+static Arena saved = { .region = REGION_SAVED }, transient = { .region = REGION_TRANSIENT };
 
 int loader_lock(void)
 {
@@ -64,7 +64,8 @@ void *loader_copy(const void *data, size_t size)
 static bool is_mapped_outside_space(uintptr_t word)
 {
     unsigned char resident;
-    return word >> 46 == 1 && mincore((void *)(word & ~(uintptr_t)(PAGE_BYTES - 1)), PAGE_BYTES, &resident) == 0 && (resident & 1);
+    return word >> 46 == 1 && mincore((void *)(word & ~(uintptr_t)(PAGE_BYTES - 1)), PAGE_BYTES, &resident) == 0 &&
+           (resident & 1);
 }
 
 void loader_verify(void)

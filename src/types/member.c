@@ -8,7 +8,9 @@ Type *field_type(Field *field, Error *err)
 {
     Type *type = OBSERVE(field->type);
     if (!type) {
-        SignatureReader reader = signature_reader(field->owner->module, md_blob(type_md(field->owner), COL_FIELD_SIGNATURE, field->token), type_generics(field->owner), err);
+        SignatureReader reader =
+            signature_reader(field->owner->module, md_blob(type_md(field->owner), COL_FIELD_SIGNATURE, field->token),
+                             type_generics(field->owner), err);
         blob_byte(&reader.blob);
         if (!(type = signature_read_type(&reader)))
             return NULL;
@@ -23,7 +25,8 @@ const void *field_data(Field *field, Error *err)
     if (!type)
         return NULL;
     const Metadata *md = type_md(field->owner);
-    Bytes bytes = module_bytes_from(field->owner->module, md_get(md, COL_FIELD_RVA_ADDRESS, md_find(md, COL_FIELD_RVA_FIELD, field->token)));
+    Bytes bytes = module_bytes_from(field->owner->module,
+                                    md_get(md, COL_FIELD_RVA_ADDRESS, md_find(md, COL_FIELD_RVA_FIELD, field->token)));
     if (bytes.size < type_value_size(type) || type_value_has_references(type))
         return FAIL(err, ERROR_BAD_IMAGE, "The data of field '%s' is missing or holds references.", field_name(field));
     return bytes.data;
@@ -37,11 +40,15 @@ Field *type_find_field(Type *type, const char *name)
     return NULL;
 }
 
-const char *method_name(const Method *method) { return method->name ? method->name : md_string(type_md(method->owner), COL_METHOD_NAME, method->token); }
+const char *method_name(const Method *method)
+{
+    return method->name ? method->name : md_string(type_md(method->owner), COL_METHOD_NAME, method->token);
+}
 
 bool method_is_constructor(const Method *method)
 {
-    return (method->attributes & METHOD_RT_SPECIAL_NAME) && (text_equal(method_name(method), ".ctor") || text_equal(method_name(method), ".cctor"));
+    return (method->attributes & METHOD_RT_SPECIAL_NAME) &&
+           (text_equal(method_name(method), ".ctor") || text_equal(method_name(method), ".cctor"));
 }
 
 bool method_is_open(const Method *method)
@@ -52,18 +59,23 @@ bool method_is_open(const Method *method)
     return method->owner->is_open;
 }
 
-Bytes method_signature_blob(const Method *method) { return md_blob(type_md(method->owner), COL_METHOD_SIGNATURE, method->token); }
+Bytes method_signature_blob(const Method *method)
+{
+    return md_blob(type_md(method->owner), COL_METHOD_SIGNATURE, method->token);
+}
 
 Signature *method_signature(Method *method, Error *err)
 {
     Signature *signature = OBSERVE(method->signature);
     if (signature)
         return signature;
-    SignatureReader reader = signature_reader(method_module(method), method_signature_blob(method), method_generics(method), err);
+    SignatureReader reader =
+        signature_reader(method_module(method), method_signature_blob(method), method_generics(method), err);
     if (!(signature = signature_read(&reader, NULL)))
         return NULL;
     if (signature_has_this(signature) == method_is_static(method))
-        return FAIL(err, ERROR_BAD_IMAGE, "The signature of '%s' disagrees with its static flag.", method_display_name(method));
+        return FAIL(err, ERROR_BAD_IMAGE, "The signature of '%s' disagrees with its static flag.",
+                    method_display_name(method));
     PUBLISH(method->signature, signature);
     return signature;
 }
@@ -78,12 +90,14 @@ bool method_read_body(Method *method, Arena *arena, MethodBody *out, Error *err)
 {
     Module *module = method_module(method);
     const Metadata *md = module_md(module);
-    *out = (MethodBody){0};
-    if (!method_has_il(method) || !il_read_body(module_bytes_from(module, md_get(md, COL_METHOD_RVA, method->token)), arena, &out->il))
+    *out = (MethodBody){ 0 };
+    if (!method_has_il(method) ||
+        !il_read_body(module_bytes_from(module, md_get(md, COL_METHOD_RVA, method->token)), arena, &out->il))
         return error_set(err, ERROR_BAD_IMAGE, "Method '%s' has no valid IL body.", method_display_name(method));
     if (!token_row(out->il.locals))
         return true;
-    SignatureReader reader = signature_reader(module, md_blob(md, COL_SIGNATURE_BLOB, out->il.locals), method_generics(method), err);
+    SignatureReader reader =
+        signature_reader(module, md_blob(md, COL_SIGNATURE_BLOB, out->il.locals), method_generics(method), err);
     return signature_read_locals(&reader, arena, out);
 }
 
@@ -114,10 +128,12 @@ static uint32_t array_method_count(const Type *type)
 
 static Method *array_method_new(Type *type, uint32_t index)
 {
-    static const char *const names[] = {"Get", "Set", "Address", ".ctor"};
+    static const char *const names[] = { "Get", "Set", "Address", ".ctor" };
     MethodKind kind = METHOD_ARRAY_GET + min_size(index, ARRAY_ACCESSORS);
     uint32_t indices = kind == METHOD_ARRAY_CONSTRUCTOR ? type->rank * (index - ARRAY_ACCESSORS + 1) : type->rank;
-    Type *result = kind == METHOD_ARRAY_GET ? type->element : kind == METHOD_ARRAY_ADDRESS ? type_byref_to(type->element) : known_type(KNOWN_VOID);
+    Type *result = kind == METHOD_ARRAY_GET       ? type->element
+                   : kind == METHOD_ARRAY_ADDRESS ? type_byref_to(type->element)
+                                                  : known_type(KNOWN_VOID);
     Signature *signature = signature_new(NULL, SIG_HAS_THIS, result, NULL, indices + (kind == METHOD_ARRAY_SET));
     for (uint32_t i = 0; i < signature->count; i++)
         signature->params[i] = i < indices ? known_type(KNOWN_INT32) : type->element;
@@ -146,7 +162,8 @@ uint32_t type_method_count(Type *type)
 {
     if (type_is_descriptor(type))
         return 0;
-    return type_is_array(type) ? array_method_count(type) : md_list(type_md(type), COL_TYPE_DEF_METHODS, type->token).count;
+    return type_is_array(type) ? array_method_count(type)
+                               : md_list(type_md(type), COL_TYPE_DEF_METHODS, type->token).count;
 }
 
 Method *type_method_at(Type *type, uint32_t index)
@@ -196,9 +213,13 @@ static Method *intern_instantiation(Method *definition, TypeList arguments)
         if (method->definition == definition && type_lists_equal(method->arguments, arguments))
             return method;
     Method *method = LOADER_NEW(Method);
-    *method = (Method){.owner = definition->owner, .definition = definition, .arguments = type_list_save(arguments),
-                       .token = definition->token, .index = definition->index, .attributes = definition->attributes,
-                       .impl_attributes = definition->impl_attributes};
+    *method = (Method){ .owner = definition->owner,
+                        .definition = definition,
+                        .arguments = type_list_save(arguments),
+                        .token = definition->token,
+                        .index = definition->index,
+                        .attributes = definition->attributes,
+                        .impl_attributes = definition->impl_attributes };
     table_add(&instantiated_methods, loader_arena(), hash, method);
     return method;
 }
@@ -206,7 +227,8 @@ static Method *intern_instantiation(Method *definition, TypeList arguments)
 Method *method_instantiate(Method *definition, TypeList arguments, Error *err)
 {
     if (definition->arguments.count != arguments.count)
-        return FAIL(err, ERROR_BAD_IMAGE, "Method '%s' was given the wrong number of generic arguments.", method_display_name(definition));
+        return FAIL(err, ERROR_BAD_IMAGE, "Method '%s' was given the wrong number of generic arguments.",
+                    method_display_name(definition));
     return intern_instantiation(definition->definition, arguments);
 }
 

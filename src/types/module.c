@@ -16,11 +16,12 @@ static bool read_file(Bytes bytes, ModuleFile *file, Error *err)
     if (!(file->cli.flags & (CLI_IL_ONLY | CLI_IL_LIBRARY)))
         return error_set(err, ERROR_BAD_IMAGE, "Assemblies that mix IL with native code are not supported.");
     if (!is_supported_machine(file))
-        return error_set(err, ERROR_BAD_IMAGE, "The assembly is built for another processor (machine 0x%04X).", file->image.machine);
+        return error_set(err, ERROR_BAD_IMAGE, "The assembly is built for another processor (machine 0x%04X).",
+                         file->image.machine);
     const uint8_t *metadata = pe_range(&file->image, file->cli.metadata);
     if (!metadata)
         return error_set(err, ERROR_BAD_IMAGE, "The metadata lies outside the file.");
-    if (!md_open((Bytes){metadata, file->cli.metadata.size}, &file->md, err))
+    if (!md_open((Bytes){ metadata, file->cli.metadata.size }, &file->md, err))
         return false;
     if (!md_count(&file->md, TABLE_ASSEMBLY))
         return error_set(err, ERROR_BAD_IMAGE, "The module was expected to contain an assembly manifest.");
@@ -37,7 +38,7 @@ static Module *module_new(const ModuleFile *file)
 
 Module *module_open(Bytes bytes, const char *origin, Error *err)
 {
-    ModuleFile file = {0};
+    ModuleFile file = { 0 };
     if (read_file(bytes, &file, err))
         return module_new(&file);
     error_set(err, err->kind, "Could not load file or assembly '%s'. %s", origin, err->message);
@@ -60,14 +61,15 @@ Module *module_open_file(const char *path, Error *err)
 
 Module *module_create_dynamic(void)
 {
-    ModuleFile file = {0};
+    ModuleFile file = { 0 };
     md_create(&file.md);
     return module_new(&file);
 }
 
 Bytes module_bytes_from(const Module *module, uint32_t rva)
 {
-    return module_is_dynamic(module) ? md_data_from(module_md(module), rva) : pe_bytes_from(&module->file->image, (Rva){rva});
+    return module_is_dynamic(module) ? md_data_from(module_md(module), rva)
+                                     : pe_bytes_from(&module->file->image, (Rva){ rva });
 }
 
 // One to one, so that equal hashes mean equal tokens.
@@ -137,8 +139,10 @@ Token module_find_nested(const Module *module, Token enclosing, MdName name, boo
 // Assembly and AssemblyRef rows have the same columns from the major version on.
 static AssemblyName read_name(const Metadata *md, MdColumn major, Token row)
 {
-    AssemblyName name = {.flags = md_get(md, major + 4, row), .key = md_blob(md, major + 5, row),
-                         .name = md_string(md, major + 6, row), .culture = md_string(md, major + 7, row)};
+    AssemblyName name = { .flags = md_get(md, major + 4, row),
+                          .key = md_blob(md, major + 5, row),
+                          .name = md_string(md, major + 6, row),
+                          .culture = md_string(md, major + 7, row) };
     for (uint32_t part = 0; part < 4; part++)
         name.version[part] = (uint16_t)md_get(md, major + part, row);
     return name;
@@ -152,7 +156,10 @@ AssemblyName module_assembly_name(const Module *module)
     return name;
 }
 
-AssemblyName module_reference_name(const Module *module, Token assembly_ref) { return read_name(module_md(module), COL_ASSEMBLY_REF_MAJOR, assembly_ref); }
+AssemblyName module_reference_name(const Module *module, Token assembly_ref)
+{
+    return read_name(module_md(module), COL_ASSEMBLY_REF_MAJOR, assembly_ref);
+}
 
 static void format_key_token(Text *text, const AssemblyName *name)
 {

@@ -40,7 +40,10 @@ typedef struct Module {
 
 static inline Metadata *module_md(const Module *module) { return &module->file->md; }
 static inline bool module_is_dynamic(const Module *module) { return module_md(module)->writer; }
-static inline const char *module_name(const Module *module) { return md_string(module_md(module), COL_ASSEMBLY_NAME, 1); }
+static inline const char *module_name(const Module *module)
+{
+    return md_string(module_md(module), COL_ASSEMBLY_NAME, 1);
+}
 
 // A module that no context knows yet. `origin` names the bytes in error messages.
 Module *module_open(Bytes bytes, const char *origin, Error *err);

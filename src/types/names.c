@@ -6,7 +6,7 @@
 MdName type_name(const Type *type)
 {
     if (type_is_variable(type))
-        return (MdName){"", md_string(type_md(type), COL_GENERIC_PARAM_NAME, type->token)};
+        return (MdName){ "", md_string(type_md(type), COL_GENERIC_PARAM_NAME, type->token) };
     return md_type_name(type_md(type), type->token);
 }
 
@@ -43,7 +43,8 @@ void type_format_arguments(Text *text, TypeList arguments, unsigned flags)
         text_add(text, i ? "," : "[");
         bool brackets = is_qualified && !type_is_variable(arguments.items[i]);
         text_add(text, brackets ? "[" : "");
-        type_format(text, arguments.items[i], brackets ? flags | NAME_NAMESPACE | NAME_ASSEMBLY : flags & ~(unsigned)NAME_ASSEMBLY);
+        type_format(text, arguments.items[i],
+                    brackets ? flags | NAME_NAMESPACE | NAME_ASSEMBLY : flags & ~(unsigned)NAME_ASSEMBLY);
         text_add(text, brackets ? "]" : "");
     }
     text_add(text, arguments.count ? "]" : "");
@@ -83,7 +84,8 @@ void type_format(Text *text, const Type *type, unsigned flags)
             format_function_pointer(text, type->signature, inner);
     } else {
         format_definition(text, type_md(type), type->token, flags);
-        if ((flags & (NAME_NAMESPACE | NAME_ASSEMBLY)) && !(type_is_generic_definition(type) && (flags & NAME_FULL_INSTANTIATION)))
+        if ((flags & (NAME_NAMESPACE | NAME_ASSEMBLY)) &&
+            !(type_is_generic_definition(type) && (flags & NAME_FULL_INSTANTIATION)))
             type_format_arguments(text, type->arguments, flags);
     }
     if (flags & NAME_ASSEMBLY) {
@@ -127,7 +129,8 @@ bool type_load_failure(Error *err, const Type *type, const char *cause, ...)
     SCOPED_TEXT(assembly);
     module_format_name(&assembly, type->module);
     const char *name = type_display_name(type);
-    error_set(err, ERROR_TYPE_LOAD, "Could not load type '%s' from assembly '%s' because %s.", name, assembly.chars, because);
+    error_set(err, ERROR_TYPE_LOAD, "Could not load type '%s' from assembly '%s' because %s.", name, assembly.chars,
+              because);
     error_set_subject(err, name);
     return false;
 }

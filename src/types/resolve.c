@@ -3,7 +3,8 @@
 
 static void *bad_token(const Module *module, Token token, const char *expected, Error *err)
 {
-    return FAIL(err, ERROR_BAD_IMAGE, "Token 0x%08X in assembly '%s' does not name a %s.", token, module_name(module), expected);
+    return FAIL(err, ERROR_BAD_IMAGE, "Token 0x%08X in assembly '%s' does not name a %s.", token, module_name(module),
+                expected);
 }
 
 bool resolve_type_name(Module *module, MdName name, Type **out, Error *err)
@@ -40,11 +41,12 @@ static Type *resolve_type_ref(Module *module, Token token, Error *err)
     MdName name = md_type_name(md, token);
     Token scope = md_token(md, COL_TYPE_REF_SCOPE, token);
     if (token_table(scope) == TABLE_TYPE_REF) {
-        Type *enclosing = resolve_type(module, scope, (Generics){0}, err);
+        Type *enclosing = resolve_type(module, scope, (Generics){ 0 }, err);
         if (!enclosing)
             return NULL;
         Token nested = module_find_nested(enclosing->module, enclosing->token, name, false);
-        return nested ? type_from_definition(enclosing->module, nested, err) : type_not_found(enclosing->module, name, err);
+        return nested ? type_from_definition(enclosing->module, nested, err)
+                      : type_not_found(enclosing->module, name, err);
     }
     Module *home = token_table(scope) == TABLE_ASSEMBLY_REF ? binder_load_reference(module, scope, err) : module;
     Type *type;
@@ -65,7 +67,8 @@ Type *resolve_type(Module *module, Token token, Generics generics, Error *err)
         return type ? type : module_remember(module, token, resolve_type_ref(module, token, err));
     }
     case TABLE_TYPE_SPEC: {
-        SignatureReader reader = signature_reader(module, md_blob(module_md(module), COL_TYPE_SPEC_SIGNATURE, token), generics, err);
+        SignatureReader reader =
+            signature_reader(module, md_blob(module_md(module), COL_TYPE_SPEC_SIGNATURE, token), generics, err);
         return signature_read_type(&reader);
     }
     default:
@@ -118,8 +121,9 @@ static Method *find_referenced_method(Module *module, Type *definition, const ch
             if (!text_equal(md_string(md, COL_METHOD_NAME, md_list_at(list, i)), name))
                 continue;
             Method *method = type_method_at(type, i);
-            if (signatures_match(signature_reader(module, blob, (Generics){definition->arguments, method->arguments}, err),
-                                 signature_reader(type->module, method_signature_blob(method), method_generics(method), err)))
+            if (signatures_match(
+                    signature_reader(module, blob, (Generics){ definition->arguments, method->arguments }, err),
+                    signature_reader(type->module, method_signature_blob(method), method_generics(method), err)))
                 return method;
         }
     }
@@ -128,7 +132,7 @@ static Method *find_referenced_method(Module *module, Type *definition, const ch
 
 static void *method_not_found(Module *module, Type *owner, const char *name, Bytes blob, Error *err)
 {
-    Arena scratch = {0};
+    Arena scratch = { 0 };
     SCOPED_TEXT(text);
     SignatureReader reader = signature_reader(module, blob, type_generics(owner), err);
     Signature *signature = signature_read(&reader, &scratch);
@@ -191,7 +195,7 @@ static Method *resolve_method_spec(Module *module, Token token, Generics generic
     for (uint32_t i = 0; i < count; i++)
         if (!(arguments[i] = signature_read_type(&reader)))
             return NULL;
-    return method_instantiate(definition, (TypeList){arguments, count}, err);
+    return method_instantiate(definition, (TypeList){ arguments, count }, err);
 }
 
 bool token_is_field(const Module *module, Token token)
@@ -232,7 +236,9 @@ static Field *resolve_field_ref(Module *module, Token token, Generics generics, 
     SignatureReader wanted = signature_reader(module, md_blob(md, COL_MEMBER_REF_SIGNATURE, token), open, err);
     for (Field *field = owner->fields; field < owner->fields + owner->field_count; field++)
         if (text_equal(field_name(field), name) &&
-            signatures_match(wanted, signature_reader(owner->module, md_blob(type_md(owner), COL_FIELD_SIGNATURE, field->token), open, err)))
+            signatures_match(
+                wanted,
+                signature_reader(owner->module, md_blob(type_md(owner), COL_FIELD_SIGNATURE, field->token), open, err)))
             return field;
     return FAIL(err, ERROR_MISSING_FIELD, "Field not found: '%s.%s'.", type_display_name(owner), name);
 }

@@ -21,7 +21,7 @@ typedef struct {
 
 static inline SignatureReader signature_reader(Module *module, Bytes blob, Generics generics, Error *err)
 {
-    return (SignatureReader){blob_reader(blob), module, generics, err};
+    return (SignatureReader){ blob_reader(blob), module, generics, err };
 }
 
 Type *signature_read_type(SignatureReader *reader);

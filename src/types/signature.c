@@ -3,7 +3,8 @@
 
 static void *malformed(SignatureReader *reader)
 {
-    return FAIL(reader->err, ERROR_BAD_IMAGE, "A signature in assembly '%s' is malformed.", module_name(reader->module));
+    return FAIL(reader->err, ERROR_BAD_IMAGE, "A signature in assembly '%s' is malformed.",
+                module_name(reader->module));
 }
 
 static Type *read_handle(SignatureReader *reader)
@@ -29,7 +30,7 @@ static Type *read_instantiation(SignatureReader *reader)
     for (uint32_t i = 0; i < count; i++)
         if (!(arguments[i] = signature_read_type(reader)))
             return NULL;
-    return type_instantiate(definition, (TypeList){arguments, count}, reader->err);
+    return type_instantiate(definition, (TypeList){ arguments, count }, reader->err);
 }
 
 static Type *read_with_element(SignatureReader *reader, ElementType kind)
@@ -40,14 +41,16 @@ static Type *read_with_element(SignatureReader *reader, ElementType kind)
     if (type_is_byref(element))
         return malformed(reader);
     if (kind != ELEMENT_ARRAY)
-        return kind == ELEMENT_PTR ? type_pointer_to(element) : kind == ELEMENT_BYREF ? type_byref_to(element) : type_vector_of(element);
+        return kind == ELEMENT_PTR     ? type_pointer_to(element)
+               : kind == ELEMENT_BYREF ? type_byref_to(element)
+                                       : type_vector_of(element);
     uint32_t rank = blob_array_rank(&reader->blob);
     return rank && rank <= ARRAY_MAX_RANK ? type_array_of(element, rank) : malformed(reader);
 }
 
 static Type *read_function_pointer(SignatureReader *reader)
 {
-    Arena scratch = {0};
+    Arena scratch = { 0 };
     Signature *signature = signature_read(reader, &scratch);
     Type *type = signature ? type_function_pointer(signature) : NULL;
     arena_release(&scratch);
@@ -96,7 +99,9 @@ bool signature_read_modifier(SignatureReader *reader, Type **out, bool *is_requi
         return true;
     blob_byte(&reader->blob);
     *is_required = element == ELEMENT_CMOD_INTERNAL ? blob_byte(&reader->blob) : element == ELEMENT_CMOD_REQD;
-    *out = element == ELEMENT_CMOD_INTERNAL ? read_handle(reader) : resolve_type(reader->module, blob_type_token(&reader->blob), reader->generics, reader->err);
+    *out = element == ELEMENT_CMOD_INTERNAL
+               ? read_handle(reader)
+               : resolve_type(reader->module, blob_type_token(&reader->blob), reader->generics, reader->err);
     return *out;
 }
 
@@ -146,8 +151,9 @@ static bool next_types_match(SignatureReader *a, SignatureReader *b)
     for (;;) {
         Type *first, *second;
         bool first_required = false, second_required = false;
-        if (!signature_read_modifier(a, &first, &first_required) || !signature_read_modifier(b, &second, &second_required) ||
-            first != second || first_required != second_required)
+        if (!signature_read_modifier(a, &first, &first_required) ||
+            !signature_read_modifier(b, &second, &second_required) || first != second ||
+            first_required != second_required)
             return false;
         if (!first)
             break;
@@ -163,8 +169,9 @@ static bool shapes_may_match(BlobReader a, BlobReader b, uint32_t count)
         blob_skip_modifiers(&a);
         blob_skip_modifiers(&b);
         uint8_t first = blob_peek(&a), second = blob_peek(&b);
-        bool is_flexible = first == ELEMENT_VAR || second == ELEMENT_VAR || first == ELEMENT_INTERNAL || second == ELEMENT_INTERNAL ||
-                           first == ELEMENT_CLASS || second == ELEMENT_CLASS || first == ELEMENT_VALUETYPE || second == ELEMENT_VALUETYPE;
+        bool is_flexible = first == ELEMENT_VAR || second == ELEMENT_VAR || first == ELEMENT_INTERNAL ||
+                           second == ELEMENT_INTERNAL || first == ELEMENT_CLASS || second == ELEMENT_CLASS ||
+                           first == ELEMENT_VALUETYPE || second == ELEMENT_VALUETYPE;
         if (first != second && !is_flexible)
             return false;
         blob_skip_type(&a);
@@ -186,7 +193,7 @@ static uint32_t count_fixed_params(BlobReader reader, uint32_t count)
 static SignatureHeader read_comparable_header(BlobReader *reader)
 {
     if (blob_peek(reader) == SIG_FIELD)
-        return (SignatureHeader){.convention = blob_byte(reader)};
+        return (SignatureHeader){ .convention = blob_byte(reader) };
     SignatureHeader header = blob_signature_header(reader);
     if ((header.convention & SIG_KIND_MASK) == SIG_VARARG)
         header.param_count = count_fixed_params(*reader, header.param_count);
@@ -196,7 +203,8 @@ static SignatureHeader read_comparable_header(BlobReader *reader)
 bool signatures_match(SignatureReader a, SignatureReader b)
 {
     if (a.module == b.module && blob_remaining(&a.blob) == blob_remaining(&b.blob) && a.blob.next &&
-        type_lists_equal(a.generics.type, b.generics.type) && !memcmp(a.blob.next, b.blob.next, blob_remaining(&a.blob)))
+        type_lists_equal(a.generics.type, b.generics.type) &&
+        !memcmp(a.blob.next, b.blob.next, blob_remaining(&a.blob)))
         return true;
     SignatureHeader first = read_comparable_header(&a.blob), second = read_comparable_header(&b.blob);
     if (first.convention != second.convention || first.generic_count != second.generic_count ||
@@ -212,5 +220,6 @@ bool method_signatures_match(const Method *a, const Method *b)
 {
     Error ignored;
     return signatures_match(signature_reader(method_module(a), method_signature_blob(a), method_generics(a), &ignored),
-                            signature_reader(method_module(b), method_signature_blob(b), (Generics){b->owner->arguments, a->arguments}, &ignored));
+                            signature_reader(method_module(b), method_signature_blob(b),
+                                             (Generics){ b->owner->arguments, a->arguments }, &ignored));
 }

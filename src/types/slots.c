@@ -3,7 +3,8 @@
 static struct {
     size_t used, capacity;
     VECTOR(Slot) references;
-} scopes[] = {[SCOPE_DOMAIN] = {.used = 8, .capacity = DOMAIN_BLOCK_SIZE}, [SCOPE_THREAD] = {.used = 8, .capacity = THREAD_BLOCK_SIZE}};
+} scopes[] = { [SCOPE_DOMAIN] = { .used = 8, .capacity = DOMAIN_BLOCK_SIZE },
+               [SCOPE_THREAD] = { .used = 8, .capacity = THREAD_BLOCK_SIZE } };
 
 static Slot take(SlotScope scope, size_t size, size_t alignment)
 {
@@ -72,5 +73,5 @@ Slot slot_for_static(Field *field, Error *err)
 SlotList slots_with_references(SlotScope scope)
 {
     LOADER_LOCKED;
-    return (SlotList){scopes[scope].references.items, scopes[scope].references.count};
+    return (SlotList){ scopes[scope].references.items, scopes[scope].references.count };
 }

@@ -34,11 +34,11 @@ static Type *generic_parameter(Module *module, Token row, Token owner)
 TypeList generic_parameters(Module *module, Token owner)
 {
     LOADER_LOCKED;
-    VECTOR(Type *) list = {0};
+    VECTOR(Type *) list = { 0 };
     MdSearch search = md_search(module_md(module), COL_GENERIC_PARAM_OWNER, owner);
     for (Token row; (row = md_next(&search));)
         VECTOR_PUSH(loader_arena(), list, generic_parameter(module, row, owner));
-    return (TypeList){list.items, list.count};
+    return (TypeList){ list.items, list.count };
 }
 
 static ElementType definition_kind(const Module *module, Token type_def)
@@ -63,14 +63,16 @@ Type *type_from_definition(Module *module, Token type_def, Error *err)
         return type;
     const Metadata *md = module_md(module);
     if (!md_is_valid(md, type_def))
-        return FAIL(err, ERROR_BAD_IMAGE, "Assembly '%s' has no type with the token 0x%08X.", module_name(module), type_def);
+        return FAIL(err, ERROR_BAD_IMAGE, "Assembly '%s' has no type with the token 0x%08X.", module_name(module),
+                    type_def);
     type = shell_new(definition_kind(module, type_def), module);
     type->token = type_def;
     type->attributes = md_get(md, COL_TYPE_DEF_FLAGS, type_def);
     type->arguments = generic_parameters(module, type_def);
     type->is_open = type->arguments.count;
     for (uint32_t i = 0; i < type->arguments.count; i++)
-        type->has_variance |= md_get(md, COL_GENERIC_PARAM_FLAGS, type->arguments.items[i]->token) & GENERIC_VARIANCE_MASK;
+        type->has_variance |=
+            md_get(md, COL_GENERIC_PARAM_FLAGS, type->arguments.items[i]->token) & GENERIC_VARIANCE_MASK;
     return module_remember(module, type_def, type);
 }
 
@@ -86,7 +88,10 @@ uint32_t type_list_hash(uint32_t hash, TypeList list)
     return hash;
 }
 
-TypeList type_list_save(TypeList list) { return (TypeList){loader_copy(list.items, list.count * sizeof(Type *)), list.count}; }
+TypeList type_list_save(TypeList list)
+{
+    return (TypeList){ loader_copy(list.items, list.count * sizeof(Type *)), list.count };
+}
 
 static void inherit_from_component(Type *type, const Type *component)
 {
@@ -101,7 +106,8 @@ static bool check_arguments(Type *definition, TypeList arguments, Error *err)
     for (uint32_t i = 0; i < arguments.count; i++) {
         Type *argument = arguments.items[i];
         if (type_is_byref(argument) || type_is_pointer(argument) || argument->kind == ELEMENT_VOID)
-            return type_load_failure(err, definition, "'%s' may not be used as a generic argument", type_display_name(argument));
+            return type_load_failure(err, definition, "'%s' may not be used as a generic argument",
+                                     type_display_name(argument));
         if (argument->nesting >= MAX_NESTING)
             return type_load_failure(err, definition, "its generic arguments nest more than %d deep", MAX_NESTING);
     }
@@ -159,13 +165,18 @@ Signature *signature_new(Arena *arena, uint8_t convention, Type *result, Type *c
 {
     size_t size = sizeof(Signature) + count * sizeof(Type *);
     Signature *signature = arena ? arena_alloc(arena, size) : loader_alloc(size);
-    *signature = (Signature){.convention = convention, .count = (uint16_t)count, .fixed_count = (uint16_t)count, .result = result};
+    *signature = (Signature){
+        .convention = convention, .count = (uint16_t)count, .fixed_count = (uint16_t)count, .result = result
+    };
     if (params && count)
         memcpy(signature->params, params, count * sizeof(Type *));
     return signature;
 }
 
-static TypeList params_of(const Signature *signature) { return (TypeList){(Type **)signature->params, signature->count}; }
+static TypeList params_of(const Signature *signature)
+{
+    return (TypeList){ (Type **)signature->params, signature->count };
+}
 
 Type *type_function_pointer(const Signature *signature)
 {
@@ -176,7 +187,8 @@ Type *type_function_pointer(const Signature *signature)
     uint32_t hash = type_list_hash(hash_pointer(convention, signature->result), params_of(signature));
     TableProbe probe = table_probe(&constructed_types, hash);
     for (Type *type; (type = table_next(&probe));)
-        if (type->signature && type->signature->convention == convention && type->signature->result == signature->result &&
+        if (type->signature && type->signature->convention == convention &&
+            type->signature->result == signature->result &&
             type_lists_equal(params_of(type->signature), params_of(signature)))
             return type;
     Type *type = shell_new(ELEMENT_FNPTR, known_corelib());
@@ -198,8 +210,11 @@ static bool substitute_all(TypeList list, Generics generics, Type **out, Error *
 
 static Type *substitute_function_pointer(const Signature *open, Generics generics, Error *err)
 {
-    Signature *closed = signature_new(NULL, open->convention, type_substitute(open->result, generics, err), NULL, open->count);
-    return closed->result && substitute_all(params_of(open), generics, closed->params, err) ? type_function_pointer(closed) : NULL;
+    Signature *closed =
+        signature_new(NULL, open->convention, type_substitute(open->result, generics, err), NULL, open->count);
+    return closed->result && substitute_all(params_of(open), generics, closed->params, err)
+               ? type_function_pointer(closed)
+               : NULL;
 }
 
 Type *type_substitute(Type *type, Generics generics, Error *err)
@@ -219,5 +234,5 @@ Type *type_substitute(Type *type, Generics generics, Error *err)
     Type *arguments[type->arguments.count];
     if (!substitute_all(type->arguments, generics, arguments, err))
         return NULL;
-    return type_instantiate(type->definition, (TypeList){arguments, type->arguments.count}, err);
+    return type_instantiate(type->definition, (TypeList){ arguments, type->arguments.count }, err);
 }

@@ -1,7 +1,7 @@
-// Types. Each is interned, so types are equal exactly when their pointers are. Every instantiation is a type of its own.
-// A type starts as a shell, which is only an identity; type_lay_out adds its parent, size and fields; type_complete
-// adds its vtable. Interfaces are loaded when first asked for.
-// Threads: any thread may call these. What a level defines never changes once the level is reached.
+// Types. Each is interned, so types are equal exactly when their pointers are. Every instantiation is a type of its
+// own. A type starts as a shell, which is only an identity; type_lay_out adds its parent, size and fields;
+// type_complete adds its vtable. Interfaces are loaded when first asked for. Threads: any thread may call these. What a
+// level defines never changes once the level is reached.
 #pragma once
 #include "types/module.h"
 
@@ -27,21 +27,37 @@ enum {
 
 // The class library's arithmetic assumes this layout: a header, the type word that references point at, then data.
 enum {
-    OBJECT_HEADER_SIZE = 8, OBJECT_DATA_OFFSET = 8, OBJECT_OVERHEAD = 16, OBJECT_MINIMUM_SIZE = 24,
-    LENGTH_OFFSET = 8, STRING_CHARS_OFFSET = 12, ARRAY_DATA_OFFSET = 16, ARRAY_MAX_RANK = 32,
+    OBJECT_HEADER_SIZE = 8,
+    OBJECT_DATA_OFFSET = 8,
+    OBJECT_OVERHEAD = 16,
+    OBJECT_MINIMUM_SIZE = 24,
+    LENGTH_OFFSET = 8,
+    STRING_CHARS_OFFSET = 12,
+    ARRAY_DATA_OFFSET = 16,
+    ARRAY_MAX_RANK = 32,
 };
 
 typedef enum { LEVEL_SHELL, LEVEL_LAID_OUT, LEVEL_COMPLETE } TypeLevel;
 
 // What a value of a type is to the machine.
 typedef enum {
-    SCALAR_VOID, SCALAR_I8, SCALAR_U8, SCALAR_I16, SCALAR_U16, SCALAR_I32, SCALAR_I64, SCALAR_REF, SCALAR_F32, SCALAR_F64,
-    SCALAR_V128, SCALAR_STRUCT,
+    SCALAR_VOID,
+    SCALAR_I8,
+    SCALAR_U8,
+    SCALAR_I16,
+    SCALAR_U16,
+    SCALAR_I32,
+    SCALAR_I64,
+    SCALAR_REF,
+    SCALAR_F32,
+    SCALAR_F64,
+    SCALAR_V128,
+    SCALAR_STRUCT,
 } Scalar;
 
 static inline uint32_t scalar_size(Scalar scalar)
 {
-    static const uint8_t sizes[] = {0, 1, 1, 2, 2, 4, 8, 8, 4, 8, 16, 0};
+    static const uint8_t sizes[] = { 0, 1, 1, 2, 2, 4, 8, 8, 4, 8, 16, 0 };
     return sizes[scalar];
 }
 
@@ -78,10 +94,11 @@ struct Type {
 
     uint32_t *reference_offsets; // from the start of the data, or of an array's element
     uint32_t reference_count;
-    uint32_t data_size; // of the instance fields; for a value type, of a value
+    uint32_t data_size;              // of the instance fields; for a value type, of a value
     Address32 display[DISPLAY_SIZE]; // the ancestor at each depth, this type included
     uint8_t alignment, scalar, leaf_count, nesting;
-    bool is_open, is_flat, is_byref_like, has_variance, has_padding, has_initializer, has_critical_finalizer, interfaces_loaded;
+    bool is_open, is_flat, is_byref_like, has_variance, has_padding, has_initializer, has_critical_finalizer,
+        interfaces_loaded;
     uint16_t index; // of a generic parameter
     Leaf leaves[MAX_LEAVES];
 
@@ -98,21 +115,25 @@ struct Type {
     uint32_t field_count, method_count;
     Slot object_slot, initialized_slot;
 };
-static_assert(offsetof(Type, may_have_interfaces) == 14 && offsetof(Type, parent) == 16 && offsetof(Type, auxiliary) == 32 &&
-                  offsetof(Type, element) == 48 && offsetof(Type, nullable_value_offset) == 56,
+static_assert(offsetof(Type, may_have_interfaces) == 14 && offsetof(Type, parent) == 16 &&
+                  offsetof(Type, auxiliary) == 32 && offsetof(Type, element) == 48 &&
+                  offsetof(Type, nullable_value_offset) == 56,
               "the class library reads a Type as its MethodTable");
 
 struct Signature {
-    uint8_t convention; // SIG_*
-    uint16_t count;     // without `this`
-    uint16_t fixed_count; // those before a vararg sentinel
+    uint8_t convention;         // SIG_*
+    uint16_t count;             // without `this`
+    uint16_t fixed_count;       // those before a vararg sentinel
     bool suppresses_transition; // a native call during which the thread goes on counting as running
     bool may_leave_exception;   // a call into the runtime, which may return with an exception pending
     Type *result;
     Type *params[];
 };
 
-static inline bool signature_has_this(const Signature *signature) { return (signature->convention & (SIG_HAS_THIS | SIG_EXPLICIT_THIS)) == SIG_HAS_THIS; }
+static inline bool signature_has_this(const Signature *signature)
+{
+    return (signature->convention & (SIG_HAS_THIS | SIG_EXPLICIT_THIS)) == SIG_HAS_THIS;
+}
 Signature *signature_new(Arena *arena, uint8_t convention, Type *result, Type *const *params, uint32_t count);
 
 typedef struct {
@@ -136,8 +157,14 @@ TypeList type_list_save(TypeList list);
 // Levels (layout.c, vtable.c, interfaces.c)
 [[nodiscard]] bool type_lay_out_slow(Type *type, Error *err);
 [[nodiscard]] bool type_complete_slow(Type *type, Error *err);
-[[nodiscard]] static inline bool type_lay_out(Type *type, Error *err) { return OBSERVE(type->level) >= LEVEL_LAID_OUT || type_lay_out_slow(type, err); }
-[[nodiscard]] static inline bool type_complete(Type *type, Error *err) { return OBSERVE(type->level) == LEVEL_COMPLETE || type_complete_slow(type, err); }
+[[nodiscard]] static inline bool type_lay_out(Type *type, Error *err)
+{
+    return OBSERVE(type->level) >= LEVEL_LAID_OUT || type_lay_out_slow(type, err);
+}
+[[nodiscard]] static inline bool type_complete(Type *type, Error *err)
+{
+    return OBSERVE(type->level) == LEVEL_COMPLETE || type_complete_slow(type, err);
+}
 // Every interface, inherited ones included. An instantiation's list runs parallel to its definition's.
 TypeList type_interfaces(Type *type);
 TypeList type_constraints(Type *parameter, Arena *arena, Error *err);
@@ -160,28 +187,58 @@ MdName type_name(const Type *type);
 const char *type_display_name(const Type *type);
 
 static inline Metadata *type_md(const Type *type) { return module_md(type->module); }
-static inline Generics type_generics(const Type *type) { return (Generics){.type = type->arguments}; }
-static inline bool type_is_array(const Type *type) { return type->kind == ELEMENT_SZARRAY || type->kind == ELEMENT_ARRAY; }
-static inline bool type_is_variable(const Type *type) { return type->kind == ELEMENT_VAR || type->kind == ELEMENT_MVAR; }
-static inline bool type_is_pointer(const Type *type) { return type->kind == ELEMENT_PTR || type->kind == ELEMENT_FNPTR; }
+static inline Generics type_generics(const Type *type) { return (Generics){ .type = type->arguments }; }
+static inline bool type_is_array(const Type *type)
+{
+    return type->kind == ELEMENT_SZARRAY || type->kind == ELEMENT_ARRAY;
+}
+static inline bool type_is_variable(const Type *type)
+{
+    return type->kind == ELEMENT_VAR || type->kind == ELEMENT_MVAR;
+}
+static inline bool type_is_pointer(const Type *type)
+{
+    return type->kind == ELEMENT_PTR || type->kind == ELEMENT_FNPTR;
+}
 static inline bool type_is_byref(const Type *type) { return type->kind == ELEMENT_BYREF; }
 // Whether the type can have neither members nor instances.
-static inline bool type_is_descriptor(const Type *type) { return type_is_pointer(type) || type_is_byref(type) || type_is_variable(type); }
+static inline bool type_is_descriptor(const Type *type)
+{
+    return type_is_pointer(type) || type_is_byref(type) || type_is_variable(type);
+}
 static inline bool type_is_reference(const Type *type) { return type->kind == ELEMENT_CLASS || type_is_array(type); }
 static inline bool type_is_value(const Type *type) { return !type_is_reference(type) && !type_is_descriptor(type); }
-static inline bool type_is_primitive(const Type *type) { return type_is_value(type) && type->kind != ELEMENT_VALUETYPE; }
+static inline bool type_is_primitive(const Type *type)
+{
+    return type_is_value(type) && type->kind != ELEMENT_VALUETYPE;
+}
 static inline bool type_is_interface(const Type *type) { return type->attributes & TYPEDEF_INTERFACE; }
-static inline bool type_is_generic_definition(const Type *type) { return type->arguments.count && type->definition == type; }
+static inline bool type_is_generic_definition(const Type *type)
+{
+    return type->arguments.count && type->definition == type;
+}
 
 // These need the layout.
-static inline bool type_is_enum(const Type *type) { return type->kind == ELEMENT_VALUETYPE && type->primitive != ELEMENT_VALUETYPE; }
+static inline bool type_is_enum(const Type *type)
+{
+    return type->kind == ELEMENT_VALUETYPE && type->primitive != ELEMENT_VALUETYPE;
+}
 static inline bool type_is_nullable(const Type *type) { return type->nullable_value_offset; }
 static inline bool type_has_references(const Type *type) { return type->flags & TYPE_HAS_REFERENCES; }
 static inline uint32_t type_component_size(const Type *type) { return type->flags & TYPE_COMPONENT_SIZE_MASK; }
 // The size of a variable of the type.
-static inline uint32_t type_value_size(const Type *type) { return type_is_value(type) ? type->data_size : (uint32_t)sizeof(void *); }
-static inline bool type_value_has_references(const Type *type) { return type_is_reference(type) || type_has_references(type); }
-static inline Type *type_without_nullable(Type *type) { return type_is_nullable(type) ? type->arguments.items[0] : type; }
+static inline uint32_t type_value_size(const Type *type)
+{
+    return type_is_value(type) ? type->data_size : (uint32_t)sizeof(void *);
+}
+static inline bool type_value_has_references(const Type *type)
+{
+    return type_is_reference(type) || type_has_references(type);
+}
+static inline Type *type_without_nullable(Type *type)
+{
+    return type_is_nullable(type) ? type->arguments.items[0] : type;
+}
 
 static inline Type *type_ancestor(Type *type, uint32_t depth)
 {
@@ -192,4 +249,7 @@ static inline Type *type_ancestor(Type *type, uint32_t depth)
     return type;
 }
 
-static inline bool type_derives_from(Type *type, const Type *ancestor) { return ancestor->depth <= type->depth && type_ancestor(type, ancestor->depth) == ancestor; }
+static inline bool type_derives_from(Type *type, const Type *ancestor)
+{
+    return ancestor->depth <= type->depth && type_ancestor(type, ancestor->depth) == ancestor;
+}

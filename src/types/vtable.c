@@ -20,21 +20,32 @@ struct VtableLayout {
     uint32_t count;
 };
 
-static Place place_of(const Method *method) { return (Place){method->owner->depth, method->index}; }
-static Method *method_at(Type *type, Place place) { return type_method_at(type_ancestor(type, place.depth), place.index); }
+static Place place_of(const Method *method) { return (Place){ method->owner->depth, method->index }; }
+static Method *method_at(Type *type, Place place)
+{
+    return type_method_at(type_ancestor(type, place.depth), place.index);
+}
 
-static const VtableLayout *layout_of(const Type *type) { return type_is_array(type) ? type->parent->layout : type->definition->layout; }
+static const VtableLayout *layout_of(const Type *type)
+{
+    return type_is_array(type) ? type->parent->layout : type->definition->layout;
+}
 
 uint32_t type_slot_count(const Type *type) { return layout_of(type) ? layout_of(type)->count : 0; }
-Method *type_method_in_slot(Type *type, uint32_t slot) { return method_at(type, layout_of(type)->slots[slot].implementation); }
+Method *type_method_in_slot(Type *type, uint32_t slot)
+{
+    return method_at(type, layout_of(type)->slots[slot].implementation);
+}
 
 uint32_t method_slot(const Method *method)
 {
-    bool has_slot = method->kind == METHOD_DEFINED && method_is_virtual(method) && !method_is_static(method) && !type_is_interface(method->owner);
+    bool has_slot = method->kind == METHOD_DEFINED && method_is_virtual(method) && !method_is_static(method) &&
+                    !type_is_interface(method->owner);
     return has_slot ? layout_of(method->owner)->method_slots[method->index] : NO_SLOT;
 }
 
-static uint32_t find_overridden_slot(Type *type, const VtableLayout *layout, uint32_t inherited, uint32_t index, uint32_t name_hash)
+static uint32_t find_overridden_slot(Type *type, const VtableLayout *layout, uint32_t inherited, uint32_t index,
+                                     uint32_t name_hash)
 {
     for (uint32_t slot = inherited; slot--;) {
         if (layout->slots[slot].name_hash != name_hash)
@@ -50,7 +61,8 @@ static bool override(Type *type, VtableLayout *layout, uint32_t slot, Place body
 {
     Place old = layout->slots[slot].implementation;
     if (old.depth < type->depth && (method_at(type, old)->attributes & METHOD_FINAL))
-        return type_load_failure(err, type, "it overrides the final method '%s'", method_display_name(method_at(type, old)));
+        return type_load_failure(err, type, "it overrides the final method '%s'",
+                                 method_display_name(method_at(type, old)));
     layout->slots[slot].implementation = body;
     return true;
 }
@@ -65,9 +77,9 @@ static bool assign_slots(Type *type, VtableLayout *layout, MdList methods, Error
             continue;
         uint32_t hash = hash_text(md_string(md, COL_METHOD_NAME, md_list_at(methods, i)));
         uint32_t slot = flags & METHOD_NEW_SLOT ? NO_SLOT : find_overridden_slot(type, layout, inherited, i, hash);
-        Place place = {type->depth, i};
+        Place place = { type->depth, i };
         if (slot == NO_SLOT)
-            layout->slots[slot = layout->count++] = (VtableSlot){hash, place, place};
+            layout->slots[slot = layout->count++] = (VtableSlot){ hash, place, place };
         else if (!override(type, layout, slot, place, err))
             return false;
         layout->method_slots[i] = (uint16_t)slot;
@@ -79,7 +91,8 @@ static bool assign_slots(Type *type, VtableLayout *layout, MdList methods, Error
 static bool may_declare_in_ancestor(Type *type, Token declaration)
 {
     const Metadata *md = type_md(type);
-    Token owner = token_table(declaration) == TABLE_METHOD ? md_list_owner(md, COL_TYPE_DEF_METHODS, declaration) : md_token(md, COL_MEMBER_REF_PARENT, declaration);
+    Token owner = token_table(declaration) == TABLE_METHOD ? md_list_owner(md, COL_TYPE_DEF_METHODS, declaration)
+                                                           : md_token(md, COL_MEMBER_REF_PARENT, declaration);
     if (token_table(owner) == TABLE_TYPE_SPEC) {
         BlobReader blob = blob_reader(md_blob(md, COL_TYPE_SPEC_SIGNATURE, owner));
         blob_take(&blob, 2);
@@ -100,21 +113,26 @@ static bool apply_explicit_overrides(Type *type, VtableLayout *layout, Error *er
         if (!may_declare_in_ancestor(type, token))
             continue;
         Method *declaration = resolve_method(type->module, token, type_generics(type), err);
-        Method *body = declaration ? resolve_method(type->module, md_token(md, COL_METHOD_IMPL_BODY, row), type_generics(type), err) : NULL;
+        Method *body = declaration ? resolve_method(type->module, md_token(md, COL_METHOD_IMPL_BODY, row),
+                                                    type_generics(type), err)
+                                   : NULL;
         if (!body)
             return false;
         if (type_is_interface(declaration->owner))
             continue;
-        if (!type_derives_from(type, declaration->owner) || !type_derives_from(type, body->owner) || !method_is_virtual(declaration) || method_is_static(declaration))
+        if (!type_derives_from(type, declaration->owner) || !type_derives_from(type, body->owner) ||
+            !method_is_virtual(declaration) || method_is_static(declaration))
             return type_load_failure(err, type, "it cannot override '%s'", method_display_name(declaration));
-        uint32_t slot = declaration->owner == type ? layout->method_slots[declaration->index] : method_slot(declaration);
+        uint32_t slot =
+            declaration->owner == type ? layout->method_slots[declaration->index] : method_slot(declaration);
         if (!override(type, layout, slot, place_of(body), err))
             return false;
     }
     return true;
 }
 
-// A slot that an ancestor filled with a method of another slot follows that slot's overrides, as covariant returns need.
+// A slot that an ancestor filled with a method of another slot follows that slot's overrides, as covariant returns
+// need.
 static void follow_overrides(Type *type, VtableLayout *layout, uint32_t inherited)
 {
     for (uint32_t slot = inherited; slot--;) {
@@ -138,7 +156,8 @@ static VtableLayout *build_layout(Type *type, Error *err)
     if (inherited + virtuals >= NO_SLOT || type->depth > MAX_DEPTH || methods.count > MAX_METHODS)
         return type_load_failure(err, type, "it has too many methods or ancestors"), NULL;
     VtableLayout *layout = LOADER_NEW(VtableLayout);
-    *layout = (VtableLayout){LOADER_NEW_ARRAY(VtableSlot, inherited + virtuals), LOADER_NEW_ARRAY(uint16_t, methods.count), inherited};
+    *layout = (VtableLayout){ LOADER_NEW_ARRAY(VtableSlot, inherited + virtuals),
+                              LOADER_NEW_ARRAY(uint16_t, methods.count), inherited };
     if (inherited)
         memcpy(layout->slots, parent->slots, inherited * sizeof(VtableSlot));
     if (!assign_slots(type, layout, methods, err) || !apply_explicit_overrides(type, layout, err))
@@ -164,7 +183,8 @@ static void fill_vtable(Type *type)
     uint32_t count = type_slot_count(type);
     if (!count || type->is_open)
         return;
-    if (type->parent && layout_of(type)->slots[method_slot(known_method(KNOWN_OBJECT_FINALIZE))].implementation.depth && !type_is_value(type))
+    if (type->parent && layout_of(type)->slots[method_slot(known_method(KNOWN_OBJECT_FINALIZE))].implementation.depth &&
+        !type_is_value(type))
         type->flags |= TYPE_HAS_FINALIZER;
     if (type->attributes & TYPEDEF_ABSTRACT)
         return;
@@ -183,7 +203,8 @@ bool type_complete_slow(Type *type, Error *err)
     // The class library reads an array's element type through the array's.
     if (type_is_array(type) && !type_lay_out(type->element, err))
         return false;
-    if (type->level != LEVEL_COMPLETE && type->definition == type && token_table(type->token) == TABLE_TYPE_DEF && !complete_definition(type, err))
+    if (type->level != LEVEL_COMPLETE && type->definition == type && token_table(type->token) == TABLE_TYPE_DEF &&
+        !complete_definition(type, err))
         return false;
     if (type->level != LEVEL_COMPLETE) {
         fill_vtable(type);

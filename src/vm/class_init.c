@@ -44,14 +44,17 @@ static Object *wrap_failure(Type *type, Error *err)
     if (!outer || !text)
         return inner;
     // The overload that takes a type name and an exception is the first with two parameters.
-    return call_managed(known_method(KNOWN_TYPE_INITIALIZATION_EXCEPTION_NEW), ARGUMENTS(outer, text, inner), NULL, err) ? outer : inner;
+    return call_managed(known_method(KNOWN_TYPE_INITIALIZATION_EXCEPTION_NEW), ARGUMENTS(outer, text, inner), NULL, err)
+               ? outer
+               : inner;
 }
 
 static bool run(Domain *domain, Initialization *initialization, bool *is_done, Error *err)
 {
     Type *type = initialization->type;
     Method *constructor = type_find_method(type, ".cctor", 0);
-    Object *failure = !constructor || call_managed(constructor, NO_ARGUMENTS, NULL, err) ? NULL : wrap_failure(type, err);
+    Object *failure =
+        !constructor || call_managed(constructor, NO_ARGUMENTS, NULL, err) ? NULL : wrap_failure(type, err);
     Handle *handle = failure ? handle_new(domain->heap, HANDLE_STRONG, failure) : NULL;
     SCOPED_LOCK(&domain->lock);
     initialization->runner = NULL;
@@ -101,13 +104,16 @@ bool class_initialize(Type *type, Error *err)
         return !failure || error_set_thrown(err, failure->target);
     }
     initialization = memory_new(sizeof *initialization);
-    *initialization = (Initialization){.type = type, .runner = thread_current(), .references = 1};
+    *initialization = (Initialization){ .type = type, .runner = thread_current(), .references = 1 };
     table_add(&domain->initializations, NULL, hash_pointer(0, type), initialization);
     lock_release(&domain->lock);
     return run(domain, initialization, is_done, err);
 }
 
-static Type *global_type(Module *module, Error *err) { return type_from_definition(module, token_make(TABLE_TYPE_DEF, 1), err); }
+static Type *global_type(Module *module, Error *err)
+{
+    return type_from_definition(module, token_make(TABLE_TYPE_DEF, 1), err);
+}
 
 bool module_has_initializer(Module *module)
 {
@@ -118,7 +124,10 @@ bool module_has_initializer(Module *module)
     return type && type_lay_out(type, &ignored) && type->has_initializer;
 }
 
-bool module_initialize(Module *module, Error *err) { return !module_has_initializer(module) || class_initialize(global_type(module, err), err); }
+bool module_initialize(Module *module, Error *err)
+{
+    return !module_has_initializer(module) || class_initialize(global_type(module, err), err);
+}
 
 void *static_field_address(Field *field, Error *err)
 {

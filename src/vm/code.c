@@ -52,7 +52,7 @@ void code_install(Code *code, const uint8_t *bytes)
         map = os_reserve(MAX_METHODS * sizeof *map);
     code->start = append(code->method, bytes, code->size, CODE_ALIGNMENT);
     write_perf_map(code);
-    map[map_count] = (MapEntry){address32(code->start), address32(code)};
+    map[map_count] = (MapEntry){ address32(code->start), address32(code) };
     PUBLISH(map_count, map_count + 1);
 }
 
@@ -99,7 +99,8 @@ bool stack_next_managed(StackCursor *cursor)
         last = last->outer;
     do {
         // Only frames of our own are known to be chained.
-        if (cursor->code ? cursor->code->method->is_native_callable : !thread_context.callback_depth && (!last || cursor->frame == last->frame))
+        if (cursor->code ? cursor->code->method->is_native_callable
+                         : !thread_context.callback_depth && (!last || cursor->frame == last->frame))
             return false;
         stack_step(cursor);
     } while (!cursor->code);
@@ -109,7 +110,7 @@ bool stack_next_managed(StackCursor *cursor)
 InlineCursor inline_cursor(const Code *code, const void *pc)
 {
     const CodeSite *site = code_site(code, pc);
-    return (InlineCursor){code, NULL, site->frame, site->il_offset};
+    return (InlineCursor){ code, NULL, site->frame, site->il_offset };
 }
 
 bool inline_next(InlineCursor *cursor)

@@ -38,7 +38,10 @@ void code_install(Code *code, const uint8_t *bytes);
 // Executable memory for a thunk, which has no frame and so needs no entry in the map.
 void *code_install_thunk(const Method *method, const uint8_t *bytes, size_t size);
 // Every address that can be called as a method has that method just before it.
-static inline Method *method_from_entry(const void *entry) { return address32_pointer(read_u32((const uint8_t *)entry - sizeof(Address32))); }
+static inline Method *method_from_entry(const void *entry)
+{
+    return address32_pointer(read_u32((const uint8_t *)entry - sizeof(Address32)));
+}
 
 const Code *code_find(const void *address);
 const CodeSite *code_site(const Code *code, const void *address);
@@ -50,7 +53,7 @@ typedef struct {
     const Code *code;  // NULL for a frame of C
 } StackCursor;
 
-static inline StackCursor stack_cursor(void *frame_address) { return (StackCursor){.frame = frame_address}; }
+static inline StackCursor stack_cursor(void *frame_address) { return (StackCursor){ .frame = frame_address }; }
 void stack_step(StackCursor *cursor);
 // False at the bottom of the stack, or where native code has called back.
 bool stack_next_managed(StackCursor *cursor);

@@ -23,7 +23,8 @@ void domain_populate(Domain *domain)
     // Made without running a constructor, so that start-up compiles nothing for it.
     Object *out_of_memory = object_new(known_completed(known_type_named("System", "OutOfMemoryException")));
     *(int32_t *)field_address(out_of_memory, KNOWN_EXCEPTION_HRESULT) = OUT_OF_MEMORY_HRESULT;
-    gc_store(field_address(out_of_memory, KNOWN_EXCEPTION_MESSAGE), string_from_utf8("Insufficient memory to continue the execution of the program."));
+    gc_store(field_address(out_of_memory, KNOWN_EXCEPTION_MESSAGE),
+             string_from_utf8("Insufficient memory to continue the execution of the program."));
     domain->out_of_memory = handle_new(domain->heap, HANDLE_STRONG, out_of_memory);
     domain_slot_fill(slot_for_static(known_field(KNOWN_STRING_EMPTY), &err), string_intern(string_new(0), true));
 }
@@ -31,7 +32,10 @@ void domain_populate(Domain *domain)
 Object *domain_slot_fill(Slot slot, void *object)
 {
     Object *first = NULL;
-    return __atomic_compare_exchange_n((Object **)domain_slot(slot), &first, object, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE) ? object : first;
+    return __atomic_compare_exchange_n((Object **)domain_slot(slot), &first, object, false, __ATOMIC_ACQ_REL,
+                                       __ATOMIC_ACQUIRE)
+               ? object
+               : first;
 }
 
 void domain_mark_slots(Heap *heap, const uint8_t *block, SlotScope scope)
@@ -82,6 +86,7 @@ void domain_await_finalizers(Domain *domain)
 {
     if (!OBSERVE(domain->finalizer) || domain->finalizer == thread_current())
         return;
-    for (uint32_t request = request_finalization(domain), passes; (int32_t)(request - (passes = OBSERVE(domain->finalizer_passes))) > 0;)
+    for (uint32_t request = request_finalization(domain), passes;
+         (int32_t)(request - (passes = OBSERVE(domain->finalizer_passes))) > 0;)
         WHILE_BLOCKED(os_futex_wait(&domain->finalizer_passes, passes, WAIT_FOREVER));
 }

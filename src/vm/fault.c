@@ -29,7 +29,8 @@ static void on_fault(int signal_number, siginfo_t *info, void *untyped_context)
 {
     greg_t *registers = ((ucontext_t *)untyped_context)->uc_mcontext.gregs;
     uintptr_t address = (uintptr_t)info->si_addr, limit = thread_context.overflow_limit;
-    bool in_managed_code = code_find((void *)registers[REG_RIP]), is_page_fault = info->si_code == SEGV_MAPERR || info->si_code == SEGV_ACCERR;
+    bool in_managed_code = code_find((void *)registers[REG_RIP]),
+         is_page_fault = info->si_code == SEGV_MAPERR || info->si_code == SEGV_ACCERR;
     if (in_managed_code && is_page_fault && address < NULL_AREA_SIZE)
         return redirect_to_throw(registers);
     if ((uintptr_t)registers[REG_RSP] < limit && address < limit && limit - address < OVERFLOW_REACH) {
@@ -41,27 +42,28 @@ static void on_fault(int signal_number, siginfo_t *info, void *untyped_context)
         return;
     }
     fputs("Fatal error.\nSystem.AccessViolationException: Attempted to read or write protected memory. This is often "
-          "an indication that other memory is corrupt.\n", stderr);
-    void *frame[] = {(void *)registers[REG_RBP], (void *)(registers[REG_RIP] + 1)};
+          "an indication that other memory is corrupt.\n",
+          stderr);
+    void *frame[] = { (void *)registers[REG_RBP], (void *)(registers[REG_RIP] + 1) };
     exit_print_stack(frame);
     abort();
 }
 
 void fault_init(void)
 {
-    sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK}, NULL);
+    sigaction(SIGSEGV, &(struct sigaction){ .sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK }, NULL);
     signal(SIGPIPE, SIG_IGN);
 }
 
 void *fault_enter_thread(void)
 {
-    stack_t stack = {.ss_sp = os_reserve(SIGNAL_STACK_SIZE), .ss_size = SIGNAL_STACK_SIZE};
+    stack_t stack = { .ss_sp = os_reserve(SIGNAL_STACK_SIZE), .ss_size = SIGNAL_STACK_SIZE };
     sigaltstack(&stack, NULL);
     return stack.ss_sp;
 }
 
 void fault_leave_thread(void *signal_stack)
 {
-    sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
+    sigaltstack(&(stack_t){ .ss_flags = SS_DISABLE }, NULL);
     os_release(signal_stack, SIGNAL_STACK_SIZE);
 }

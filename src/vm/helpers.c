@@ -38,7 +38,7 @@ static Array *helper_new_general_array(Type *type, const int32_t *arguments, uin
         return new_jagged_array(type, arguments, count);
     if (count == type->rank)
         return array_new_general(type, arguments, NULL);
-    int32_t lengths[ARRAY_MAX_RANK] = {0}, lower_bounds[ARRAY_MAX_RANK] = {0};
+    int32_t lengths[ARRAY_MAX_RANK] = { 0 }, lower_bounds[ARRAY_MAX_RANK] = { 0 };
     for (size_t i = 0; i < type->rank; i++) {
         lower_bounds[i] = arguments[2 * i];
         lengths[i] = arguments[2 * i + 1];
@@ -104,7 +104,8 @@ static void *helper_enter_callback(void) { return thread_enter_callback(domain_d
 
 void *throw_invalid_cast(Type *from, Type *to)
 {
-    return throw_new(ERROR_INVALID_CAST, "Unable to cast object of type '%s' to type '%s'.", type_display_name(from), type_display_name(to));
+    return throw_new(ERROR_INVALID_CAST, "Unable to cast object of type '%s' to type '%s'.", type_display_name(from),
+                     type_display_name(to));
 }
 
 static NORETURN void helper_throw_invalid_cast(Object *object, Type *type)
@@ -123,7 +124,8 @@ static void helper_check_unbox(Object *object, Type *type)
 // These stand in for instructions, so a null address is an exception and not a fault in C.
 static bool are_accessible(const void *first, const void *second, size_t size)
 {
-    return !size || ((uintptr_t)first >= NULL_PAGE_SIZE && (uintptr_t)second >= NULL_PAGE_SIZE) || throw_kind(ERROR_NULL_REFERENCE);
+    return !size || ((uintptr_t)first >= NULL_PAGE_SIZE && (uintptr_t)second >= NULL_PAGE_SIZE) ||
+           throw_kind(ERROR_NULL_REFERENCE);
 }
 
 static void helper_move(void *to, const void *from, size_t size)
@@ -144,11 +146,11 @@ static void helper_fill(void *to, int value, size_t size)
         memset(to, value, size);
 }
 
-#define AS_ROW(id, function, throws) {(const void *)(function), throws},
+#define AS_ROW(id, function, throws) { (const void *)(function), throws },
 static const struct {
     const void *function;
     bool throws;
-} rows[] = {HELPERS(AS_ROW)};
+} rows[] = { HELPERS(AS_ROW) };
 #undef AS_ROW
 
 static const void **table;

@@ -116,7 +116,7 @@ static bool spin_to_enter(Object *object)
 static int32_t enter(Object *object, Deadline deadline, bool ignores_interrupts)
 {
     while (!spin_to_enter(object)) {
-        Parked parked = {.object = object, .thread = thread_current()};
+        Parked parked = { .object = object, .thread = thread_current() };
         if (!park_for_entry(&parked))
             continue;
         __atomic_add_fetch(&contention_count, 1, __ATOMIC_RELAXED);
@@ -171,7 +171,7 @@ bool monitor_exit(Object *object)
 
 int32_t monitor_wait(Object *object, int32_t milliseconds)
 {
-    Parked parked = {.object = object, .thread = thread_current(), .awaits_pulse = true};
+    Parked parked = { .object = object, .thread = thread_current(), .awaits_pulse = true };
     Bucket *bucket = bucket_of(object);
     lock_acquire(&bucket->lock);
     append(bucket, &parked);

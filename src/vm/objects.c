@@ -22,7 +22,9 @@ Object *object_box(Type *type, const void *value)
     if (type_is_reference(type))
         return *(Object *const *)value;
     if (type_is_nullable(type))
-        return *(const bool *)value ? object_box(type->arguments.items[0], (const uint8_t *)value + type->nullable_value_offset) : NULL;
+        return *(const bool *)value
+                   ? object_box(type->arguments.items[0], (const uint8_t *)value + type->nullable_value_offset)
+                   : NULL;
     Error err;
     type = type_is_value(type) ? type : known_type(KNOWN_INTPTR);
     Object *box = type_complete(type, &err) ? object_new(type) : throw_error(&err);
@@ -90,7 +92,8 @@ Array *array_new_general(Type *type, const int32_t *lengths, const int32_t *lowe
         if (lengths[i] < 0)
             return throw_kind(ERROR_OVERFLOW);
         if (lower_bounds && lengths[i] && (int64_t)lower_bounds[i] + lengths[i] - 1 > INT32_MAX)
-            return throw_new(ERROR_ARGUMENT_OUT_OF_RANGE, "Higher indices will exceed Int32.MaxValue because of large lower bound and/or length.");
+            return throw_new(ERROR_ARGUMENT_OUT_OF_RANGE,
+                             "Higher indices will exceed Int32.MaxValue because of large lower bound and/or length.");
         if ((total *= (uint64_t)lengths[i]) > UINT32_MAX || lengths[i] > ARRAY_MAX_LENGTH)
             return too_large();
     }
@@ -103,7 +106,10 @@ Array *array_new_general(Type *type, const int32_t *lengths, const int32_t *lowe
     return array;
 }
 
-String *string_new(size_t length) { return length > STRING_MAX_LENGTH ? throw_out_of_memory() : allocate(known_complete(KNOWN_STRING), length); }
+String *string_new(size_t length)
+{
+    return length > STRING_MAX_LENGTH ? throw_out_of_memory() : allocate(known_complete(KNOWN_STRING), length);
+}
 
 String *string_from_utf16(const void *units, size_t length)
 {
@@ -121,7 +127,7 @@ String *string_from_bytes(Bytes utf8)
     return string;
 }
 
-String *string_from_utf8(const char *text) { return string_from_bytes((Bytes){(const uint8_t *)text, strlen(text)}); }
+String *string_from_utf8(const char *text) { return string_from_bytes((Bytes){ (const uint8_t *)text, strlen(text) }); }
 
 String *string_intern(String *string, bool add)
 {

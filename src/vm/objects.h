@@ -22,29 +22,47 @@ Array *array_from_bytes(Bytes bytes);
 // `lower_bounds` may be NULL.
 Array *array_new_general(Type *type, const int32_t *lengths, const int32_t *lower_bounds);
 static inline Object **array_references(const Array *vector) { return (Object **)vector->data; }
-static inline void array_set(Array *vector, size_t index, const void *reference) { gc_store(&array_references(vector)[index], reference); }
+static inline void array_set(Array *vector, size_t index, const void *reference)
+{
+    gc_store(&array_references(vector)[index], reference);
+}
 
 String *string_new(size_t length);
 String *string_from_utf16(const void *units, size_t length);
 String *string_from_bytes(Bytes utf8);
 String *string_from_utf8(const char *text);
-static inline void text_add_string(Text *text, const String *string) { text_add_utf16(text, string->chars, string->length); }
+static inline void text_add_string(Text *text, const String *string)
+{
+    text_add_utf16(text, string->chars, string->length);
+}
 // The domain's string with the same characters. If there is none, `string` becomes it if `add`, and otherwise NULL.
 String *string_intern(String *string, bool add);
 
-static inline void *field_address(const void *object, KnownField field) { return object_data(object) + known_field(field)->offset; }
+static inline void *field_address(const void *object, KnownField field)
+{
+    return object_data(object) + known_field(field)->offset;
+}
 #define FIELD(T, object, id) (*(T *)field_address(object, KNOWN_##id))
 #define SET_FIELD(object, id, reference) gc_store(field_address(object, KNOWN_##id), reference)
 
 // The class library marks the handles of pointer, byref and generic-parameter types.
 typedef uintptr_t TypeHandle;
 enum { TYPE_HANDLE_DESCRIPTOR_TAG = 2 };
-static inline TypeHandle type_handle(const Type *type) { return (uintptr_t)type | (type && type_is_descriptor(type) ? TYPE_HANDLE_DESCRIPTOR_TAG : 0); }
-static inline Type *type_from_handle(TypeHandle handle) { return (Type *)(handle & ~(uintptr_t)TYPE_HANDLE_DESCRIPTOR_TAG); }
+static inline TypeHandle type_handle(const Type *type)
+{
+    return (uintptr_t)type | (type && type_is_descriptor(type) ? TYPE_HANDLE_DESCRIPTOR_TAG : 0);
+}
+static inline Type *type_from_handle(TypeHandle handle)
+{
+    return (Type *)(handle & ~(uintptr_t)TYPE_HANDLE_DESCRIPTOR_TAG);
+}
 
 // This domain's RuntimeType. NULL with an exception pending if the type cannot be loaded.
 Object *type_object(Type *type);
-static inline Type *type_from_object(const Object *object) { return type_from_handle(FIELD(TypeHandle, object, RUNTIME_TYPE_HANDLE)); }
+static inline Type *type_from_object(const Object *object)
+{
+    return type_from_handle(FIELD(TypeHandle, object, RUNTIME_TYPE_HANDLE));
+}
 // What RuntimeMethodHandle and RuntimeFieldHandle wrap.
 Object *method_handle_object(Method *method);
 Object *field_handle_object(Field *field);
@@ -53,7 +71,7 @@ Object *field_handle_object(Field *field);
 typedef struct {
     const void *items[6];
 } Arguments;
-#define ARGUMENTS(...) ((Arguments){{__VA_ARGS__}})
+#define ARGUMENTS(...) ((Arguments){ { __VA_ARGS__ } })
 #define NO_ARGUMENTS ARGUMENTS(NULL)
 #define INTEGER_ARGUMENT(value) ((const void *)(intptr_t)(value))
 

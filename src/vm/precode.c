@@ -17,7 +17,8 @@ void *method_precode(Method *method)
     if (!OBSERVE(method->precode)) {
         LOADER_LOCKED;
         if (!method->precode) {
-            uint8_t bytes[] = {JUMP_THROUGH(&method->entry), MOVE_TO_R10(address32(method)), JUMP_THROUGH(helper_slot(HELPER_FIXUP))};
+            uint8_t bytes[] = { JUMP_THROUGH(&method->entry), MOVE_TO_R10(address32(method)),
+                                JUMP_THROUGH(helper_slot(HELPER_FIXUP)) };
             uint8_t *precode = code_install_thunk(method, bytes, sizeof bytes);
             if (!method->entry)
                 method->entry = precode + JUMP_SIZE;
@@ -27,7 +28,10 @@ void *method_precode(Method *method)
     return address32_pointer(method->precode);
 }
 
-static bool needs_unboxing(const Method *method) { return method->kind == METHOD_DEFINED && type_is_value(method->owner) && !method_is_static(method); }
+static bool needs_unboxing(const Method *method)
+{
+    return method->kind == METHOD_DEFINED && type_is_value(method->owner) && !method_is_static(method);
+}
 
 void *method_boxed_precode(Method *method)
 {
@@ -36,7 +40,7 @@ void *method_boxed_precode(Method *method)
         return precode;
     LOADER_LOCKED;
     if (!method->unboxing_entry) {
-        uint8_t bytes[] = {ADD_TO_RDI(OBJECT_DATA_OFFSET), JUMP_THROUGH(&method->entry)};
+        uint8_t bytes[] = { ADD_TO_RDI(OBJECT_DATA_OFFSET), JUMP_THROUGH(&method->entry) };
         method->unboxing_entry = address32(code_install_thunk(method, bytes, sizeof bytes));
     }
     return address32_pointer(method->unboxing_entry);
@@ -47,7 +51,7 @@ void *precode_slot_thunk(uint32_t slot)
     static VECTOR(void *) thunks;
     LOADER_LOCKED;
     while (thunks.count <= slot) {
-        uint8_t bytes[] = {MOVE_TO_R10(thunks.count), JUMP_THROUGH(helper_slot(HELPER_SLOT_FIXUP))};
+        uint8_t bytes[] = { MOVE_TO_R10(thunks.count), JUMP_THROUGH(helper_slot(HELPER_SLOT_FIXUP)) };
         VECTOR_PUSH(loader_arena(), thunks, code_install_thunk(NULL, bytes, sizeof bytes));
     }
     return thunks.items[slot];

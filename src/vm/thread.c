@@ -34,7 +34,8 @@ int32_t thread_context_offset(void)
 Thread *thread_new(Domain *domain)
 {
     Thread *thread = memory_new(sizeof *thread);
-    *thread = (Thread){.domain = domain, .state = THREAD_UNSTARTED, .references = 1, .exited = wait_event_new(true, false)};
+    *thread =
+        (Thread){ .domain = domain, .state = THREAD_UNSTARTED, .references = 1, .exited = wait_event_new(true, false) };
     SCOPED_LOCK(&registry_lock);
     thread->id = free_ids.count ? free_ids.items[--free_ids.count] : ++last_id;
     return thread;
@@ -52,7 +53,10 @@ void thread_release(Thread *thread)
     free(thread);
 }
 
-static bool counts_as_foreground(uint32_t state) { return !(state & (THREAD_BACKGROUND | THREAD_UNSTARTED | THREAD_STOPPED)); }
+static bool counts_as_foreground(uint32_t state)
+{
+    return !(state & (THREAD_BACKGROUND | THREAD_UNSTARTED | THREAD_STOPPED));
+}
 
 static void change_state(Thread *thread, uint32_t set, uint32_t clear)
 {
@@ -94,9 +98,13 @@ static void find_stack(ThreadContext *context)
 void thread_attach(Thread *thread)
 {
     ThreadContext *context = &thread_context;
-    *context = (ThreadContext){.domain = thread->domain, .thread = thread, .statics = thread->domain->statics,
-                               .thread_statics = os_reserve(THREAD_BLOCK_SIZE), .allocator.heap = thread->domain->heap,
-                               .lock_id = monitor_lock_id(thread->id), .signal_stack = fault_enter_thread()};
+    *context = (ThreadContext){ .domain = thread->domain,
+                                .thread = thread,
+                                .statics = thread->domain->statics,
+                                .thread_statics = os_reserve(THREAD_BLOCK_SIZE),
+                                .allocator.heap = thread->domain->heap,
+                                .lock_id = monitor_lock_id(thread->id),
+                                .signal_stack = fault_enter_thread() };
     find_stack(context);
     change_state(thread, 0, THREAD_UNSTARTED);
     SCOPED_LOCK(&list_lock);
@@ -127,7 +135,7 @@ static void detach(UNUSED void *key_value)
     lock_release(&list_lock);
     os_release(context->thread_statics, THREAD_BLOCK_SIZE);
     fault_leave_thread(context->signal_stack);
-    *context = (ThreadContext){0};
+    *context = (ThreadContext){ 0 };
     change_state(thread, THREAD_STOPPED, 0);
     wait_event_set(thread->exited, true);
     thread_release(thread);
@@ -152,13 +160,15 @@ static void *run_launched(void *argument)
 bool thread_start(Thread *thread, size_t stack_size, void (*main)(void), Error *err)
 {
     Launch *launch = memory_new(sizeof *launch);
-    *launch = (Launch){thread, main};
+    *launch = (Launch){ thread, main };
     __atomic_add_fetch(&thread->references, 1, __ATOMIC_RELAXED);
     change_state(thread, 0, THREAD_UNSTARTED);
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    pthread_attr_setstacksize(&attributes, align_up(max_size(stack_size ? stack_size : DEFAULT_STACK_SIZE, STACK_HEADROOM), PAGE_BYTES) + STACK_HEADROOM);
+    pthread_attr_setstacksize(
+        &attributes,
+        align_up(max_size(stack_size ? stack_size : DEFAULT_STACK_SIZE, STACK_HEADROOM), PAGE_BYTES) + STACK_HEADROOM);
     pthread_t id;
     int failure = pthread_create(&id, &attributes, run_launched, launch);
     pthread_attr_destroy(&attributes);
@@ -242,7 +252,11 @@ void *thread_enter_callback(Domain *domain)
     return blocked_sp;
 }
 
-void thread_leave_callback(void *blocked_sp) { thread_context.callback_depth--; PUBLISH(thread_context.blocked_sp, blocked_sp); }
+void thread_leave_callback(void *blocked_sp)
+{
+    thread_context.callback_depth--;
+    PUBLISH(thread_context.blocked_sp, blocked_sp);
+}
 
 void threads_stop(UNUSED Heap *heap)
 {
@@ -256,7 +270,8 @@ void threads_stop(UNUSED Heap *heap)
     if (attached != self || self->next)
         os_fence_all_threads();
     for (Thread *thread = attached; thread; thread = thread->next)
-        for (int spin = 0; thread != self && !(thread->context->scan_from = OBSERVE(thread->context->blocked_sp)); spin++)
+        for (int spin = 0; thread != self && !(thread->context->scan_from = OBSERVE(thread->context->blocked_sp));
+             spin++)
             spin < SPINS_BEFORE_YIELD ? __builtin_ia32_pause() : (void)sched_yield();
 }
 

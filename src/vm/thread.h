@@ -13,10 +13,10 @@ typedef struct Thread Thread;
 // Generated code reaches this through fs.
 typedef struct ThreadContext {
     uintptr_t stack_limit;
-    void *blocked_sp;       // NULL while running
-    Object *pending;        // thrown by C code; raised when control returns to managed code
+    void *blocked_sp;        // NULL while running
+    Object *pending;         // thrown by C code; raised when control returns to managed code
     uintptr_t slow_argument; // the second argument of a slow-path helper
-    void *registers[5];     // the callee-saved ones, while blocked in C
+    void *registers[5];      // the callee-saved ones, while blocked in C
     uint8_t *statics, *thread_statics;
     Allocator allocator;
     uint32_t lock_id; // this thread's id as a monitor's lock word holds it
@@ -29,8 +29,10 @@ typedef struct ThreadContext {
     uint32_t callback_depth;
     bool keeps_next_trace;
 } ThreadContext;
-static_assert(offsetof(ThreadContext, stack_limit) == CONTEXT_STACK_LIMIT && offsetof(ThreadContext, blocked_sp) == CONTEXT_BLOCKED_SP &&
-                  offsetof(ThreadContext, pending) == CONTEXT_PENDING && offsetof(ThreadContext, slow_argument) == CONTEXT_SLOW_ARGUMENT &&
+static_assert(offsetof(ThreadContext, stack_limit) == CONTEXT_STACK_LIMIT &&
+                  offsetof(ThreadContext, blocked_sp) == CONTEXT_BLOCKED_SP &&
+                  offsetof(ThreadContext, pending) == CONTEXT_PENDING &&
+                  offsetof(ThreadContext, slow_argument) == CONTEXT_SLOW_ARGUMENT &&
                   offsetof(ThreadContext, registers) == CONTEXT_REGISTERS && offsetof(Type, cache) == TYPE_CACHE_OFFSET,
               "stubs.S relies on these");
 
@@ -76,10 +78,10 @@ size_t threads_allocated_bytes(void);
 void thread_block(void);
 void thread_unblock(void);
 #define WHILE_BLOCKED(statement) \
-    do { \
-        thread_block(); \
-        statement; \
-        thread_unblock(); \
+    do {                         \
+        thread_block();          \
+        statement;               \
+        thread_unblock();        \
     } while (0)
 
 // The slow path of a poll.

@@ -77,7 +77,8 @@ Object *exception_from_error(Error *err)
     if (nesting == MAX_NESTING)
         fatal("%s: %s", error_exception_name(err->kind), err->message);
     thread_context.pending = NULL;
-    Type *type = known_completed(known_type_named(error_exception_namespace(err->kind), error_exception_name(err->kind)));
+    Type *type =
+        known_completed(known_type_named(error_exception_namespace(err->kind), error_exception_name(err->kind)));
     Object *exception = object_new(type);
     Error failure;
     nesting++;
@@ -107,14 +108,17 @@ static bool call_code(void *code, const Arguments *arguments, void *result, Erro
 {
     if (!code)
         return false;
-    Boundary boundary = {0};
+    Boundary boundary = { 0 };
     void *value = call(code, arguments, &boundary);
     if (result)
         *(void **)result = boundary.caught ? NULL : value;
     return !boundary.caught || error_set_thrown(err, boundary.caught);
 }
 
-bool call_managed(Method *method, Arguments arguments, void *result, Error *err) { return call_code(method_prepare(method, err), &arguments, result, err); }
+bool call_managed(Method *method, Arguments arguments, void *result, Error *err)
+{
+    return call_code(method_prepare(method, err), &arguments, result, err);
+}
 
 bool call_virtual(Method *method, Arguments arguments, void *result, Error *err)
 {
@@ -124,7 +128,7 @@ bool call_virtual(Method *method, Arguments arguments, void *result, Error *err)
 
 void *call_outermost(Method *method, Arguments arguments)
 {
-    Boundary boundary = {.is_outermost = true};
+    Boundary boundary = { .is_outermost = true };
     void *result = call(method_precode(method), &arguments, &boundary);
     if (boundary.caught)
         abort(); // it was reported in the first pass

@@ -41,7 +41,8 @@ static void flush_trace(Tracer *tracer)
 {
     Array *trace = tracer->count ? copy_trace(tracer->exception, tracer->count) : NULL;
     if (trace)
-        memcpy((uint64_t *)trace->data + trace->length - tracer->count, tracer->addresses, tracer->count * sizeof(uint64_t));
+        memcpy((uint64_t *)trace->data + trace->length - tracer->count, tracer->addresses,
+               tracer->count * sizeof(uint64_t));
     tracer->count = 0;
 }
 
@@ -61,9 +62,10 @@ static bool at_boundary(const StackCursor *cursor)
 
 static bool run_filter(const StackCursor *cursor, const CodeClause *clause, Object *exception)
 {
-    Boundary boundary = {.outer = thread_context.boundary};
+    Boundary boundary = { .outer = thread_context.boundary };
     thread_context.boundary = &boundary;
-    int32_t verdict = stub_call_filter(cursor->code->start + clause->filter_offset, cursor->frame, &boundary, exception);
+    int32_t verdict =
+        stub_call_filter(cursor->code->start + clause->filter_offset, cursor->frame, &boundary, exception);
     thread_context.boundary = boundary.outer;
     return !boundary.caught && verdict; // an exception inside a filter counts as a refusal
 }
@@ -71,9 +73,11 @@ static bool run_filter(const StackCursor *cursor, const CodeClause *clause, Obje
 // The region of this frame whose handler takes the exception, if any.
 static uint32_t find_handler(const StackCursor *cursor, Tracer *tracer)
 {
-    for (uint32_t region = code_site(cursor->code, cursor->pc)->region; region; region = cursor->code->clauses[region - 1].outer) {
+    for (uint32_t region = code_site(cursor->code, cursor->pc)->region; region;
+         region = cursor->code->clauses[region - 1].outer) {
         const CodeClause *clause = &cursor->code->clauses[region - 1];
-        if (clause->kind == CLAUSE_CATCH && dispatch_can_cast(tracer->exception->type, address32_pointer(clause->catch_type)))
+        if (clause->kind == CLAUSE_CATCH &&
+            dispatch_can_cast(tracer->exception->type, address32_pointer(clause->catch_type)))
             return region;
         if (clause->kind == CLAUSE_FILTER) {
             flush_trace(tracer);
@@ -84,7 +88,10 @@ static uint32_t find_handler(const StackCursor *cursor, Tracer *tracer)
     return REGION_NONE;
 }
 
-static uintptr_t make_target(const StackCursor *cursor, uint32_t region) { return (uintptr_t)cursor->frame << REGION_BITS | region; }
+static uintptr_t make_target(const StackCursor *cursor, uint32_t region)
+{
+    return (uintptr_t)cursor->frame << REGION_BITS | region;
+}
 
 static uintptr_t first_pass(StackCursor cursor, Object *exception, bool skips_first_frame)
 {
@@ -120,7 +127,8 @@ static NORETURN void second_pass(StackCursor cursor, Object *exception, uintptr_
     for (stack_step(&cursor); !at_boundary(&cursor); stack_step(&cursor)) {
         for (uint32_t region = cursor.code ? code_site(cursor.code, cursor.pc)->region : REGION_NONE; region;) {
             const CodeClause *clause = &cursor.code->clauses[region - 1];
-            if (clause->kind == CLAUSE_FINALLY || clause->kind == CLAUSE_FAULT || make_target(&cursor, region) == target)
+            if (clause->kind == CLAUSE_FINALLY || clause->kind == CLAUSE_FAULT ||
+                make_target(&cursor, region) == target)
                 stub_land(cursor.code->start + clause->landing_offset, cursor.frame, target, exception);
             region = clause->outer;
         }
@@ -142,7 +150,8 @@ static void raise_first_chance(Object *exception)
     is_raising = true;
     if (args && call_managed(known_method(KNOWN_APP_DOMAIN_CURRENT), NO_ARGUMENTS, &sender, &ignored)) {
         SET_FIELD(args, FIRST_CHANCE_EXCEPTION, exception);
-        if (!call_managed(type_find_method(handler->type, "Invoke", 2), ARGUMENTS(handler, sender, args), NULL, &ignored))
+        if (!call_managed(type_find_method(handler->type, "Invoke", 2), ARGUMENTS(handler, sender, args), NULL,
+                          &ignored))
             exit_report_unhandled(exception_from_error(&ignored)), abort();
     }
     is_raising = false;
@@ -178,7 +187,9 @@ static Object *as_exception(Object *thrown)
     Object *wrapper = thrown ? object_new(known_complete(KNOWN_WRAPPED_EXCEPTION)) : throw_kind(ERROR_NULL_REFERENCE);
     if (!wrapper)
         return take_pending();
-    return call_managed(known_method(KNOWN_WRAPPED_EXCEPTION_NEW), ARGUMENTS(wrapper, thrown), NULL, &err) ? wrapper : exception_from_error(&err);
+    return call_managed(known_method(KNOWN_WRAPPED_EXCEPTION_NEW), ARGUMENTS(wrapper, thrown), NULL, &err)
+               ? wrapper
+               : exception_from_error(&err);
 }
 
 void exception_throw(Object *exception)
@@ -204,4 +215,7 @@ void exception_throw_kind(ErrorKind kind)
     dispatch(__builtin_frame_address(0), take_pending(), false);
 }
 
-void exception_resume(Object *exception, uintptr_t target) { second_pass(stack_cursor(__builtin_frame_address(0)), exception, target); }
+void exception_resume(Object *exception, uintptr_t target)
+{
+    second_pass(stack_cursor(__builtin_frame_address(0)), exception, target);
+}

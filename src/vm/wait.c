@@ -28,7 +28,7 @@ static Lock lock;
 static WaitObject *object_new(WaitKind kind, int32_t count, int32_t maximum)
 {
     WaitObject *object = memory_new(sizeof *object);
-    *object = (WaitObject){.kind = kind, .count = count, .maximum = maximum, .references = 1};
+    *object = (WaitObject){ .kind = kind, .count = count, .maximum = maximum, .references = 1 };
     return object;
 }
 
@@ -46,7 +46,10 @@ void wait_object_release(WaitObject *object)
     release_locked(object);
 }
 
-static bool is_ready(const WaitObject *object, const Thread *thread) { return object->kind == MUTEX ? !object->owner || object->owner == thread : object->count > 0; }
+static bool is_ready(const WaitObject *object, const Thread *thread)
+{
+    return object->kind == MUTEX ? !object->owner || object->owner == thread : object->count > 0;
+}
 
 static int32_t consume(WaitObject *object, Thread *thread)
 {
@@ -80,7 +83,7 @@ static bool try_satisfy(Waiter *waiter)
 
 static void wake_waiters(WaitObject *object)
 {
-    FOR_EACH(entry, object->waiters) {
+    FOR_EACH (entry, object->waiters) {
         Waiter *waiter = *entry;
         if (!waiter->is_satisfied && try_satisfy(waiter)) {
             PUBLISH(waiter->is_satisfied, true);
@@ -89,7 +92,10 @@ static void wake_waiters(WaitObject *object)
     }
 }
 
-WaitObject *wait_event_new(bool is_manual_reset, bool is_set) { return object_new(is_manual_reset ? MANUAL_EVENT : AUTO_EVENT, is_set, 1); }
+WaitObject *wait_event_new(bool is_manual_reset, bool is_set)
+{
+    return object_new(is_manual_reset ? MANUAL_EVENT : AUTO_EVENT, is_set, 1);
+}
 WaitObject *wait_semaphore_new(int32_t count, int32_t maximum) { return object_new(SEMAPHORE, count, maximum); }
 
 WaitObject *wait_mutex_new(bool is_owned)
@@ -123,7 +129,7 @@ bool wait_semaphore_post(WaitObject *semaphore, int32_t count, int32_t *previous
 static void disown(WaitObject *mutex)
 {
     Thread *owner = mutex->owner;
-    FOR_EACH(owned, owner->owned_mutexes)
+    FOR_EACH (owned, owner->owned_mutexes)
         if (*owned == mutex)
             *owned = owner->owned_mutexes.items[--owner->owned_mutexes.count];
     mutex->owner = NULL;
@@ -174,7 +180,8 @@ static void dequeue(WaitObject *object, const Waiter *waiter)
     uint32_t index = 0;
     while (object->waiters.items[index] != waiter)
         index++;
-    memmove(object->waiters.items + index, object->waiters.items + index + 1, (--object->waiters.count - index) * sizeof(Waiter *));
+    memmove(object->waiters.items + index, object->waiters.items + index + 1,
+            (--object->waiters.count - index) * sizeof(Waiter *));
     release_locked(object);
 }
 
@@ -182,7 +189,7 @@ int32_t wait_for(WaitObject *const *objects, uint32_t count, WaitOptions options
 {
     if (!options.ignores_interrupts && thread_take_interrupt())
         return WAIT_INTERRUPTED;
-    Waiter waiter = {.thread = thread_current(), .objects = objects, .count = count, .needs_all = options.needs_all};
+    Waiter waiter = { .thread = thread_current(), .objects = objects, .count = count, .needs_all = options.needs_all };
     SCOPED_LOCK(&lock);
     if (try_satisfy(&waiter))
         return waiter.result;
@@ -191,7 +198,8 @@ int32_t wait_for(WaitObject *const *objects, uint32_t count, WaitOptions options
     for (uint32_t i = 0; i < count; i++)
         enqueue(objects[i], &waiter, options.jumps_queue);
     lock_release(&lock);
-    int32_t outcome = thread_sleep_until(&waiter.is_satisfied, deadline_after(options.milliseconds), options.ignores_interrupts);
+    int32_t outcome =
+        thread_sleep_until(&waiter.is_satisfied, deadline_after(options.milliseconds), options.ignores_interrupts);
     lock_acquire(&lock);
     for (uint32_t i = 0; i < count; i++)
         dequeue(objects[i], &waiter);
@@ -200,7 +208,10 @@ int32_t wait_for(WaitObject *const *objects, uint32_t count, WaitOptions options
     return waiter.is_satisfied ? waiter.result : outcome;
 }
 
-Deadline deadline_after(int32_t milliseconds) { return milliseconds < 0 ? UINT64_MAX : os_nanoseconds() + (uint64_t)milliseconds * 1000000; }
+Deadline deadline_after(int32_t milliseconds)
+{
+    return milliseconds < 0 ? UINT64_MAX : os_nanoseconds() + (uint64_t)milliseconds * 1000000;
+}
 
 int64_t deadline_remaining(Deadline deadline)
 {

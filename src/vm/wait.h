@@ -4,7 +4,13 @@
 
 typedef struct WaitObject WaitObject;
 
-enum { WAIT_SIGNALLED = 0, WAIT_ABANDONED = 0x80, WAIT_TIMED_OUT = 0x102, WAIT_INTERRUPTED = -1, WAIT_MAX_OBJECTS = 64 };
+enum {
+    WAIT_SIGNALLED = 0,
+    WAIT_ABANDONED = 0x80,
+    WAIT_TIMED_OUT = 0x102,
+    WAIT_INTERRUPTED = -1,
+    WAIT_MAX_OBJECTS = 64
+};
 
 WaitObject *wait_event_new(bool is_manual_reset, bool is_set);
 WaitObject *wait_semaphore_new(int32_t count, int32_t maximum);

@@ -6,21 +6,21 @@ Location abi_next_on_stack(Abi *abi, IrType type)
 {
     uint32_t size = type == IR_V128 ? 16 : EIGHTBYTE, offset = (uint32_t)align_up(abi->stack_bytes, size);
     abi->stack_bytes = offset + size;
-    return (Location){ON_STACK, offset};
+    return (Location){ ON_STACK, offset };
 }
 
 Location abi_next_argument(Abi *abi, IrType type)
 {
-    static const uint8_t integers[INTEGER_ARGUMENT_REGISTERS] = {RDI, RSI, RDX, RCX, R8, R9};
+    static const uint8_t integers[INTEGER_ARGUMENT_REGISTERS] = { RDI, RSI, RDX, RCX, R8, R9 };
     if (ir_is_integer(type) ? abi->integers == INTEGER_ARGUMENT_REGISTERS : abi->vectors == VECTOR_ARGUMENT_REGISTERS)
         return abi_next_on_stack(abi, type);
-    return (Location){.reg = ir_is_integer(type) ? integers[abi->integers++] : (uint8_t)(XMM0 + abi->vectors++)};
+    return (Location){ .reg = ir_is_integer(type) ? integers[abi->integers++] : (uint8_t)(XMM0 + abi->vectors++) };
 }
 
 Location abi_next_result(Abi *abi, IrType type)
 {
-    static const uint8_t integers[INTEGER_RESULT_REGISTERS] = {RAX, RDX, RCX};
-    return (Location){.reg = ir_is_integer(type) ? integers[abi->integers++] : (uint8_t)(XMM0 + abi->vectors++)};
+    static const uint8_t integers[INTEGER_RESULT_REGISTERS] = { RAX, RDX, RCX };
+    return (Location){ .reg = ir_is_integer(type) ? integers[abi->integers++] : (uint8_t)(XMM0 + abi->vectors++) };
 }
 
 bool abi_passes_as_leaves(const Type *type) { return type->is_flat && type->leaf_count <= MAX_ARGUMENT_LEAVES; }
@@ -30,7 +30,8 @@ bool abi_returns_as_leaves(const Type *type)
     uint32_t integers = 0;
     for (uint32_t i = 0; i < type->leaf_count; i++)
         integers += ir_is_integer(scalar_ir_type(type->leaves[i].scalar));
-    return type->is_flat && integers <= INTEGER_RESULT_REGISTERS && type->leaf_count - integers <= VECTOR_RESULT_REGISTERS;
+    return type->is_flat && integers <= INTEGER_RESULT_REGISTERS &&
+           type->leaf_count - integers <= VECTOR_RESULT_REGISTERS;
 }
 
 // Notes which eightbytes hold integers and which hold floats. Fails if a field is misaligned.
@@ -59,10 +60,10 @@ static bool survey(Type *type, uint32_t offset, bool has_integer[2], bool has_fl
 
 NativeClass abi_classify_native(Type *type)
 {
-    bool has_integer[2] = {false}, has_float[2] = {false};
+    bool has_integer[2] = { false }, has_float[2] = { false };
     if (type->data_size > 2 * EIGHTBYTE || !survey(type, 0, has_integer, has_float))
-        return (NativeClass){0};
-    NativeClass class = {.count = type->data_size > EIGHTBYTE ? 2 : 1};
+        return (NativeClass){ 0 };
+    NativeClass class = { .count = type->data_size > EIGHTBYTE ? 2 : 1 };
     for (uint32_t i = 0; i < class.count; i++)
         class.types[i] = has_float[i] && !has_integer[i] ? IR_F64 : IR_I64;
     return class;
@@ -71,5 +72,6 @@ NativeClass abi_classify_native(Type *type)
 bool abi_has_registers_for(const Abi *abi, NativeClass class)
 {
     uint32_t integers = (class.types[0] == IR_I64) + (class.types[1] == IR_I64);
-    return class.count && abi->integers + integers <= INTEGER_ARGUMENT_REGISTERS && abi->vectors + class.count - integers <= VECTOR_ARGUMENT_REGISTERS;
+    return class.count && abi->integers + integers <= INTEGER_ARGUMENT_REGISTERS &&
+           abi->vectors + class.count - integers <= VECTOR_ARGUMENT_REGISTERS;
 }

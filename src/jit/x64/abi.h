@@ -4,10 +4,38 @@
 #pragma once
 #include "jit/ir.h"
 
-typedef enum { RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI, R8, R9, R10, R11, R12, R13, R14, R15, XMM0, XMM1, XMM14 = XMM0 + 14, XMM15, REGISTER_COUNT, NO_REGISTER = ON_STACK } Register;
+typedef enum {
+    RAX,
+    RCX,
+    RDX,
+    RBX,
+    RSP,
+    RBP,
+    RSI,
+    RDI,
+    R8,
+    R9,
+    R10,
+    R11,
+    R12,
+    R13,
+    R14,
+    R15,
+    XMM0,
+    XMM1,
+    XMM14 = XMM0 + 14,
+    XMM15,
+    REGISTER_COUNT,
+    NO_REGISTER = ON_STACK
+} Register;
 
 enum { CALLEE_SAVED = 1 << RBX | 1 << R12 | 1 << R13 | 1 << R14 | 1 << R15 };
-enum { INTEGER_ARGUMENT_REGISTERS = 6, VECTOR_ARGUMENT_REGISTERS = 8, INTEGER_RESULT_REGISTERS = 3, VECTOR_RESULT_REGISTERS = 2 };
+enum {
+    INTEGER_ARGUMENT_REGISTERS = 6,
+    VECTOR_ARGUMENT_REGISTERS = 8,
+    INTEGER_RESULT_REGISTERS = 3,
+    VECTOR_RESULT_REGISTERS = 2
+};
 
 static inline bool register_is_vector(Register reg) { return reg >= XMM0; }
 

@@ -1,6 +1,14 @@
 #include "jit/x64/assembler.h"
 
-enum { UNBOUND = UINT32_MAX, LONGEST_INSTRUCTION = 16, FS_PREFIX = 0x64, OPERAND_SIZE_PREFIX = 0x66, REX = 0x40, NO_INDEX = 4, NO_BASE = 5 };
+enum {
+    UNBOUND = UINT32_MAX,
+    LONGEST_INSTRUCTION = 16,
+    FS_PREFIX = 0x64,
+    OPERAND_SIZE_PREFIX = 0x66,
+    REX = 0x40,
+    NO_INDEX = 4,
+    NO_BASE = 5
+};
 
 static void make_room(Assembler *a)
 {
@@ -25,13 +33,14 @@ void asm_byte(Assembler *a, uint8_t byte) { asm_bytes(a, byte, 1); }
 
 static void put_label(Assembler *a, Label label, uint32_t end)
 {
-    VECTOR_PUSH(a->arena, a->fixups, {a->size, end, label});
+    VECTOR_PUSH(a->arena, a->fixups, { a->size, end, label });
     asm_bytes(a, 0, 4);
 }
 
 static void put_operand(Assembler *a, unsigned reg, Operand operand, uint32_t immediate_size)
 {
-    unsigned field = (reg & 7) << 3, base = operand.base & 7, index = operand.index == NO_REGISTER ? NO_INDEX : operand.index & 7;
+    unsigned field = (reg & 7) << 3, base = operand.base & 7,
+             index = operand.index == NO_REGISTER ? NO_INDEX : operand.index & 7;
     if (operand.kind == OPERAND_REGISTER)
         return put(a, 0xC0 | field | base);
     if (operand.kind == OPERAND_LABEL) {
@@ -53,7 +62,8 @@ static void put_operand(Assembler *a, unsigned reg, Operand operand, uint32_t im
 // The high bits of the three register numbers, as REX and VEX both order them.
 static unsigned high_bits(unsigned reg, Operand operand)
 {
-    return (reg >> 3 & 1) << 2 | (operand.index == NO_REGISTER ? 0 : operand.index >> 3 & 1) << 1 | (operand.base == NO_REGISTER ? 0 : operand.base >> 3 & 1);
+    return (reg >> 3 & 1) << 2 | (operand.index == NO_REGISTER ? 0 : operand.index >> 3 & 1) << 1 |
+           (operand.base == NO_REGISTER ? 0 : operand.base >> 3 & 1);
 }
 
 void asm_instruction(Assembler *a, uint32_t opcode, Size size, unsigned reg, Operand operand)
@@ -68,7 +78,8 @@ void asm_instruction(Assembler *a, uint32_t opcode, Size size, unsigned reg, Ope
     // Without a REX prefix, byte registers 4 to 7 would be ah to bh.
     bool reads_byte = size == SIZE_8 || opcode == X_MOVZX_8 || opcode == X_MOVSX_8;
     unsigned rex = (size == SIZE_64 ? 8 : 0) | high_bits(reg, operand);
-    if (rex || (size == SIZE_8 && reg >= RSP) || (reads_byte && operand.kind == OPERAND_REGISTER && operand.base >= RSP))
+    if (rex || (size == SIZE_8 && reg >= RSP) ||
+        (reads_byte && operand.kind == OPERAND_REGISTER && operand.base >= RSP))
         put(a, REX | rex);
     if (opcode >> 8)
         put(a, opcode >> 8);
@@ -94,12 +105,19 @@ void asm_vex(Assembler *a, Vex vex, unsigned reg, unsigned source, Operand opera
     put_operand(a, reg, operand, immediate_size);
 }
 
-void asm_alu(Assembler *a, AluOp op, Size size, Register to, Operand from) { asm_instruction(a, op << 3 | 3, size, to, from); }
+void asm_alu(Assembler *a, AluOp op, Size size, Register to, Operand from)
+{
+    asm_instruction(a, op << 3 | 3, size, to, from);
+}
 
 void asm_alu_immediate(Assembler *a, AluOp op, Size size, Operand to, int32_t immediate)
 {
     bool is_short = size == SIZE_8 || fits_int8(immediate);
-    asm_instruction(a, size == SIZE_8 ? 0x80 : is_short ? 0x83 : 0x81, size == SIZE_8 && to.kind != OPERAND_REGISTER ? SIZE_32 : size, op, to);
+    asm_instruction(a,
+                    size == SIZE_8 ? 0x80
+                    : is_short     ? 0x83
+                                   : 0x81,
+                    size == SIZE_8 && to.kind != OPERAND_REGISTER ? SIZE_32 : size, op, to);
     asm_bytes(a, (uint32_t)immediate, is_short ? 1 : 4);
 }
 
@@ -133,7 +151,10 @@ void asm_push_or_pop(Assembler *a, uint8_t opcode, Register reg)
     asm_byte(a, opcode | (reg & 7));
 }
 
-static Vex vector_move(IrType type, uint8_t opcode) { return (Vex){type == IR_F32 ? PREFIX_F3 : type == IR_F64 ? PREFIX_F2 : PREFIX_NONE, MAP_0F, opcode, false}; }
+static Vex vector_move(IrType type, uint8_t opcode)
+{
+    return (Vex){ type == IR_F32 ? PREFIX_F3 : type == IR_F64 ? PREFIX_F2 : PREFIX_NONE, MAP_0F, opcode, false };
+}
 
 void asm_load(Assembler *a, IrType type, Register to, Operand from)
 {
@@ -158,7 +179,8 @@ void asm_store(Assembler *a, IrType type, Operand to, Register from)
 void asm_transfer(Assembler *a, Size size, Register to, Register from)
 {
     bool into_vector = register_is_vector(to);
-    asm_vex(a, (Vex){PREFIX_66, MAP_0F, into_vector ? 0x6E : 0x7E, size == SIZE_64}, into_vector ? to : from, 0, in_register(into_vector ? from : to), 0);
+    asm_vex(a, (Vex){ PREFIX_66, MAP_0F, into_vector ? 0x6E : 0x7E, size == SIZE_64 }, into_vector ? to : from, 0,
+            in_register(into_vector ? from : to), 0);
 }
 
 Label asm_label(Assembler *a)
@@ -197,13 +219,15 @@ void asm_offset(Assembler *a, Label label, uint32_t base) { put_label(a, label, 
 
 void asm_align(Assembler *a, uint32_t alignment)
 {
-    static const uint64_t nops[] = {0, 0x90, 0x9066, 0x001F0F, 0x00401F0F, 0x0000441F0F, 0x0000441F0F66, 0x00000000801F0F, 0x0000000000841F0F};
+    static const uint64_t nops[] = {
+        0, 0x90, 0x9066, 0x001F0F, 0x00401F0F, 0x0000441F0F, 0x0000441F0F66, 0x00000000801F0F, 0x0000000000841F0F
+    };
     for (uint32_t gap; (gap = (uint32_t)align_up(a->size, alignment) - a->size);)
         asm_bytes(a, nops[min_size(gap, 8)], (uint32_t)min_size(gap, 8));
 }
 
 void asm_resolve(Assembler *a)
 {
-    FOR_EACH(fixup, a->fixups)
+    FOR_EACH (fixup, a->fixups)
         write_u32(a->code + fixup->position, asm_label_position(a, fixup->label) - fixup->end);
 }

@@ -25,7 +25,7 @@ void set_site(Emitter *e, uint32_t site)
 
 static SlowPath *add_slow_path(Emitter *e, Node *node, void (*emit)(Emitter *, const SlowPath *))
 {
-    VECTOR_PUSH(&e->c->arena, e->slow_paths, {emit, node, asm_label(&e->a), 0, e->site, 0});
+    VECTOR_PUSH(&e->c->arena, e->slow_paths, { emit, node, asm_label(&e->a), 0, e->site, 0 });
     return &e->slow_paths.items[e->slow_paths.count - 1];
 }
 
@@ -36,7 +36,10 @@ Label defer(Emitter *e, ConditionCode cc, Node *node, void (*emit)(Emitter *, co
     return path->resume = asm_label(&e->a);
 }
 
-void call_helper_directly(Emitter *e, Helper helper) { asm_instruction(&e->a, X_INDIRECT_GROUP, SIZE_32, EXT_CALL, at_address(helper_slot(helper))); }
+void call_helper_directly(Emitter *e, Helper helper)
+{
+    asm_instruction(&e->a, X_INDIRECT_GROUP, SIZE_32, EXT_CALL, at_address(helper_slot(helper)));
+}
 
 void call_preserving(Emitter *e, Helper helper)
 {
@@ -71,7 +74,10 @@ void emit_poll(Emitter *e)
     asm_bind(&e->a, defer(e, CC_B, NULL, emit_slow_poll));
 }
 
-static uint32_t saved_bytes(const Emitter *e) { return (uint32_t)__builtin_popcount(e->allocation.saved_registers) * 8; }
+static uint32_t saved_bytes(const Emitter *e)
+{
+    return (uint32_t)__builtin_popcount(e->allocation.saved_registers) * 8;
+}
 
 static void emit_prologue(Emitter *e)
 {
@@ -82,11 +88,13 @@ static void emit_prologue(Emitter *e)
         if (e->allocation.saved_registers >> reg & 1)
             asm_push_or_pop(&e->a, X_PUSH, reg);
     if (e->allocation.frame_size > saved_bytes(e))
-        asm_alu_immediate(&e->a, ALU_SUB, SIZE_64, in_register(RSP), (int32_t)(e->allocation.frame_size - saved_bytes(e)));
+        asm_alu_immediate(&e->a, ALU_SUB, SIZE_64, in_register(RSP),
+                          (int32_t)(e->allocation.frame_size - saved_bytes(e)));
     if (e->allocation.stack_pointer_home)
         asm_store(&e->a, IR_I64, in_memory(RBP, e->allocation.stack_pointer_home), RSP);
     // A callback's thread may not be attached yet.
-    if ((e->allocation.makes_calls || e->allocation.frame_size > UNCHECKED_FRAME_SIZE) && !e->c->method->is_native_callable)
+    if ((e->allocation.makes_calls || e->allocation.frame_size > UNCHECKED_FRAME_SIZE) &&
+        !e->c->method->is_native_callable)
         emit_poll(e);
 }
 
@@ -119,7 +127,7 @@ static void enter_landing(Emitter *e, const Block *block)
 
 static MoveList phi_moves(Emitter *e, const Block *from, const Block *to)
 {
-    MoveList moves = {0};
+    MoveList moves = { 0 };
     uint32_t edge = to->first->op == IR_PHI ? ir_predecessor_index(to, from) : 0;
     for (const Node *phi = to->first; phi->op == IR_PHI; phi = phi->next)
         add_move(e, &moves, place_of(phi), phi->in[edge]);
@@ -129,7 +137,8 @@ static MoveList phi_moves(Emitter *e, const Block *from, const Block *to)
 // Such a block gets no code. Going only forwards, a chain of them cannot be a cycle.
 static bool only_jumps_on(Emitter *e, const Block *block)
 {
-    return block->first->op == IR_JUMP && block->predecessors.count && block->successors[0]->order > block->order && !phi_moves(e, block, block->successors[0]).count;
+    return block->first->op == IR_JUMP && block->predecessors.count && block->successors[0]->order > block->order &&
+           !phi_moves(e, block, block->successors[0]).count;
 }
 
 static const Block *final_target(Emitter *e, const Block *block)
@@ -148,7 +157,10 @@ static void take_edge(Emitter *e, const Block *from, const Block *to)
         asm_jump(&e->a, CC_ALWAYS, e->block_labels[to->order]);
 }
 
-static void emit_edge_path(Emitter *e, const SlowPath *path) { take_edge(e, path->node->block, path->node->block->successors[path->detail]); }
+static void emit_edge_path(Emitter *e, const SlowPath *path)
+{
+    take_edge(e, path->node->block, path->node->block->successors[path->detail]);
+}
 
 static Label edge_label(Emitter *e, Node *terminator, uint32_t successor)
 {
@@ -164,10 +176,14 @@ static void emit_branch(Emitter *e, Node *node)
 {
     Block *block = node->block, **to = block->successors;
     // The edge that is not jumped along gets its moves inline, which suits a loop's back edge best.
-    uint32_t inline_edge = final_target(e, to[0]) == e->next_block ? 0 : final_target(e, to[1]) == e->next_block ? 1 : to[1]->is_cold ? 0 : 1;
+    uint32_t inline_edge = final_target(e, to[0]) == e->next_block   ? 0
+                           : final_target(e, to[1]) == e->next_block ? 1
+                           : to[1]->is_cold                          ? 0
+                                                                     : 1;
     if (to[!inline_edge]->loop_depth > to[inline_edge]->loop_depth && phi_moves(e, block, to[!inline_edge]).count)
         inline_edge = !inline_edge;
-    jump_if(e, node, inline_edge ? node->cond : condition_negate(node->cond, node->in[0]->type), edge_label(e, node, !inline_edge));
+    jump_if(e, node, inline_edge ? node->cond : condition_negate(node->cond, node->in[0]->type),
+            edge_label(e, node, !inline_edge));
     take_edge(e, block, to[inline_edge]);
 }
 
@@ -180,7 +196,7 @@ static void emit_switch(Emitter *e, Node *node)
     asm_alu_immediate(a, ALU_CMP, SIZE_32, in_register(R10), (int32_t)cases);
     asm_jump(a, CC_AE, edge_label(e, node, cases));
     asm_instruction(a, X_LEA, SIZE_64, R11, at_label(table));
-    asm_instruction(a, X_MOVSXD, SIZE_64, R10, (Operand){OPERAND_MEMORY, R11, R10, 2, 0});
+    asm_instruction(a, X_MOVSXD, SIZE_64, R10, (Operand){ OPERAND_MEMORY, R11, R10, 2, 0 });
     asm_alu(a, ALU_ADD, SIZE_64, R11, in_register(R10));
     asm_instruction(a, X_INDIRECT_GROUP, SIZE_32, EXT_JMP, in_register(R11));
     asm_byte(a, X_TRAP);
@@ -232,8 +248,8 @@ static void emit_node(Emitter *e, Node *node)
 static void emit_blocks(Emitter *e)
 {
     Compile *c = e->c;
-    VECTOR(Block *) emitted = {0};
-    FOR_EACH_BLOCK(block, c->blocks) {
+    VECTOR(Block *) emitted = { 0 };
+    FOR_EACH_BLOCK (block, c->blocks) {
         e->block_labels[block->order] = asm_label(&e->a);
         if (!only_jumps_on(e, block))
             VECTOR_PUSH(&c->arena, emitted, block);
@@ -246,7 +262,7 @@ static void emit_blocks(Emitter *e)
         asm_bind(&e->a, e->block_labels[block->order]);
         if (block->is_landing)
             enter_landing(e, block);
-        FOR_EACH_NODE(node, block)
+        FOR_EACH_NODE (node, block)
             emit_node(e, node);
     }
     e->next_block = NULL;
@@ -268,14 +284,17 @@ static void emit_pool(Emitter *e)
 {
     if (e->pool.count)
         asm_align(&e->a, CODE_ALIGNMENT);
-    FOR_EACH(entry, e->pool) {
+    FOR_EACH (entry, e->pool) {
         asm_bind(&e->a, entry->label);
         asm_bytes(&e->a, read_u64(entry->bytes), 8);
         asm_bytes(&e->a, read_u64(entry->bytes + 8), 8);
     }
 }
 
-static uint32_t offset_of_block(const Emitter *e, const Block *block) { return block ? asm_label_position(&e->a, e->block_labels[block->order]) : 0; }
+static uint32_t offset_of_block(const Emitter *e, const Block *block)
+{
+    return block ? asm_label_position(&e->a, e->block_labels[block->order]) : 0;
+}
 
 // Most inlined frames have no site left in them. Returns the frame's index among those that are kept.
 static uint32_t keep_frame(Compile *c, uint32_t index, uint32_t *new_indexes, InlineFrame *kept, uint32_t *kept_count)
@@ -294,12 +313,16 @@ static Code *install(Emitter *e)
     uint32_t *new_indexes = NEW_ARRAY(&c->arena, uint32_t, c->frames.count), frame_count = 1;
     InlineFrame *frames = NEW_ARRAY(&c->arena, InlineFrame, c->frames.count);
     frames[0] = c->frames.items[0];
-    FOR_EACH(site, e->sites)
+    FOR_EACH (site, e->sites)
         site->frame = (uint16_t)keep_frame(c, site->frame, new_indexes, frames, &frame_count);
     LOADER_LOCKED;
     Code *code = LOADER_NEW(Code);
-    *code = (Code){.method = c->method, .size = e->a.size, .site_count = e->sites.count, .sites = loader_copy(e->sites.items, e->sites.count * sizeof(CodeSite)),
-                   .frames = loader_copy(frames, frame_count * sizeof *frames), .clauses = c->handlers.count ? LOADER_NEW_ARRAY(CodeClause, c->handlers.count) : NULL};
+    *code = (Code){ .method = c->method,
+                    .size = e->a.size,
+                    .site_count = e->sites.count,
+                    .sites = loader_copy(e->sites.items, e->sites.count * sizeof(CodeSite)),
+                    .frames = loader_copy(frames, frame_count * sizeof *frames),
+                    .clauses = c->handlers.count ? LOADER_NEW_ARRAY(CodeClause, c->handlers.count) : NULL };
     for (uint32_t i = 0; i < c->handlers.count; i++) {
         code->clauses[i] = c->handlers.items[i].description;
         code->clauses[i].landing_offset = offset_of_block(e, c->handlers.items[i].landing);
@@ -311,7 +334,10 @@ static Code *install(Emitter *e)
 
 Code *x64_emit(Compile *c, Allocation allocation)
 {
-    Emitter e = {.a.arena = &c->arena, .c = c, .allocation = allocation, .block_labels = NEW_ARRAY(&c->arena, Label, c->ordered.count)};
+    Emitter e = { .a.arena = &c->arena,
+                  .c = c,
+                  .allocation = allocation,
+                  .block_labels = NEW_ARRAY(&c->arena, Label, c->ordered.count) };
     set_site(&e, 0);
     emit_prologue(&e);
     emit_blocks(&e);

@@ -1,15 +1,32 @@
 // Arithmetic, comparisons, conversions and vector operations.
 #include "jit/x64/emitter.h"
 
-enum { VEX_UCOMIS = 0x2E, VEX_INT_TO_FLOAT = 0x2A, VEX_FLOAT_TO_INT = 0x2C, VEX_XOR = 0x57, VEX_ADD = 0x58, VEX_MUL = 0x59, VEX_RESIZE = 0x5A, VEX_SUB = 0x5C, VEX_DIV = 0x5E, VEX_MAX = 0x5F };
+enum {
+    VEX_UCOMIS = 0x2E,
+    VEX_INT_TO_FLOAT = 0x2A,
+    VEX_FLOAT_TO_INT = 0x2C,
+    VEX_XOR = 0x57,
+    VEX_ADD = 0x58,
+    VEX_MUL = 0x59,
+    VEX_RESIZE = 0x5A,
+    VEX_SUB = 0x5C,
+    VEX_DIV = 0x5E,
+    VEX_MAX = 0x5F
+};
 
-static Vex scalar_op(IrType type, uint8_t opcode, bool is_wide) { return (Vex){type == IR_F32 ? PREFIX_F3 : PREFIX_F2, MAP_0F, opcode, is_wide}; }
-static Vex packed_op(IrType type, uint8_t opcode) { return (Vex){type == IR_F32 ? PREFIX_NONE : PREFIX_66, MAP_0F, opcode, false}; }
+static Vex scalar_op(IrType type, uint8_t opcode, bool is_wide)
+{
+    return (Vex){ type == IR_F32 ? PREFIX_F3 : PREFIX_F2, MAP_0F, opcode, is_wide };
+}
+static Vex packed_op(IrType type, uint8_t opcode)
+{
+    return (Vex){ type == IR_F32 ? PREFIX_NONE : PREFIX_66, MAP_0F, opcode, false };
+}
 static bool lives_in(const Node *node, Register reg) { return !ir_has(node, OP_FLOATS) && node->interval->reg == reg; }
 
 static ConditionCode compare_integers(Emitter *e, const Node *node, Condition cond)
 {
-    static const uint8_t codes[] = {CC_E, CC_NE, CC_L, CC_GE, CC_LE, CC_G, CC_B, CC_AE, CC_BE, CC_A};
+    static const uint8_t codes[] = { CC_E, CC_NE, CC_L, CC_GE, CC_LE, CC_G, CC_B, CC_AE, CC_BE, CC_A };
     Assembler *a = &e->a;
     const Node *left = node->in[0], *right = node->in[1];
     Size size = size_of_type(left->type);
@@ -34,14 +51,17 @@ static ConditionCode compare_integers(Emitter *e, const Node *node, Condition co
 // Unordered operands set the carry, zero and parity flags, so "above" is ordered and "below" is not.
 static ConditionCode compare_floats(Emitter *e, const Node *node, Condition cond)
 {
-    static const uint8_t codes[] = {CC_E, CC_NE, CC_A, CC_AE, CC_AE, CC_A, CC_B, CC_BE, CC_BE, CC_B};
+    static const uint8_t codes[] = { CC_E, CC_NE, CC_A, CC_AE, CC_AE, CC_A, CC_B, CC_BE, CC_BE, CC_B };
     bool swaps = cond == COND_LT || cond == COND_LE || cond == COND_UGT || cond == COND_UGE;
     Register first = use_register(e, node->in[swaps], XMM15);
     asm_vex(&e->a, packed_op(node->in[0]->type, VEX_UCOMIS), first, 0, use_operand(e, node->in[!swaps], XMM14), 0);
     return codes[cond];
 }
 
-static ConditionCode compare(Emitter *e, const Node *node, Condition cond) { return (ir_is_float(node->in[0]->type) ? compare_floats : compare_integers)(e, node, cond); }
+static ConditionCode compare(Emitter *e, const Node *node, Condition cond)
+{
+    return (ir_is_float(node->in[0]->type) ? compare_floats : compare_integers)(e, node, cond);
+}
 static bool needs_parity(const Node *node, Condition cond) { return ir_is_float(node->in[0]->type) && cond <= COND_NE; }
 
 void jump_if(Emitter *e, const Node *node, Condition cond, Label target)
@@ -77,7 +97,9 @@ static void emit_select(Emitter *e, const Node *node, Register to)
 
 void load_extended(Emitter *e, Scalar scalar, Register to, Operand from)
 {
-    static const uint16_t opcodes[] = {[SCALAR_I8] = X_MOVSX_8, [SCALAR_U8] = X_MOVZX_8, [SCALAR_I16] = X_MOVSX_16, [SCALAR_U16] = X_MOVZX_16};
+    static const uint16_t opcodes[] = {
+        [SCALAR_I8] = X_MOVSX_8, [SCALAR_U8] = X_MOVZX_8, [SCALAR_I16] = X_MOVSX_16, [SCALAR_U16] = X_MOVZX_16
+    };
     if (scalar < SCALAR_I32)
         asm_instruction(&e->a, opcodes[scalar], SIZE_32, to, from);
     else
@@ -97,7 +119,8 @@ static Register emit_two_address(Emitter *e, const Node *node, Register to, AluO
         asm_bytes(a, (uint64_t)right->imm, 4);
         return to;
     }
-    if (op == ALU_ADD && !multiplies && !sets_flags && !lives_in(left, to) && (is_immediate(right) || (!ir_has(right, OP_FLOATS) && right->interval->reg != NO_REGISTER))) {
+    if (op == ALU_ADD && !multiplies && !sets_flags && !lives_in(left, to) &&
+        (is_immediate(right) || (!ir_has(right, OP_FLOATS) && right->interval->reg != NO_REGISTER))) {
         Operand sum = in_memory(use_register(e, left, R11), is_immediate(right) ? (int32_t)right->imm : 0);
         sum.index = is_immediate(right) ? NO_REGISTER : right->interval->reg;
         asm_instruction(a, X_LEA, size, to, sum);
@@ -136,19 +159,26 @@ static Register emit_with_rax(Emitter *e, const Node *node, unsigned extension, 
 static Register emit_checked(Emitter *e, const Node *node, Register to)
 {
     bool multiplies = node->op == IR_MUL_CHECKED;
-    to = multiplies && node->imm ? emit_with_rax(e, node, EXT_MUL, RAX) : emit_two_address(e, node, to, node->op == IR_SUB_CHECKED ? ALU_SUB : ALU_ADD, multiplies, true);
+    to = multiplies && node->imm
+             ? emit_with_rax(e, node, EXT_MUL, RAX)
+             : emit_two_address(e, node, to, node->op == IR_SUB_CHECKED ? ALU_SUB : ALU_ADD, multiplies, true);
     asm_jump(&e->a, node->imm ? CC_B : CC_O, throw_label(e, ERROR_OVERFLOW));
     return to;
 }
 
 static void shift_by_register(Emitter *e, IrOpcode op, Size size, Register to, Operand value, Register count)
 {
-    asm_vex(&e->a, (Vex){op == IR_SHL ? PREFIX_66 : op == IR_SHR ? PREFIX_F2 : PREFIX_F3, MAP_0F38, 0xF7, size == SIZE_64}, to, count, value, 0);
+    asm_vex(&e->a,
+            (Vex){ op == IR_SHL   ? PREFIX_66
+                   : op == IR_SHR ? PREFIX_F2
+                                  : PREFIX_F3,
+                   MAP_0F38, 0xF7, size == SIZE_64 },
+            to, count, value, 0);
 }
 
 static Register emit_shift(Emitter *e, const Node *node, Register to)
 {
-    static const uint8_t extensions[] = {EXT_SHL, EXT_SHR, EXT_SAR, EXT_ROR};
+    static const uint8_t extensions[] = { EXT_SHL, EXT_SHR, EXT_SAR, EXT_ROR };
     enum { SHIFT_BY_CL = 0xD3 };
     Size size = size_of_type(node->type);
     if (ir_is_const(node->in[1])) {
@@ -179,7 +209,8 @@ static void emit_byte_swap(Emitter *e, const Node *node, Register to)
 // Whether the value's register is known to have a zero upper half.
 static bool has_clean_upper_half(const Node *node)
 {
-    return node->op == IR_LOAD || node->op == IR_NARROW || (node->op >= IR_ADD && node->op <= IR_MUL) || (node->op >= IR_AND && node->op <= IR_COMPARE);
+    return node->op == IR_LOAD || node->op == IR_NARROW || (node->op >= IR_ADD && node->op <= IR_MUL) ||
+           (node->op >= IR_AND && node->op <= IR_COMPARE);
 }
 
 static void emit_zero_extend(Emitter *e, const Node *node, Register to)
@@ -191,41 +222,76 @@ static void emit_zero_extend(Emitter *e, const Node *node, Register to)
 
 static Register emit_integer(Emitter *e, const Node *node, Register to)
 {
-    static const uint32_t bit_counts[] = {X_POPCNT, X_LZCNT, X_TZCNT};
+    static const uint32_t bit_counts[] = { X_POPCNT, X_LZCNT, X_TZCNT };
     Assembler *a = &e->a;
     Size size = size_of_type(node->type);
     switch (node->op) {
-    case IR_ADD: case IR_MUL: return emit_two_address(e, node, to, ALU_ADD, node->op == IR_MUL, false);
-    case IR_SUB: return emit_two_address(e, node, to, ALU_SUB, false, false);
-    case IR_AND: return emit_two_address(e, node, to, ALU_AND, false, false);
-    case IR_OR: return emit_two_address(e, node, to, ALU_OR, false, false);
-    case IR_XOR: return emit_two_address(e, node, to, ALU_XOR, false, false);
-    case IR_DIV: return emit_with_rax(e, node, EXT_IDIV, RAX);
-    case IR_UDIV: return emit_with_rax(e, node, EXT_DIV, RAX);
-    case IR_REM: return emit_with_rax(e, node, EXT_IDIV, RDX);
-    case IR_UREM: return emit_with_rax(e, node, EXT_DIV, RDX);
-    case IR_MUL_HIGH: return emit_with_rax(e, node, EXT_IMUL, RDX);
-    case IR_UMUL_HIGH: return emit_with_rax(e, node, EXT_MUL, RDX);
-    case IR_SHL ... IR_ROTATE_RIGHT: return emit_shift(e, node, to);
-    case IR_ADD_CHECKED ... IR_MUL_CHECKED: return emit_checked(e, node, to);
-    case IR_NEG: case IR_NOT:
+    case IR_ADD:
+    case IR_MUL:
+        return emit_two_address(e, node, to, ALU_ADD, node->op == IR_MUL, false);
+    case IR_SUB:
+        return emit_two_address(e, node, to, ALU_SUB, false, false);
+    case IR_AND:
+        return emit_two_address(e, node, to, ALU_AND, false, false);
+    case IR_OR:
+        return emit_two_address(e, node, to, ALU_OR, false, false);
+    case IR_XOR:
+        return emit_two_address(e, node, to, ALU_XOR, false, false);
+    case IR_DIV:
+        return emit_with_rax(e, node, EXT_IDIV, RAX);
+    case IR_UDIV:
+        return emit_with_rax(e, node, EXT_DIV, RAX);
+    case IR_REM:
+        return emit_with_rax(e, node, EXT_IDIV, RDX);
+    case IR_UREM:
+        return emit_with_rax(e, node, EXT_DIV, RDX);
+    case IR_MUL_HIGH:
+        return emit_with_rax(e, node, EXT_IMUL, RDX);
+    case IR_UMUL_HIGH:
+        return emit_with_rax(e, node, EXT_MUL, RDX);
+    case IR_SHL ... IR_ROTATE_RIGHT:
+        return emit_shift(e, node, to);
+    case IR_ADD_CHECKED ... IR_MUL_CHECKED:
+        return emit_checked(e, node, to);
+    case IR_NEG:
+    case IR_NOT:
         load_into(e, to, node->in[0]);
         asm_instruction(a, X_UNARY_GROUP, size, node->op == IR_NEG ? EXT_NEG : EXT_NOT, in_register(to));
         break;
-    case IR_BYTE_SWAP: emit_byte_swap(e, node, to); break;
-    case IR_POPULATION ... IR_TRAILING_ZEROS: asm_instruction(a, bit_counts[node->op - IR_POPULATION], size, to, use_operand(e, node->in[0], R11)); break;
-    case IR_COMPARE: emit_compare(e, node, to); break;
-    case IR_SELECT: emit_select(e, node, to); break;
-    case IR_NARROW: load_extended(e, node->scalar, to, use_operand(e, node->in[0], R11)); break;
-    case IR_SIGN_EXTEND: asm_instruction(a, X_MOVSXD, SIZE_64, to, use_operand(e, node->in[0], R11)); break;
-    case IR_ZERO_EXTEND: emit_zero_extend(e, node, to); break;
-    case IR_TRUNCATE: asm_load(a, IR_I32, to, use_operand(e, node->in[0], R11)); break;
-    default: UNREACHABLE();
+    case IR_BYTE_SWAP:
+        emit_byte_swap(e, node, to);
+        break;
+    case IR_POPULATION ... IR_TRAILING_ZEROS:
+        asm_instruction(a, bit_counts[node->op - IR_POPULATION], size, to, use_operand(e, node->in[0], R11));
+        break;
+    case IR_COMPARE:
+        emit_compare(e, node, to);
+        break;
+    case IR_SELECT:
+        emit_select(e, node, to);
+        break;
+    case IR_NARROW:
+        load_extended(e, node->scalar, to, use_operand(e, node->in[0], R11));
+        break;
+    case IR_SIGN_EXTEND:
+        asm_instruction(a, X_MOVSXD, SIZE_64, to, use_operand(e, node->in[0], R11));
+        break;
+    case IR_ZERO_EXTEND:
+        emit_zero_extend(e, node, to);
+        break;
+    case IR_TRUNCATE:
+        asm_load(a, IR_I32, to, use_operand(e, node->in[0], R11));
+        break;
+    default:
+        UNREACHABLE();
     }
     return to;
 }
 
-static void clear_vector(Emitter *e, Register reg) { asm_vex(&e->a, packed_op(IR_F32, VEX_XOR), reg, reg, in_register(reg), 0); }
+static void clear_vector(Emitter *e, Register reg)
+{
+    asm_vex(&e->a, packed_op(IR_F32, VEX_XOR), reg, reg, in_register(reg), 0);
+}
 
 static void emit_int_to_float(Emitter *e, const Node *node, Register to)
 {
@@ -296,16 +362,20 @@ static void emit_bitcast(Emitter *e, const Node *node, Register to)
     if (from_integer == ir_is_integer(node->type))
         load_into(e, to, value);
     else
-        asm_transfer(&e->a, size_of_type(from_integer ? value->type : node->type), to, use_register(e, value, scratch_for(value->type)));
+        asm_transfer(&e->a, size_of_type(from_integer ? value->type : node->type), to,
+                     use_register(e, value, scratch_for(value->type)));
 }
 
 static Register emit_vector(Emitter *e, const Node *node, Register to)
 {
-#define AS_ROW(id, prefix, map, opcode, form, options) [V_##id] = {{PREFIX_##prefix, MAP_##map, opcode, (options)&VECTOR_WIDE}, FORM_##form, ((options)&VECTOR_IMMEDIATE) != 0},
+#define AS_ROW(id, prefix, map, opcode, form, options)                          \
+    [V_##id] = { { PREFIX_##prefix, MAP_##map, opcode, (options)&VECTOR_WIDE }, \
+                 FORM_##form,                                                   \
+                 ((options)&VECTOR_IMMEDIATE) != 0 },
     static const struct {
         Vex vex;
         uint8_t form, immediate_size;
-    } rows[] = {VECTOR_OPS(AS_ROW)};
+    } rows[] = { VECTOR_OPS(AS_ROW) };
 #undef AS_ROW
     VectorForm form = rows[node->index].form;
     Register source = 0;
@@ -332,8 +402,12 @@ static void emit_float(Emitter *e, const Node *node, Register to)
     if (node->op == IR_FLOAT_RESIZE)
         return asm_vex(&e->a, scalar_op(node->in[0]->type, VEX_RESIZE, false), to, first, in_register(first), 0);
     if (node->op == IR_NEG)
-        return asm_vex(&e->a, packed_op(node->type, VEX_XOR), to, first, use_operand(e, ir_float(e->c, node->type, -0.0), XMM14), 0);
-    uint8_t opcode = node->op == IR_ADD ? VEX_ADD : node->op == IR_SUB ? VEX_SUB : node->op == IR_MUL ? VEX_MUL : VEX_DIV;
+        return asm_vex(&e->a, packed_op(node->type, VEX_XOR), to, first,
+                       use_operand(e, ir_float(e->c, node->type, -0.0), XMM14), 0);
+    uint8_t opcode = node->op == IR_ADD   ? VEX_ADD
+                     : node->op == IR_SUB ? VEX_SUB
+                     : node->op == IR_MUL ? VEX_MUL
+                                          : VEX_DIV;
     asm_vex(&e->a, scalar_op(node->type, opcode, false), to, first, use_operand(e, node->in[1], XMM14), 0);
 }
 

@@ -5,10 +5,13 @@ enum { FIRST_STACK_ARGUMENT = 16 };
 
 void emit_receives(Emitter *e, Node *first)
 {
-    MoveList moves = {0};
+    MoveList moves = { 0 };
     for (Node *node = first; node->op == IR_RECEIVE; node = node->next) {
         Location location = location_unpack(node->imm);
-        Move move = {place_of(node), location.reg == ON_STACK ? in_memory(RBP, FIRST_STACK_ARGUMENT + (int32_t)location.offset) : in_register(location.reg), NULL, node->type};
+        Move move = { place_of(node),
+                      location.reg == ON_STACK ? in_memory(RBP, FIRST_STACK_ARGUMENT + (int32_t)location.offset)
+                                               : in_register(location.reg),
+                      NULL, node->type };
         if (!operands_equal(move.to, move.from))
             VECTOR_PUSH(&e->c->arena, moves, move);
     }
@@ -22,15 +25,19 @@ void emit_receives(Emitter *e, Node *first)
 static Operand pass_arguments(Emitter *e, const Node *node)
 {
     const CallSite *call = node->data;
-    MoveList moves = {0};
+    MoveList moves = { 0 };
     for (uint32_t i = 0; i < call->argument_count; i++) {
         Location location = call->locations[i];
-        add_move(e, &moves, location.reg == ON_STACK ? in_memory(RSP, (int32_t)location.offset) : in_register(location.reg), node->in[i]);
+        add_move(e, &moves,
+                 location.reg == ON_STACK ? in_memory(RSP, (int32_t)location.offset) : in_register(location.reg),
+                 node->in[i]);
     }
     if (!call->slot)
         add_move(e, &moves, in_register(RAX), node->in[call->argument_count]);
     emit_moves(e, &moves);
-    return call->slot ? at_address(call->slot) : call->is_through_memory ? in_memory(RAX, call->target_offset) : in_register(RAX);
+    return call->slot                ? at_address(call->slot)
+           : call->is_through_memory ? in_memory(RAX, call->target_offset)
+                                     : in_register(RAX);
 }
 
 static void call_blocking(Emitter *e, Operand target)
@@ -49,7 +56,7 @@ void emit_call_node(Emitter *e, Node *node)
     Assembler *a = &e->a;
     const CallSite *call = node->data;
     const IntervalList *saved = &e->allocation.saved_across[node->index];
-    FOR_EACH(interval, *saved)
+    FOR_EACH (interval, *saved)
         if ((*interval)->home && !(*interval)->is_saved_when_defined)
             asm_store(a, (*interval)->type, interval_home(*interval), (*interval)->reg);
     Operand target = pass_arguments(e, node);
@@ -66,7 +73,7 @@ void emit_call_node(Emitter *e, Node *node)
         asm_jump(a, CC_NE, throw_label(e, ERROR_THROWN));
     }
     emit_receives(e, node->next);
-    FOR_EACH(interval, *saved)
+    FOR_EACH (interval, *saved)
         asm_load(a, (*interval)->type, (*interval)->reg, interval_home(*interval));
 }
 
@@ -76,7 +83,8 @@ void emit_tail_call(Emitter *e, Node *node)
     Assembler *a = &e->a;
     const CallSite *call = node->data;
     Operand target = pass_arguments(e, node);
-    int32_t shift = (int32_t)abi_popped_bytes(e->c->incoming_stack_bytes) - (int32_t)abi_popped_bytes(call->stack_bytes);
+    int32_t shift =
+        (int32_t)abi_popped_bytes(e->c->incoming_stack_bytes) - (int32_t)abi_popped_bytes(call->stack_bytes);
     if (!call->stack_bytes && !shift) {
         emit_epilogue(e);
         return asm_instruction(a, X_INDIRECT_GROUP, SIZE_32, EXT_JMP, target);
@@ -101,7 +109,7 @@ void emit_tail_call(Emitter *e, Node *node)
 void emit_return_node(Emitter *e, Node *node)
 {
     Assembler *a = &e->a;
-    MoveList moves = {0};
+    MoveList moves = { 0 };
     for (uint32_t i = 0; i < node->count; i++)
         add_move(e, &moves, in_register(((const Location *)node->data)[i].reg), node->in[i]);
     emit_moves(e, &moves);

@@ -35,7 +35,8 @@ static void emit_store(Emitter *e, const Node *node)
     if (ir_is_const(value) && fits_int32(value->imm))
         asm_store_immediate(&e->a, size, address, (int32_t)value->imm);
     else if (ir_is_integer(value->type))
-        asm_instruction(&e->a, size == SIZE_8 ? X_MOV_STORE_8 : X_MOV_STORE, size, use_register(e, value, R10), address);
+        asm_instruction(&e->a, size == SIZE_8 ? X_MOV_STORE_8 : X_MOV_STORE, size, use_register(e, value, R10),
+                        address);
     else
         asm_store(&e->a, value->type, address, use_register(e, value, XMM15));
     if (has_barrier(node))
@@ -47,7 +48,8 @@ static void move_piece(Emitter *e, uint32_t size, Operand memory, bool stores)
 {
     enum { PINSRB = 0x20, PEXTRB = 0x14 };
     if (size == 1) {
-        asm_vex(&e->a, (Vex){PREFIX_66, MAP_0F3A, stores ? PEXTRB : PINSRB, false}, XMM15, stores ? 0 : XMM15, memory, 1);
+        asm_vex(&e->a, (Vex){ PREFIX_66, MAP_0F3A, stores ? PEXTRB : PINSRB, false }, XMM15, stores ? 0 : XMM15, memory,
+                1);
         return asm_byte(&e->a, 0);
     }
     IrType type = size == 16 ? IR_V128 : size == 8 ? IR_F64 : IR_F32;

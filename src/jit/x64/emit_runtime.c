@@ -5,7 +5,10 @@
 #include "types/known.h"
 #include "types/slots.h"
 
-static void set_slow_argument(Emitter *e, const Node *value) { asm_store(&e->a, IR_I64, in_context(CONTEXT_OFFSET(slow_argument)), use_register(e, value, R11)); }
+static void set_slow_argument(Emitter *e, const Node *value)
+{
+    asm_store(&e->a, IR_I64, in_context(CONTEXT_OFFSET(slow_argument)), use_register(e, value, R11));
+}
 
 static void call_with_data(Emitter *e, const Node *node, Helper helper)
 {
@@ -61,7 +64,7 @@ static void emit_new_array(Emitter *e, Node *node)
     asm_instruction(a, X_IMUL_IMMEDIATE, SIZE_64, R10, in_register(length));
     asm_bytes(a, type_component_size(type), 4);
     asm_load(a, IR_I64, R11, in_context(CONTEXT_OFFSET(allocator.cursor)));
-    asm_instruction(a, X_LEA, SIZE_64, R10, (Operand){OPERAND_MEMORY, R11, R10, 0, (int32_t)type->base_size + 7});
+    asm_instruction(a, X_LEA, SIZE_64, R10, (Operand){ OPERAND_MEMORY, R11, R10, 0, (int32_t)type->base_size + 7 });
     asm_alu_immediate(a, ALU_AND, SIZE_64, in_register(R10), -8);
     Label resume = bump_allocate(e, node);
     asm_store(a, IR_I32, in_memory(R11, LENGTH_OFFSET), use_register(e, node->in[0], R10));
@@ -69,7 +72,10 @@ static void emit_new_array(Emitter *e, Node *node)
     finish(e, node, resume);
 }
 
-static void slow_initialize(Emitter *e, const SlowPath *path) { call_with_data(e, path->node, HELPER_INITIALIZE_CLASS); }
+static void slow_initialize(Emitter *e, const SlowPath *path)
+{
+    call_with_data(e, path->node, HELPER_INITIALIZE_CLASS);
+}
 
 static void emit_initialize(Emitter *e, Node *node)
 {
@@ -87,14 +93,18 @@ static void slow_lazy_object(Emitter *e, const SlowPath *path)
         asm_load_immediate(&e->a, R11, node->imm);
     else
         load_into(e, R11, node->in[1]);
-    call_preserving(e, node->op == IR_LITERAL ? HELPER_LITERAL : node->op == IR_TYPE_OBJECT ? HELPER_TYPE_OBJECT : HELPER_STATIC_OBJECT);
+    call_preserving(e, node->op == IR_LITERAL       ? HELPER_LITERAL
+                       : node->op == IR_TYPE_OBJECT ? HELPER_TYPE_OBJECT
+                                                    : HELPER_STATIC_OBJECT);
 }
 
 // An object in a slot of the domain, made on first use.
 static void emit_lazy_object(Emitter *e, Node *node)
 {
-    Slot slot = node->op == IR_STATIC_OBJECT ? node->index : node->op == IR_LITERAL ? slot_for_literal(node->data, node->index)
-                : node->data ? slot_for_reference(&((Type *)node->data)->object_slot) : 0;
+    Slot slot = node->op == IR_STATIC_OBJECT ? node->index
+                : node->op == IR_LITERAL     ? slot_for_literal(node->data, node->index)
+                : node->data                 ? slot_for_reference(&((Type *)node->data)->object_slot)
+                                             : 0;
     Operand place = in_memory(use_register(e, node->in[0], R11), (int32_t)slot);
     if (!slot) { // a type with no slot yet reads the block's first word, which is always zero
         asm_load(&e->a, IR_I32, R10, use_address(e, node->in[1], offsetof(Type, object_slot), R10));
@@ -115,7 +125,7 @@ static void slow_lookup(Emitter *e, const SlowPath *path)
 static void emit_lookup(Emitter *e, Node *node)
 {
     Assembler *a = &e->a;
-    Operand entry = {OPERAND_MEMORY, R11, R10, 0, offsetof(DispatchCache, entries)};
+    Operand entry = { OPERAND_MEMORY, R11, R10, 0, offsetof(DispatchCache, entries) };
     asm_load(a, IR_I64, R11, use_address(e, node->in[0], offsetof(Type, cache), R11));
     asm_load_immediate(a, R10, dispatch_hash(node->data));
     asm_alu(a, ALU_AND, SIZE_32, R10, in_memory(R11, offsetof(DispatchCache, byte_mask)));
@@ -150,7 +160,10 @@ static void emit_check_element(Emitter *e, Node *node)
     asm_land(a, is_null);
 }
 
-static void slow_stack_allocate(Emitter *e, UNUSED const SlowPath *path) { call_helper_directly(e, HELPER_STACK_OVERFLOW); }
+static void slow_stack_allocate(Emitter *e, UNUSED const SlowPath *path)
+{
+    call_helper_directly(e, HELPER_STACK_OVERFLOW);
+}
 
 static void emit_stack_allocate(Emitter *e, Node *node)
 {
@@ -172,7 +185,7 @@ static void emit_stack_allocate(Emitter *e, Node *node)
         Label again = asm_label(a);
         load_into(e, XMM15, ir_zero(e->c, IR_F64));
         asm_bind(a, again);
-        asm_store(a, IR_V128, (Operand){OPERAND_MEMORY, R11, R10, 0, -16}, XMM15);
+        asm_store(a, IR_V128, (Operand){ OPERAND_MEMORY, R11, R10, 0, -16 }, XMM15);
         asm_alu_immediate(a, ALU_SUB, SIZE_64, in_register(R10), 16);
         asm_jump(a, CC_NE, again);
     }
@@ -189,18 +202,29 @@ void emit_runtime(Emitter *e, Node *node)
             define(e, node, result_register(node));
         }
         return;
-    case IR_POLL: return emit_poll(e);
-    case IR_NEW: return emit_new(e, node);
-    case IR_NEW_ARRAY: return emit_new_array(e, node);
-    case IR_STACK_ALLOCATE: return emit_stack_allocate(e, node);
-    case IR_INITIALIZE: return emit_initialize(e, node);
-    case IR_TYPE_OBJECT: case IR_LITERAL: case IR_STATIC_OBJECT: return emit_lazy_object(e, node);
+    case IR_POLL:
+        return emit_poll(e);
+    case IR_NEW:
+        return emit_new(e, node);
+    case IR_NEW_ARRAY:
+        return emit_new_array(e, node);
+    case IR_STACK_ALLOCATE:
+        return emit_stack_allocate(e, node);
+    case IR_INITIALIZE:
+        return emit_initialize(e, node);
+    case IR_TYPE_OBJECT:
+    case IR_LITERAL:
+    case IR_STATIC_OBJECT:
+        return emit_lazy_object(e, node);
     case IR_MEMBER_HANDLE:
         load_into(e, R11, node->in[0]);
         call_preserving(e, (Helper)node->imm);
         return define(e, node, R11);
-    case IR_LOOKUP: return emit_lookup(e, node);
-    case IR_CHECK_ELEMENT: return emit_check_element(e, node);
-    default: UNREACHABLE();
+    case IR_LOOKUP:
+        return emit_lookup(e, node);
+    case IR_CHECK_ELEMENT:
+        return emit_check_element(e, node);
+    default:
+        UNREACHABLE();
     }
 }

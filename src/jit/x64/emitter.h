@@ -33,7 +33,10 @@ struct Emitter {
 };
 
 static inline Size size_of_type(IrType type) { return ir_bits(type) / 8; }
-static inline bool is_immediate(const Node *node) { return ir_is_const(node) && ir_is_integer(node->type) && fits_int32(node->imm); }
+static inline bool is_immediate(const Node *node)
+{
+    return ir_is_const(node) && ir_is_integer(node->type) && fits_int32(node->imm);
+}
 static inline Register scratch_for(IrType type) { return ir_is_integer(type) ? R11 : XMM15; }
 
 // operands.c

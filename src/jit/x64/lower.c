@@ -20,7 +20,8 @@ static void select_address(Node *access)
 static void select_bit_test(Node *node)
 {
     Node *masked = node->in[0];
-    if (node->cond <= COND_NE && masked->op == IR_AND && masked->uses == 1 && masked->block == node->block && ir_is_int(node->in[1], 0)) {
+    if (node->cond <= COND_NE && masked->op == IR_AND && masked->uses == 1 && masked->block == node->block &&
+        ir_is_int(node->in[1], 0)) {
         node->in[0] = masked->in[0];
         node->in[1] = masked->in[1];
         node->flags |= NODE_TESTS_BITS;
@@ -33,13 +34,14 @@ static bool needs_barrier(const Node *write, const Node *fresh)
     const Node *base = write->in[0];
     while (base->op == IR_ADD)
         base = base->in[0];
-    return base != fresh && base->op != IR_SLOT && base->op != IR_CONTEXT && !(write->op == IR_STORE && ir_is_const(write->in[1]));
+    return base != fresh && base->op != IR_SLOT && base->op != IR_CONTEXT &&
+           !(write->op == IR_STORE && ir_is_const(write->in[1]));
 }
 
 static void lower_block(Block *block)
 {
     const Node *fresh = NULL;
-    FOR_EACH_NODE(node, block) {
+    FOR_EACH_NODE (node, block) {
         if (ir_has(node, OP_SAFEPOINT))
             fresh = node->op == IR_NEW || node->op == IR_NEW_ARRAY ? node : NULL;
         if ((node->op == IR_STORE || node->op == IR_COPY) && node->scalar == SCALAR_REF && !needs_barrier(node, fresh))
@@ -62,11 +64,11 @@ static void spread_coldness(Compile *c)
     }
     // A method that does nothing but throw, or loops until something does, has no cold part.
     if (c->blocks.items[0]->is_cold)
-        FOR_EACH_BLOCK(block, c->blocks)
+        FOR_EACH_BLOCK (block, c->blocks)
             block->is_cold = block->is_landing;
-    FOR_EACH_BLOCK(block, c->ordered) {
+    FOR_EACH_BLOCK (block, c->ordered) {
         bool all_cold = block->predecessors.count;
-        FOR_EACH_BLOCK(predecessor, block->predecessors)
+        FOR_EACH_BLOCK (predecessor, block->predecessors)
             all_cold &= predecessor->is_cold;
         block->is_cold |= all_cold;
     }
@@ -78,8 +80,9 @@ static uint32_t find_latch(const Compile *c, const Block *header, uint32_t from,
     if (!header->is_loop_header || header->last->op != IR_BRANCH || !from)
         return 0;
     uint32_t latch = 0;
-    FOR_EACH_BLOCK(predecessor, header->predecessors)
-        if (predecessor->order >= header->order && predecessor->last->op == IR_JUMP && !predecessor->is_cold && positions[predecessor->order] > from)
+    FOR_EACH_BLOCK (predecessor, header->predecessors)
+        if (predecessor->order >= header->order && predecessor->last->op == IR_JUMP && !predecessor->is_cold &&
+            positions[predecessor->order] > from)
             latch = (uint32_t)max_size(latch, positions[predecessor->order]);
     bool exits = false;
     for (uint32_t i = 0; i < 2; i++)
@@ -114,7 +117,7 @@ static void order_code(Compile *c)
 
 void x64_lower(Compile *c)
 {
-    FOR_EACH_BLOCK(block, c->blocks)
+    FOR_EACH_BLOCK (block, c->blocks)
         lower_block(block);
     remove_dead_code(c);
     ir_find_loops(c);

@@ -2,14 +2,20 @@
 #include "jit/x64/emitter.h"
 
 // A word of the thread's context needs no copy in the frame.
-Operand interval_home(const Interval *interval) { return interval->home ? in_memory(RBP, interval->home) : in_context((int32_t)interval->definition->imm); }
+Operand interval_home(const Interval *interval)
+{
+    return interval->home ? in_memory(RBP, interval->home) : in_context((int32_t)interval->definition->imm);
+}
 
-Operand place_of(const Node *node) { return node->interval->reg == NO_REGISTER ? interval_home(node->interval) : in_register(node->interval->reg); }
+Operand place_of(const Node *node)
+{
+    return node->interval->reg == NO_REGISTER ? interval_home(node->interval) : in_register(node->interval->reg);
+}
 
 Operand pooled(Emitter *e, const void *bytes, size_t size)
 {
     enum { SEARCH_LIMIT = 64 };
-    PoolEntry entry = {0};
+    PoolEntry entry = { 0 };
     memcpy(entry.bytes, bytes, size);
     for (uint32_t i = e->pool.count; i-- && i + SEARCH_LIMIT >= e->pool.count;)
         if (!memcmp(e->pool.items[i].bytes, entry.bytes, sizeof entry.bytes))
@@ -24,9 +30,15 @@ static Operand pooled_constant(Emitter *e, const Node *node)
     return node->op == IR_VECTOR_CONST ? pooled(e, node->data, 16) : pooled(e, &node->imm, size_of_type(node->type));
 }
 
-static Operand slot_memory(const Emitter *e, const Node *slot, int32_t offset) { return in_memory(RBP, (int32_t)(e->c->slots.items[slot->index].offset + slot->imm + offset)); }
+static Operand slot_memory(const Emitter *e, const Node *slot, int32_t offset)
+{
+    return in_memory(RBP, (int32_t)(e->c->slots.items[slot->index].offset + slot->imm + offset));
+}
 
-static bool is_zero(const Node *node) { return node->op == IR_VECTOR_CONST ? !read_u64(node->data) && !read_u64((char *)node->data + 8) : !node->imm; }
+static bool is_zero(const Node *node)
+{
+    return node->op == IR_VECTOR_CONST ? !read_u64(node->data) && !read_u64((char *)node->data + 8) : !node->imm;
+}
 
 void load_into(Emitter *e, Register to, const Node *node)
 {
@@ -37,7 +49,7 @@ void load_into(Emitter *e, Register to, const Node *node)
     else if (ir_is_integer(node->type))
         asm_load_immediate(&e->a, to, node->type == IR_I32 ? (uint32_t)node->imm : node->imm);
     else if (is_zero(node))
-        asm_vex(&e->a, (Vex){PREFIX_NONE, MAP_0F, 0x57, false}, to, to, in_register(to), 0);
+        asm_vex(&e->a, (Vex){ PREFIX_NONE, MAP_0F, 0x57, false }, to, to, in_register(to), 0);
     else
         asm_load(&e->a, node->type, to, pooled_constant(e, node));
 }
@@ -66,7 +78,10 @@ Operand use_address(Emitter *e, const Node *base, int32_t offset, Register scrat
     return in_memory(use_register(e, base, scratch), offset);
 }
 
-Register result_register(const Node *node) { return node->interval->reg == NO_REGISTER ? scratch_for(node->type) : node->interval->reg; }
+Register result_register(const Node *node)
+{
+    return node->interval->reg == NO_REGISTER ? scratch_for(node->type) : node->interval->reg;
+}
 
 void define(Emitter *e, const Node *node, Register from)
 {
@@ -80,7 +95,7 @@ void define(Emitter *e, const Node *node, Register from)
 void add_move(Emitter *e, MoveList *moves, Operand to, const Node *value)
 {
     bool floats = ir_has(value, OP_FLOATS);
-    Move move = {to, floats ? at_label(0) : place_of(value), floats ? value : NULL, value->type};
+    Move move = { to, floats ? at_label(0) : place_of(value), floats ? value : NULL, value->type };
     if (!operands_equal(move.to, move.from))
         VECTOR_PUSH(&e->c->arena, *moves, move);
 }
@@ -90,7 +105,9 @@ static void emit_move(Emitter *e, const Move *move)
     bool to_memory = move->to.kind != OPERAND_REGISTER;
     if (to_memory && move->floating && is_immediate(move->floating))
         return asm_store_immediate(&e->a, size_of_type(move->type), move->to, (int32_t)move->floating->imm);
-    Register via = !to_memory ? move->to.base : move->from.kind == OPERAND_REGISTER ? move->from.base : scratch_for(move->type);
+    Register via = !to_memory                            ? move->to.base
+                   : move->from.kind == OPERAND_REGISTER ? move->from.base
+                                                         : scratch_for(move->type);
     if (move->floating)
         load_into(e, via, move->floating);
     else
@@ -100,7 +117,7 @@ static void emit_move(Emitter *e, const Move *move)
 
 static Move *reader_of(MoveList *moves, Operand place)
 {
-    FOR_EACH(move, *moves)
+    FOR_EACH (move, *moves)
         if (operands_equal(move->from, place))
             return move;
     return NULL;
@@ -123,7 +140,8 @@ void emit_moves(Emitter *e, MoveList *moves)
         uint32_t before = moves->count;
         for (uint32_t i = moves->count; i--;) {
             // Nothing is ever read from the outgoing arguments.
-            if ((moves->items[i].to.kind == OPERAND_MEMORY && moves->items[i].to.base == RSP) || !reader_of(moves, moves->items[i].to)) {
+            if ((moves->items[i].to.kind == OPERAND_MEMORY && moves->items[i].to.base == RSP) ||
+                !reader_of(moves, moves->items[i].to)) {
                 emit_move(e, &moves->items[i]);
                 moves->items[i] = moves->items[--moves->count];
             }

@@ -7,8 +7,8 @@
 
 enum { COLD_WEIGHT = 1, USUAL_WEIGHT = 16, LOOP_FACTOR_LOG = 3, MAX_FRAME_SIZE = 1 << 30 };
 
-static const uint8_t caller_saved_order[] = {RCX, RAX, RDX, RSI, RDI, R8, R9};
-static const uint8_t callee_saved_order[] = {RBX, R12, R13, R14, R15};
+static const uint8_t caller_saved_order[] = { RCX, RAX, RDX, RSI, RDI, R8, R9 };
+static const uint8_t callee_saved_order[] = { RBX, R12, R13, R14, R15 };
 
 // Node i reads its inputs at position 2i and defines its value at 2i + 1.
 typedef struct {
@@ -25,7 +25,7 @@ typedef struct Use {
 typedef struct {
     Compile *c;
     Allocation result;
-    BlockInfo *blocks; // by order
+    BlockInfo *blocks;                   // by order
     uint32_t *positions, position_count; // by node id
     Use **uses;                          // by node id
     IntervalList intervals;
@@ -36,7 +36,10 @@ typedef struct {
     VECTOR(Block *) work;
 } RegisterAllocator;
 
-static uint64_t block_weight(const Block *block) { return (uint64_t)(block->is_cold ? COLD_WEIGHT : USUAL_WEIGHT) << (LOOP_FACTOR_LOG * block->loop_depth); }
+static uint64_t block_weight(const Block *block)
+{
+    return (uint64_t)(block->is_cold ? COLD_WEIGHT : USUAL_WEIGHT) << (LOOP_FACTOR_LOG * block->loop_depth);
+}
 
 static Interval *leader_of(Interval *interval)
 {
@@ -54,7 +57,8 @@ static void note_requirements(RegisterAllocator *a, Node *node)
         return;
     const CallSite *call = node->data;
     result->makes_calls = true;
-    result->outgoing_size = (uint32_t)max_size(result->outgoing_size, call->is_native ? call->stack_bytes : abi_popped_bytes(call->stack_bytes));
+    result->outgoing_size = (uint32_t)max_size(
+        result->outgoing_size, call->is_native ? call->stack_bytes : abi_popped_bytes(call->stack_bytes));
     // While the thread is blocked, its callers' references must be in the frame for the collector to see.
     if (call->blocks_thread)
         result->saved_registers = CALLEE_SAVED;
@@ -68,19 +72,24 @@ static void number_nodes(RegisterAllocator *a)
 {
     Compile *c = a->c;
     uint32_t position = 0;
-    FOR_EACH_BLOCK(block, c->blocks) {
+    FOR_EACH_BLOCK (block, c->blocks) {
         a->blocks[block->order].start = position;
-        FOR_EACH_NODE(node, block) {
+        FOR_EACH_NODE (node, block) {
             // A run of phis, or of received values, is defined all at once.
-            bool joins_previous = node->op == IR_PHI || (node->op == IR_RECEIVE && node->previous && node->previous->op == IR_RECEIVE);
+            bool joins_previous =
+                node->op == IR_PHI || (node->op == IR_RECEIVE && node->previous && node->previous->op == IR_RECEIVE);
             a->positions[node->id] = position += joins_previous ? 0 : 2;
             note_requirements(a, node);
             node->interval = NULL;
             if (!node->type)
                 continue;
             node->interval = NEW(&c->arena, Interval);
-            *node->interval = (Interval){.definition = node, .type = node->type, .reg = NO_REGISTER, .hint = NO_REGISTER,
-                                         .definition_weight = block_weight(block), .weight = node->op == IR_PHI ? 0 : block_weight(block)};
+            *node->interval = (Interval){ .definition = node,
+                                          .type = node->type,
+                                          .reg = NO_REGISTER,
+                                          .hint = NO_REGISTER,
+                                          .definition_weight = block_weight(block),
+                                          .weight = node->op == IR_PHI ? 0 : block_weight(block) };
             VECTOR_PUSH(&c->arena, a->intervals, node->interval);
             if (node->op == IR_PHI)
                 VECTOR_PUSH(&c->arena, a->phis, node);
@@ -120,12 +129,14 @@ static void collect_uses(RegisterAllocator *a, Node *node)
             continue;
         Block *block = node->op == IR_PHI ? node->block->predecessors.items[i] : node->block;
         Use *use = NEW(&a->c->arena, Use);
-        *use = (Use){a->uses[input->id], block, node->op == IR_PHI ? a->blocks[block->order].end : a->positions[node->id] + 1};
+        *use = (Use){ a->uses[input->id], block,
+                      node->op == IR_PHI ? a->blocks[block->order].end : a->positions[node->id] + 1 };
         a->uses[input->id] = use;
         input->interval->weight += block_weight(block);
         if (input->interval->hint == NO_REGISTER)
             input->interval->hint = fixed_register(node, i);
-        if (node->type && (i == 0 || !node->interval->related) && ir_is_integer(node->type) == ir_is_integer(input->type)) {
+        if (node->type && (i == 0 || !node->interval->related) &&
+            ir_is_integer(node->type) == ir_is_integer(input->type)) {
             node->interval->related = input->interval;
             input->interval->related = input->interval->related ?: node->interval;
         }
@@ -143,7 +154,7 @@ static void extend(RegisterAllocator *a, Node *value, Block *block, uint32_t end
     info->stamp = value->id + 1;
     info->segment = NEW(&a->c->arena, Segment);
     uint32_t start = block != value->block || value->op == IR_PHI ? info->start : a->positions[value->id] + 1;
-    *info->segment = (Segment){value->interval->segments, start, end};
+    *info->segment = (Segment){ value->interval->segments, start, end };
     value->interval->segments = info->segment;
     if (block != value->block)
         VECTOR_PUSH(&a->c->arena, a->work, block);
@@ -157,14 +168,20 @@ static void find_segments(RegisterAllocator *a, Interval *interval)
         extend(a, value, use->block, use->end);
     while (a->work.count) {
         Block *block = a->work.items[--a->work.count];
-        FOR_EACH_BLOCK(predecessor, block->predecessors)
+        FOR_EACH_BLOCK (predecessor, block->predecessors)
             extend(a, value, predecessor, a->blocks[predecessor->order].end);
     }
 }
 
 // The calls that a segment lives across are those from `first_call` up to `end_call`.
-static uint32_t first_call(const RegisterAllocator *a, const Segment *segment) { return a->calls_before[(segment->start + 1) / 2]; }
-static uint32_t end_call(const RegisterAllocator *a, const Segment *segment) { return (uint32_t)max_size(a->calls_before[segment->end / 2], first_call(a, segment)); }
+static uint32_t first_call(const RegisterAllocator *a, const Segment *segment)
+{
+    return a->calls_before[(segment->start + 1) / 2];
+}
+static uint32_t end_call(const RegisterAllocator *a, const Segment *segment)
+{
+    return (uint32_t)max_size(a->calls_before[segment->end / 2], first_call(a, segment));
+}
 
 static void measure(const RegisterAllocator *a, Interval *interval)
 {
@@ -194,7 +211,10 @@ static inline bool visit_bits(uint64_t *bitmap, const Interval *interval, BitsAc
     return false;
 }
 
-static uint64_t *new_bitmap(RegisterAllocator *a) { return NEW_ARRAY(&a->c->arena, uint64_t, a->position_count / 64 + 1); }
+static uint64_t *new_bitmap(RegisterAllocator *a)
+{
+    return NEW_ARRAY(&a->c->arena, uint64_t, a->position_count / 64 + 1);
+}
 
 static void absorb(Interval *group, Interval *member)
 {
@@ -216,7 +236,7 @@ static void coalesce_phis(RegisterAllocator *a)
     uint64_t *bitmap = new_bitmap(a);
     // A copy inside a loop costs the most, so those get the first chance.
     for (int in_loop = 1; in_loop >= 0; in_loop--)
-        FOR_EACH(entry, a->phis) {
+        FOR_EACH (entry, a->phis) {
             Node *phi = *entry;
             if ((phi->block->loop_depth > 0) != in_loop)
                 continue;
@@ -250,14 +270,15 @@ static bool is_callee_saved(uint8_t reg) { return reg < XMM0 && (CALLEE_SAVED >>
 static bool try_callee_saved(RegisterAllocator *a, Interval *interval, bool may_take_new)
 {
     for (size_t i = 0; ir_is_integer(interval->type) && i < COUNT_OF(callee_saved_order); i++)
-        if ((may_take_new || (a->result.saved_registers >> callee_saved_order[i] & 1)) && try_register(a, interval, callee_saved_order[i]))
+        if ((may_take_new || (a->result.saved_registers >> callee_saved_order[i] & 1)) &&
+            try_register(a, interval, callee_saved_order[i]))
             return true;
     return false;
 }
 
 static bool try_caller_saved(RegisterAllocator *a, Interval *interval)
 {
-    uint8_t hints[] = {interval->hint, interval->related ? leader_of(interval->related)->reg : NO_REGISTER};
+    uint8_t hints[] = { interval->hint, interval->related ? leader_of(interval->related)->reg : NO_REGISTER };
     for (size_t i = 0; i < COUNT_OF(hints); i++)
         if (hints[i] != NO_REGISTER && try_register(a, interval, hints[i]))
             return true;
@@ -268,12 +289,17 @@ static bool try_caller_saved(RegisterAllocator *a, Interval *interval)
     return false;
 }
 
-static bool is_rematerialized(const Interval *interval) { return interval->definition && interval->definition->op == IR_CONTEXT; }
+static bool is_rematerialized(const Interval *interval)
+{
+    return interval->definition && interval->definition->op == IR_CONTEXT;
+}
 
 static void assign(RegisterAllocator *a, Interval *interval)
 {
     enum { PUSH_AND_POP_COST = 2 * USUAL_WEIGHT };
-    uint64_t saving = is_rematerialized(interval) ? 0 : interval->definition ? min_size(interval->definition_weight, interval->call_weight) : interval->call_weight;
+    uint64_t saving = is_rematerialized(interval) ? 0
+                      : interval->definition      ? min_size(interval->definition_weight, interval->call_weight)
+                                                  : interval->call_weight;
     uint64_t crossing_cost = saving + interval->call_weight;
     if (crossing_cost && try_callee_saved(a, interval, min_size(crossing_cost, interval->weight) > PUSH_AND_POP_COST))
         return;
@@ -286,14 +312,17 @@ static void assign(RegisterAllocator *a, Interval *interval)
 static int by_priority(const void *first, const void *second)
 {
     const Interval *a = *(Interval *const *)first, *b = *(Interval *const *)second;
-    return a->priority != b->priority ? (a->priority < b->priority ? 1 : -1) : (a->segments->start > b->segments->start) - (a->segments->start < b->segments->start);
+    return a->priority != b->priority
+               ? (a->priority < b->priority ? 1 : -1)
+               : (a->segments->start > b->segments->start) - (a->segments->start < b->segments->start);
 }
 
 static int32_t reserve(RegisterAllocator *a, size_t size, size_t alignment)
 {
     size_t end = align_up(a->result.frame_size + size, min_size(max_size(alignment, 8), 16));
     if (end > MAX_FRAME_SIZE) {
-        error_set(a->c->err, ERROR_INVALID_PROGRAM, "Method '%s' needs more than 1 GB of stack.", method_display_name(a->c->method));
+        error_set(a->c->err, ERROR_INVALID_PROGRAM, "Method '%s' needs more than 1 GB of stack.",
+                  method_display_name(a->c->method));
         longjmp(a->c->failure, 1);
     }
     a->result.frame_size = (uint32_t)end;
@@ -320,14 +349,15 @@ static void lay_out_frame(RegisterAllocator *a)
     result->saved_across = NEW_ARRAY(&a->c->arena, IntervalList, a->calls.count);
     if (result->stack_pointer_home)
         result->stack_pointer_home = reserve(a, 8, 8);
-    FOR_EACH(entry, a->intervals) {
+    FOR_EACH (entry, a->intervals) {
         Interval *interval = *entry;
         if ((interval->reg != NO_REGISTER && !list_at_calls(a, interval)) || is_rematerialized(interval))
             continue;
         interval->home = reserve(a, interval->type == IR_V128 ? 16 : 8, interval->type == IR_V128 ? 16 : 8);
-        interval->is_saved_when_defined = interval->definition && interval->definition->op != IR_PHI && interval->definition_weight <= interval->call_weight;
+        interval->is_saved_when_defined = interval->definition && interval->definition->op != IR_PHI &&
+                                          interval->definition_weight <= interval->call_weight;
     }
-    FOR_EACH(slot, a->c->slots)
+    FOR_EACH (slot, a->c->slots)
         if (slot->is_used)
             slot->offset = reserve(a, slot->size, slot->alignment);
     result->outgoing_size = (uint32_t)align_up(result->outgoing_size, 16);
@@ -336,23 +366,25 @@ static void lay_out_frame(RegisterAllocator *a)
 
 Allocation x64_allocate_registers(Compile *c)
 {
-    RegisterAllocator a = {.c = c, .blocks = NEW_ARRAY(&c->arena, BlockInfo, c->ordered.count), .positions = NEW_ARRAY(&c->arena, uint32_t, c->node_count),
-                   .uses = NEW_ARRAY(&c->arena, Use *, c->node_count)};
+    RegisterAllocator a = { .c = c,
+                            .blocks = NEW_ARRAY(&c->arena, BlockInfo, c->ordered.count),
+                            .positions = NEW_ARRAY(&c->arena, uint32_t, c->node_count),
+                            .uses = NEW_ARRAY(&c->arena, Use *, c->node_count) };
     // The unwinder restores no registers, so a method with handlers keeps its caller's itself.
     if (c->handlers.count)
         a.result.saved_registers = CALLEE_SAVED;
     number_nodes(&a);
     index_calls(&a);
-    FOR_EACH_BLOCK(block, c->blocks)
-        FOR_EACH_NODE(node, block)
+    FOR_EACH_BLOCK (block, c->blocks)
+        FOR_EACH_NODE (node, block)
             collect_uses(&a, node);
-    FOR_EACH(interval, a.intervals) {
+    FOR_EACH (interval, a.intervals) {
         find_segments(&a, *interval);
         measure(&a, *interval);
     }
     coalesce_phis(&a);
     uint32_t leaders = 0;
-    FOR_EACH(entry, a.intervals) {
+    FOR_EACH (entry, a.intervals) {
         Interval *interval = *entry;
         interval->priority = (float)interval->weight / sqrtf((float)interval->length);
         if (!interval->leader)
@@ -361,10 +393,10 @@ Allocation x64_allocate_registers(Compile *c)
     a.intervals.count = leaders;
     if (leaders)
         qsort(a.intervals.items, leaders, sizeof(Interval *), by_priority);
-    FOR_EACH(interval, a.intervals)
+    FOR_EACH (interval, a.intervals)
         assign(&a, *interval);
-    FOR_EACH_BLOCK(block, c->blocks)
-        FOR_EACH_NODE(node, block)
+    FOR_EACH_BLOCK (block, c->blocks)
+        FOR_EACH_NODE (node, block)
             node->interval = node->type ? leader_of(node->interval) : NULL;
     lay_out_frame(&a);
     return a.result;
