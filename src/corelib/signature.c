@@ -38,7 +38,7 @@ static void initialize(Object **self, const uint8_t *data, int32_t size, Field *
     MEMBER(const void *, object, "_sig") = blob.data;
     MEMBER(int32_t, object, "_csig") = (int32_t)blob.size;
     MEMBER(Method *, object, "_pMethod") = method;
-    if (!MEMBER(Object *, object, "_declaringType"))
+    if (!MEMBER(Object *, object, "_declaringType") && (method || field))
         SET_MEMBER(object, "_declaringType", type_object(method ? method->owner : field->owner));
     if (exception_is_pending() || MEMBER(Object *, object, "_returnTypeORfieldType"))
         return;

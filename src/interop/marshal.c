@@ -152,7 +152,7 @@ static Conversion choose_conversion(Parameter *p, uint8_t declared, const Marsha
         return type->kind == ELEMENT_CHAR ? AS_ANSI_CHAR : AS_BOOL;
     p->native = known_type(KNOWN_INTPTR);
     bool is_inner_plain = inner && (type_is_blittable(inner, true) || (inner->kind == ELEMENT_CHAR && p->is_wide));
-    if (type_is_byref(type))
+    if (inner && type_is_byref(type))
         return is_inner_plain                   ? AS_PINNED_BYREF
                : inner->kind == ELEMENT_BOOLEAN ? AS_BOOL_BYREF
                : is_safe_handle(inner)          ? AS_OUT_HANDLE

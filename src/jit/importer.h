@@ -176,7 +176,7 @@ void import_conversion(Importer *im, IlOpcode opcode);
 void pop_comparable(Importer *im, Node **a, Node **b);
 
 // import_objects.c
-void import_object_instruction(Importer *im, const IlInstruction *instruction);
+void import_object_instruction(Importer *im, const IlInstruction *it);
 Node *field_data_address(Importer *im, Field *field);
 void initialize_class(Importer *im, Type *type);
 Value new_object(Importer *im, Type *type);

@@ -89,13 +89,15 @@ static size_t inlinable_size(Importer *im, Method *method)
 
 static bool nests_too_deeply(const Importer *im, const Method *method)
 {
+    if (im->frame->depth >= FORCED_DEPTH)
+        return true;
     for (const Frame *frame = im->frame; frame; frame = frame->caller)
         if (frame->method == method)
             return true;
     for (uint32_t i = 0; i < method->arguments.count; i++)
         if (method->arguments.items[i]->nesting > MAX_GENERIC_NESTING)
             return true;
-    return method->owner->nesting > MAX_GENERIC_NESTING || im->frame->depth >= FORCED_DEPTH ||
+    return method->owner->nesting > MAX_GENERIC_NESTING ||
            im->c->frames.count >= MAX_FRAMES || !os_stack_has_room();
 }
 

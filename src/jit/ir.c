@@ -176,7 +176,7 @@ Node *ir_narrow(Compile *c, Scalar scalar, Node *a)
     return ir_add(c, node);
 }
 
-static Node *access(Compile *c, Node *node, Scalar scalar, int64_t offset, Alias alias)
+static Node *add_access(Compile *c, Node *node, Scalar scalar, int64_t offset, Alias alias)
 {
     node->scalar = scalar;
     node->imm = offset;
@@ -186,12 +186,12 @@ static Node *access(Compile *c, Node *node, Scalar scalar, int64_t offset, Alias
 
 Node *ir_load(Compile *c, Scalar scalar, Node *address, int64_t offset, Alias alias)
 {
-    return access(c, IR_NODE(c, IR_LOAD, scalar_ir_type(scalar), address), scalar, offset, alias);
+    return add_access(c, IR_NODE(c, IR_LOAD, scalar_ir_type(scalar), address), scalar, offset, alias);
 }
 
 void ir_store(Compile *c, Scalar scalar, Node *address, int64_t offset, Node *value, Alias alias)
 {
-    access(c, IR_NODE(c, IR_STORE, IR_VOID, address, value), scalar, offset, alias);
+    add_access(c, IR_NODE(c, IR_STORE, IR_VOID, address, value), scalar, offset, alias);
 }
 
 void ir_check(Compile *c, Condition cond, Node *a, Node *b, ErrorKind otherwise)

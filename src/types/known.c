@@ -8,10 +8,10 @@ static const struct {
 } type_rows[] = { KNOWN_TYPES(AS_ROW) };
 #undef AS_ROW
 
-#define AS_ROW(id, type, name, params) [KNOWN_##id] = { KNOWN_##type, name, params },
+#define AS_ROW(id, type, name, params) [KNOWN_##id] = { name, KNOWN_##type, params },
 static const struct {
-    KnownType type;
     const char *name;
+    KnownType type;
     int param_count;
 } method_rows[] = { KNOWN_METHODS(AS_ROW) };
 #undef AS_ROW

@@ -328,7 +328,7 @@ static bool finish_value_type(Layout *layout)
         draft->primitive = underlying->kind;
         draft->scalar = underlying->scalar;
         draft->flags |= TYPE_CATEGORY_ENUM;
-    } else if (definition == known_type(KNOWN_NULLABLE)) {
+    } else if (definition == known_type(KNOWN_NULLABLE) && layout->members.count == 2) {
         draft->flags |= TYPE_CATEGORY_NULLABLE;
         draft->nullable_value_offset = layout->members.items[1].field->offset;
         draft->nullable_value_size = layout->members.items[1].size;

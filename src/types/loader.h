@@ -14,7 +14,7 @@ static inline void loader_unlock_scoped(UNUSED const int *token) { loader_unlock
 
 // Releases every level that this thread holds, and returns the count for loader_resume.
 int loader_suspend(void);
-void loader_resume(int depth);
+void loader_resume(int held);
 
 // The caller holds the lock.
 Arena *loader_arena(void);

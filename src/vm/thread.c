@@ -267,7 +267,7 @@ void threads_stop(UNUSED Heap *heap)
     for (Thread *thread = attached; thread; thread = thread->next)
         if (thread != self)
             PUBLISH(thread->context->stack_limit, STOP_REQUESTED);
-    if (attached != self || self->next)
+    if (attached && attached->next)
         os_fence_all_threads();
     for (Thread *thread = attached; thread; thread = thread->next)
         for (int spin = 0; thread != self && !(thread->context->scan_from = OBSERVE(thread->context->blocked_sp));

@@ -85,9 +85,9 @@ Object *exception_from_error(Error *err)
     if (exception && !call_managed(type_default_constructor(type), ARGUMENTS(exception), NULL, &failure))
         throw_error(&failure);
     nesting--;
-    if (!exception_is_pending() && err->message[0])
+    if (exception && !exception_is_pending() && err->message[0])
         SET_FIELD(exception, EXCEPTION_MESSAGE, string_from_utf8(err->message));
-    if (!exception_is_pending() && err->subject[0])
+    if (exception && !exception_is_pending() && err->subject[0])
         set_subject(exception, err->subject);
     if (!exception_is_pending())
         return exception;

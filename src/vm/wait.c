@@ -126,9 +126,8 @@ bool wait_semaphore_post(WaitObject *semaphore, int32_t count, int32_t *previous
     return true;
 }
 
-static void disown(WaitObject *mutex)
+static void disown(WaitObject *mutex, Thread *owner)
 {
-    Thread *owner = mutex->owner;
     FOR_EACH (owned, owner->owned_mutexes)
         if (*owned == mutex)
             *owned = owner->owned_mutexes.items[--owner->owned_mutexes.count];
@@ -144,7 +143,7 @@ bool wait_mutex_unlock(WaitObject *mutex)
     if (mutex->owner != thread_current())
         return false;
     if (!--mutex->count)
-        disown(mutex);
+        disown(mutex, thread_current());
     return true;
 }
 
@@ -159,9 +158,10 @@ bool wait_signal(WaitObject *object)
 void wait_abandon_mutexes(Thread *thread)
 {
     SCOPED_LOCK(&lock);
-    while (thread->owned_mutexes.count) {
-        thread->owned_mutexes.items[0]->is_abandoned = true;
-        disown(thread->owned_mutexes.items[0]);
+    for (uint32_t i = thread->owned_mutexes.count; i--;) {
+        WaitObject *mutex = thread->owned_mutexes.items[i];
+        mutex->is_abandoned = true;
+        disown(mutex, thread);
     }
 }
 

@@ -13,11 +13,11 @@ enum { LOOP_ALIGNMENT = 16, RECENT_THROWS = 8 };
 void set_site(Emitter *e, uint32_t site)
 {
     CodeSite entry = e->c->sites.items[e->site = site];
-    CodeSite *last = e->sites.count ? &e->sites.items[e->sites.count - 1] : NULL;
+    CodeSite *last = &e->sites.items[e->sites.count - 1];
     entry.offset = e->a.size;
-    if (last && last->frame == entry.frame && last->region == entry.region && last->il_offset == entry.il_offset)
+    if (last->frame == entry.frame && last->region == entry.region && last->il_offset == entry.il_offset)
         return;
-    if (last && last->offset == entry.offset)
+    if (last->offset == entry.offset)
         *last = entry;
     else
         VECTOR_PUSH(&e->c->arena, e->sites, entry);
@@ -338,7 +338,7 @@ Code *x64_emit(Compile *c, Allocation allocation)
                   .c = c,
                   .allocation = allocation,
                   .block_labels = NEW_ARRAY(&c->arena, Label, c->ordered.count) };
-    set_site(&e, 0);
+    VECTOR_PUSH(&c->arena, e.sites, c->sites.items[0]);
     emit_prologue(&e);
     emit_blocks(&e);
     emit_slow_paths(&e);
