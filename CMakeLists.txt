@@ -28,6 +28,10 @@ if(CLOISTER_SANITIZE)
     add_link_options(-fsanitize=address,undefined)
 endif()
 
+if(NOT CLOISTER_CHECKED AND NOT CLOISTER_WERROR)
+    set(CMAKE_INTERPROCEDURAL_OPTIMIZATION ON)
+endif()
+
 file(GLOB_RECURSE RUNTIME_SOURCES CONFIGURE_DEPENDS src/*.c src/*.S)
 list(FILTER RUNTIME_SOURCES EXCLUDE REGEX "/src/cli/")
 add_library(runtime STATIC ${RUNTIME_SOURCES})

@@ -97,8 +97,7 @@ static bool nests_too_deeply(const Importer *im, const Method *method)
     for (uint32_t i = 0; i < method->arguments.count; i++)
         if (method->arguments.items[i]->nesting > MAX_GENERIC_NESTING)
             return true;
-    return method->owner->nesting > MAX_GENERIC_NESTING ||
-           im->c->frames.count >= MAX_FRAMES || !os_stack_has_room();
+    return method->owner->nesting > MAX_GENERIC_NESTING || im->c->frames.count >= MAX_FRAMES || !os_stack_has_room();
 }
 
 static bool is_in_loop(const Frame *frame) { return frame->is_in_loop || frame->current->is_in_loop; }
