@@ -56,3 +56,9 @@ if(CMOCKA_FOUND AND ZYDIS)
         add_test(NAME ${name} COMMAND ${name})
     endforeach()
 endif()
+
+file(GLOB MANAGED_SOURCES CONFIGURE_DEPENDS managed/*.cs)
+add_custom_command(OUTPUT bin/Cloister.dll DEPENDS ${MANAGED_SOURCES}
+                   COMMAND ${CMAKE_SOURCE_DIR}/scripts/compile-cs -target:library -deterministic -warnaserror
+                           -doc:bin/Cloister.xml -out:bin/Cloister.dll ${MANAGED_SOURCES})
+add_custom_target(managed ALL DEPENDS bin/Cloister.dll)

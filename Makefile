@@ -12,7 +12,7 @@ all:
 run:
 	@scripts/setup build
 	@$(MAKE) --no-print-directory all
-	@$(BUILD)/bin/cloister $(or $(APP),"$$(scripts/build-example hello)")
+	@$(BUILD)/bin/cloister $(or $(APP),"$$(examples/plugin-host/build $(BUILD)/bin/Cloister.dll)")
 
 test:
 	@scripts/setup build test

@@ -1,4 +1,4 @@
-"""Times Cloister beside dotnet and Mono. Usage: run.py [workload...]
+"""Times Cloister beside dotnet and Mono. Usage: run.py [domains | workload...]
 
 A ratio is the peer's figure over Cloister's, so above 1 Cloister is ahead.
 """
@@ -43,13 +43,13 @@ def median_of_runs(count, command, env=None):
 
 
 def print_row(name, ours, *peers):
-    cells = [f"{figure:9.2f}" if figure else f"{'-':>9}" for figure in (ours, *peers)]
-    cells += [f"{peer / ours:8.2f}x" if peer else f"{'-':>9}" for peer in peers]
+    cells = [f"{figure:10.2f}" if figure else f"{'-':>10}" for figure in (ours, *peers)]
+    cells += [f"{peer / ours:9.2f}x" if peer else f"{'-':>10}" for peer in peers]
     print(f"{name:42}{''.join(cells)}", flush=True)
 
 
 def print_heading(title):
-    print(f"\n{title:42}{'Cloister':>9}{'dotnet':>9}{'Mono':>9}{'/dotnet':>9}{'/Mono':>9}")
+    print(f"\n{title:42}{'Cloister':>10}{'dotnet':>10}{'Mono':>10}{'/dotnet':>10}{'/Mono':>10}")
 
 
 def compare_start_up(folder):
@@ -83,12 +83,28 @@ def compare_workloads(folder, chosen):
         print_row(title, 1, *(statistics.geometric_mean(column) if column else None for column in ratios))
 
 
+def compare_domains(folder):
+    sources = sorted((tools.ROOT / "bench" / "domains").glob("*.cs"))
+    (folder / "plugins").mkdir(exist_ok=True)
+    program, plugin = (tools.build(folder / name, sources) for name in ("domains.dll", "plugins/plugin.dll"))
+    mono_program, mono_plugin = (build_for_mono(folder / name, sources) for name in ("domains-mono.exe", "plugins/plugin-mono.exe"))
+    commands = [[tools.CLOISTER, program, "domains", plugin], [tools.dotnet(), program, "contexts", plugin], ["mono", mono_program, "domains", mono_plugin]]
+    figures = [dict(line.split("=") for line in measure(command)[0].splitlines()) for command in commands]
+    print_heading("Domains (dotnet: load contexts)")
+    for name in figures[0]:
+        print_row(name, *(float(found[name]) if name in found else None for found in figures))
+
+
 def main():
     folder = tools.OUTPUT / "bench"
     folder.mkdir(parents=True, exist_ok=True)
-    if len(sys.argv) == 1:
+    chosen = sys.argv[1:]
+    if not chosen:
         compare_start_up(folder)
-    compare_workloads(folder, sys.argv[1:])
+    if chosen != ["domains"]:
+        compare_workloads(folder, chosen)
+    if chosen in ([], ["domains"]):
+        compare_domains(folder)
 
 
 if __name__ == "__main__":

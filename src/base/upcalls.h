@@ -1,12 +1,14 @@
 // The few calls that go from a lower layer to a higher one. The host fills the table before anything else runs.
 #pragma once
-#include "base/error.h"
+#include "base/os.h"
 
 struct AssemblyName;
+struct Field;
 struct Heap;
 struct LoadContext;
 struct Method;
 struct Module;
+struct Type;
 
 typedef struct {
     // types/ asks vm/ for the code that fills a vtable slot on first use.
@@ -28,6 +30,12 @@ typedef struct {
     // jit/ asks interop/ for the address at which native code can call an [UnmanagedCallersOnly] method. It gives
     // the method's precode for any other.
     void *(*function_pointer)(struct Method *method, Error *err);
+// types/ and jit/ ask domain/ for the method that forwards a call on a proxy, and for one that reads or writes a
+    // field of what may be a proxy.
+    struct Method *(*proxy_stub)(struct Method *method, Error *err);
+    struct Method *(*field_accessor)(struct Field *field, bool stores, Error *err);
+    // domain/ asks corelib/ what an assembly-qualified name means in this domain.
+    struct Type *(*parse_type_name)(Bytes name, Error *err);
 } Upcalls;
 
 extern Upcalls upcalls;

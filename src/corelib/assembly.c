@@ -48,6 +48,8 @@ Object *assembly_name_object(const AssemblyName *name)
     return NULL;
 }
 
+Type *corelib_parse_type_name(Bytes name, Error *err) { return parse_type_name(known_corelib(), name, NULL, err); }
+
 static Metadata *md_of(ModuleArgument argument) { return module_md(argument.module); }
 static void give_text(Object **out, const char *text) { give(out, string_from_utf8(text)); }
 
@@ -358,7 +360,7 @@ static Bool raw_metadata(ModuleArgument assembly, const uint8_t **data, int32_t 
     return *data != NULL;
 }
 
-static void get_entry_assembly(Object **out) { give(out, entry_assembly ? assembly_object(entry_assembly) : NULL); }
+static void get_entry_assembly(Object **out) { give(out, entry_assembly && domain_current() == domain_default() ? assembly_object(entry_assembly) : NULL); }
 
 static void executing_assembly(const int32_t *mark, Object **out)
 {

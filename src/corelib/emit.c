@@ -62,7 +62,7 @@ static void create_assembly(Object **context, const NameParts *parts, uint32_t h
     md_set(md, COL_ASSEMBLY_HASH_ALGORITHM, md_add_row(md, TABLE_ASSEMBLY), hash_algorithm ?: SHA1);
     set_assembly_name(md, COL_ASSEMBLY_MAJOR, 1, &name);
     module->is_collectible = access == RUN_AND_COLLECT;
-    binder_register(*context ? load_context_of(*context) : binder_default_context(), module);
+    binder_register(*context ? load_context_of(*context) : domain_current()->context, module);
     corelib_assembly_loaded(module);
     give(out, assembly_object(module));
 }

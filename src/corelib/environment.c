@@ -81,17 +81,27 @@ static Bool free_variables(char16_t *block)
 static int32_t get_exit_code(void) { return exit_code; }
 static void set_exit_code(int32_t code) { exit_code = code; }
 
-static NORETURN void exit_with(int32_t code)
+static void exit_with(int32_t code)
 {
+    if (domain_current() != domain_default()) {
+        SCOPED_TEXT(reason);
+        text_format(&reason, "it called Environment.Exit(%d)", code);
+        return domain_terminate_here(reason.chars);
+    }
     exit_code = code;
     exit_gracefully();
 }
 
-static NORETURN void fail_fast(UNUSED void *mark, const char16_t *wide_message, Object **exception,
+static void fail_fast(UNUSED void *mark, const char16_t *wide_message, Object **exception,
                                const char16_t *wide_source)
 {
     SCOPED_UTF8(message, wide_message);
     SCOPED_UTF8(source, wide_source);
+    if (domain_current() != domain_default()) {
+        SCOPED_TEXT(reason);
+        text_format(&reason, "it called Environment.FailFast: %s", text_string(&message));
+        return domain_terminate_here(reason.chars);
+    }
     fprintf(stderr, "Process terminated.\n%s%s%s\n", text_string(&source), source.length ? "\n" : "",
             text_string(&message));
     exit_print_stack(__builtin_frame_address(0));

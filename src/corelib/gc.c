@@ -3,6 +3,7 @@
 #include "corelib/icall.h"
 #include "types/dispatch.h"
 #include "vm/precode.h"
+#include "vm/visit.h"
 
 enum { MAX_GENERATION = 2, LATENCY_INTERACTIVE = 1, COMPACTION_DEFAULT = 1, NOTIFICATION_NOT_APPLICABLE = 4 };
 
@@ -39,6 +40,7 @@ static int32_t collection_count(int32_t generation)
 static int64_t total_memory(void) { return (int64_t)(statistics().live_bytes + statistics().young_bytes); }
 static int64_t thread_allocated_bytes(void) { return (int64_t)gc_allocated_bytes(&thread_context.allocator); }
 static int64_t granted_bytes(void) { return (int64_t)statistics().granted_bytes; }
+static int64_t precise_allocated_bytes(void) { return (int64_t)visits_allocated_bytes(); }
 static int64_t pause_ticks(void) { return (int64_t)statistics().pause_nanoseconds / 100; }
 static int64_t generation_budget(int32_t generation)
 {
@@ -152,7 +154,7 @@ const Icall gc_icalls[] = {
     ICALL("GC", "_GetTotalPauseDuration", pause_ticks),
     ICALL("GC", "GetAllocatedBytesForCurrentThread", thread_allocated_bytes),
     ICALL("GC", "GetTotalAllocatedBytesApproximate", granted_bytes),
-    QCALL("GCInterface_GetTotalAllocatedBytesPrecise", threads_allocated_bytes),
+    QCALL("GCInterface_GetTotalAllocatedBytesPrecise", precise_allocated_bytes),
     QCALL("GCInterface_GetTotalMemory", total_memory),
     QCALL("GCInterface_GetGenerationBudget", generation_budget),
     QCALL("GCInterface_AllocateNewArray", allocate_array),

@@ -1,5 +1,6 @@
 // Gives a body to each method that has no IL, or whose IL does not suit this runtime.
 #include "corelib/icall.h"
+#include "domain/create.h"
 #include "interop/accessor.h"
 #include "interop/delegate.h"
 #include "interop/pinvoke.h"
@@ -61,7 +62,7 @@ size_t corelib_check_rows(void (*report)(const char *type, const char *name))
     for (size_t area = 0; area < COUNT_OF(areas); area++)
         for (const Icall *row = areas[area]; row->name; row++) {
             TableProbe probe = table_probe(&matched, (uint32_t)((uintptr_t)row / sizeof *row));
-            if (!table_next(&probe) && ++unmatched)
+            if (!table_next(&probe) && !text_equal(row->type, "Domains") && ++unmatched)
                 report(row->type, row->name);
         }
     free(matched.entries);
@@ -95,7 +96,8 @@ bool corelib_generate_body(Method *method, Error *err)
         return dynamic_method_generate(method, err);
     const Metadata *md = type_md(method->owner);
     bool in_corelib = method_module(method) == known_corelib(), has_il = method_has_il(method);
-    const Icall *row = in_corelib ? find_row(md, method->owner->token, method->token) : NULL;
+    bool in_own_library = !has_il && text_equal(module_name(method_module(method)), OWN_LIBRARY);
+    const Icall *row = in_corelib || in_own_library ? find_row(md, method->owner->token, method->token) : NULL;
     if (!row && has_il && !(method->impl_attributes & IMPL_SYNCHRONIZED))
         return true;
     const Signature *signature = method_signature(method, err);

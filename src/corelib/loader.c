@@ -14,7 +14,7 @@ LoadContext *load_context_of(const Object *managed_context)
 
 static LoadContext *initialize_context(intptr_t handle, Bool is_default, Bool is_collectible)
 {
-    LoadContext *context = is_default ? binder_default_context() : binder_new_context(is_collectible);
+    LoadContext *context = is_default ? domain_current()->context : binder_new_context(domain_current()->context, is_collectible);
     *(intptr_t *)domain_slot(slot_for_word(&context->handle_slot)) = handle;
     return context;
 }
@@ -27,7 +27,7 @@ static void prepare_for_release(LoadContext *context, intptr_t strong_handle)
 
 static intptr_t context_of_assembly(ModuleArgument assembly)
 {
-    return assembly.module->context == binder_default_context() ? 0 : load_context_handle(assembly.module->context);
+    return assembly.module->context == assembly.module->context->root ? 0 : load_context_handle(assembly.module->context);
 }
 
 static bool ask_domain(const AssemblyName *name, Module *requester, Object **out, Error *err)
@@ -94,8 +94,7 @@ static void load_by_name(const NameParts *parts, Object **requesting, const int3
     Method *caller = *requesting || *managed_context || !mark ? NULL : crawl_stack(mark);
     Module *requester = *requesting ? module_of_assembly(*requesting) : caller ? method_module(caller) : NULL;
     LoadContext *context = *managed_context ? load_context_of(*managed_context)
-                           : requester      ? requester->context
-                                            : binder_default_context();
+                           : requester && requester->context != requester->context->root ? requester->context : domain_current()->context;
     Error err;
     Module *module = simple.length ? binder_load(context, &name, requester, &err)
                                    : FAIL(&err, ERROR_ARGUMENT, "String cannot have zero length.");
@@ -108,7 +107,7 @@ static void load_from_path(LoadContext *context, const char16_t *wide_path, UNUS
 {
     Error err;
     SCOPED_UTF8(path, wide_path);
-    Module *module = module_open_file(text_string(&path), &err);
+    Module *module = (context->root == binder_default_context() ? module_open_file : module_copy_file)(text_string(&path), &err);
     give_assembly(out, module ? binder_adopt(context, module, &err) : NULL, &err);
 }
 
@@ -123,28 +122,43 @@ static void load_from_memory(LoadContext *context, const uint8_t *image, int32_t
     Error err;
     Bytes bytes = keep_bytes(image, image_size);
     Module *module = module_open(bytes, "an array of bytes", &err);
-    if (module)
+    if (module) {
         module->file->symbols = keep_bytes(symbols, symbols_size);
-    else
+        module->file->is_copy = true;
+    } else {
         free((void *)bytes.data);
+    }
     give_assembly(out, module ? binder_adopt(context, module, &err) : NULL, &err);
+}
+
+typedef VECTOR(Module *) Modules;
+
+// The domain's own, and those that domains share.
+static Modules visible_modules(void)
+{
+    Modules modules = {0};
+    LOADER_LOCKED;
+    for (Module *module = binder_first_module(); module; module = module->next)
+        if (module->context->root == domain_current()->context || (module->context == binder_default_context() && !module_is_dynamic(module)))
+            VECTOR_PUSH(NULL, modules, module);
+    return modules;
 }
 
 static uint32_t assembly_count(void)
 {
-    uint32_t count = 0;
-    for (Module *module = binder_first_module(); module; module = module->next)
-        count++;
-    return count;
+    Modules modules = visible_modules();
+    free(modules.items);
+    return modules.count;
 }
 
 static void loaded_assemblies(Object **out)
 {
-    Array *assemblies = array_of(LIBRARY_TYPE("System.Reflection", "Assembly"), assembly_count());
-    Module *module = binder_first_module();
-    for (uint32_t i = 0; assemblies && i < assemblies->length; i++, module = module->next)
-        array_set(assemblies, i, assembly_object(module));
+    Modules modules = visible_modules();
+    Array *assemblies = array_of(LIBRARY_TYPE("System.Reflection", "Assembly"), modules.count);
+    for (uint32_t i = 0; assemblies && i < modules.count; i++)
+        array_set(assemblies, i, assembly_object(modules.items[i]));
     give(out, assemblies);
+    free(modules.items);
 }
 
 const Icall loader_icalls[] = {

@@ -83,7 +83,7 @@ static void *load_for(const char *name, Module *requester, bool throws)
     Type *context_type = LIBRARY_TYPE("System.Runtime.Loader", "AssemblyLoadContext");
     const void *context = INTEGER_ARGUMENT(load_context_handle(requester->context));
     SCOPED_TEXT(problems);
-    void *handle = requester->context == binder_default_context()
+    void *handle = requester->context == requester->context->root
                        ? NULL
                        : ask(context_type, "ResolveUnmanagedDll", 2, ARGUMENTS(string_from_utf8(name), context));
     if (!handle && !exception_is_pending())

@@ -9,7 +9,7 @@
 static Bool was_signalled(int32_t outcome)
 {
     if (outcome == WAIT_INTERRUPTED)
-        throw_kind(ERROR_THREAD_INTERRUPTED);
+        throw_interruption();
     return outcome == WAIT_SIGNALLED;
 }
 
@@ -151,7 +151,28 @@ static Bool wait_for_pulse(Object **object, int32_t milliseconds)
 static void pulse(Object **object) { monitor_is_held(*object) ? monitor_pulse(*object, false) : not_held(); }
 static void pulse_all(Object **object) { monitor_is_held(*object) ? monitor_pulse(*object, true) : not_held(); }
 
+static void request_abort(Object *object)
+{
+    Thread *thread = FIELD(Thread *, object, THREAD_NATIVE);
+    abort_request(thread);
+    if (thread == thread_current())
+        throw_interruption();
+}
+
+static void reset_abort(void)
+{
+    if (!__atomic_exchange_n(&thread_current()->is_abort_requested, false, __ATOMIC_ACQ_REL) && domain_current()->state == DOMAIN_ALIVE)
+        throw_new(ERROR_THREAD_STATE, "Unable to reset abort because no abort was requested.");
+}
+
+static void cancel_abort(void) { PUBLISH(thread_current()->is_abort_requested, false); }
+
 const Icall thread_icalls[] = {
+    REPLACE("Thread", "Abort", 0, request_abort),
+    REPLACE("Thread", "Abort", 1, request_abort),
+    REPLACE("Thread", "ResetAbort", 0, reset_abort),
+    QCALL("ThreadNative_Abort", abort_request),
+    QCALL("ThreadNative_ResetAbort", cancel_abort),
     QCALL("ThreadNative_Initialize", initialize),
     ICALL("Thread", "InternalFinalize", finalize),
     QCALL("ThreadNative_Start", start),

@@ -63,7 +63,7 @@ static int32_t wait_or_throw(WaitObject *const *objects, uint32_t count, WaitOpt
 {
     int32_t outcome = wait_for(objects, count, options);
     if (outcome == WAIT_INTERRUPTED)
-        throw_kind(ERROR_THREAD_INTERRUPTED);
+        throw_interruption();
     return outcome;
 }
 
@@ -74,8 +74,7 @@ static int32_t wait_one(WaitObject *object, int32_t milliseconds, Bool is_trivia
 
 static int32_t wait_first_in_line(WaitObject *object, int32_t milliseconds)
 {
-    return wait_for(&object, 1,
-                    (WaitOptions){ .milliseconds = milliseconds, .jumps_queue = true, .ignores_interrupts = true });
+    return wait_or_throw(&object, 1, (WaitOptions){.milliseconds = milliseconds, .jumps_queue = true, .ignores_interrupts = true });
 }
 
 static int32_t wait_many(WaitObject *const *objects, int32_t count, Bool needs_all, int32_t milliseconds)

@@ -22,7 +22,8 @@ static void account(Allocator *allocator, size_t size)
 
 static Block *take_blocks(Heap *heap, size_t count, BlockState state)
 {
-    Block *block = blocks_take(heap, count);
+    bool fits = heap->statistics.committed_bytes + count * BLOCK_SIZE <= heap->statistics.limit_bytes;
+    Block *block = fits ? blocks_take(heap, count) : NULL;
     if (!block)
         return NULL;
     for (uint32_t i = 1; i < count; i++) {

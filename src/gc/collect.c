@@ -37,6 +37,30 @@ static void release(Heap *heap, Block *block)
     blocks_give_back(block, block->run);
 }
 
+void gc_heap_free(Heap *heap)
+{
+    FOR_EACH(index, heap->blocks)
+        if (!gc_blocks[*index].is_young)
+            VECTOR_PUSH(NULL, heap->young_blocks, *index);
+    FOR_EACH(index, heap->young_blocks) {
+        Block *block = &gc_blocks[*index];
+        *block = (Block){.run = block->run};
+        blocks_give_back(block, block->run);
+    }
+    blocks_trim(2 * (size_t)SMALLEST_FULL_THRESHOLD);
+    for (HandleChunk *chunk = heap->handle_chunks, *next; chunk; chunk = next) {
+        next = chunk->next;
+        free(chunk);
+    }
+    void *lists[] = {heap->blocks.items, heap->young_blocks.items, heap->recyclable.items, heap->parsed.items, heap->gray.items,
+                     heap->finalizable.items, heap->ready[0].items, heap->ready[1].items};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        free(lists[i]);
+    free(heap);
+}
+
+void gc_set_limit(Heap *heap, size_t bytes) { heap->statistics.limit_bytes = min_size(bytes, blocks_capacity_bytes()); }
+
 static size_t occupied_size(const Block *block)
 {
     return block->state == BLOCK_SMALL ? (size_t)block->live_line_count * LINE_SIZE : (size_t)block->run * BLOCK_SIZE;

@@ -48,3 +48,12 @@ void finalize_queue_dead(Heap *heap)
     heap->finalizable.count = heap->old_finalizable_count = kept;
     finalize_mark_ready(heap);
 }
+
+bool gc_finalize_everything(Heap *heap)
+{
+    FOR_EACH(object, heap->finalizable)
+        if (!consume_suppression(*object))
+            VECTOR_PUSH(NULL, heap->ready[(*object)->type->has_critical_finalizer], *object);
+    heap->finalizable.count = heap->old_finalizable_count = 0;
+    return gc_statistics(heap).pending_finalizers;
+}

@@ -18,7 +18,11 @@ typedef struct {
 
 void gc_init(void);
 Heap *gc_heap_new(void *owner);
+// No thread is using the heap. Its handles go with it.
+void gc_heap_free(Heap *heap);
 void *gc_heap_owner(const Heap *heap);
+// Allocation fails rather than commit more than this.
+void gc_set_limit(Heap *heap, size_t bytes);
 
 // NULL when memory is exhausted. The type is complete. `length` is for arrays and strings.
 Object *gc_allocate_slow(Allocator *allocator, Type *type, uint32_t length);
@@ -84,3 +88,5 @@ HeapStatistics gc_statistics(Heap *heap);
 void gc_register_finalizer(Heap *heap, Object *object);
 // The next unreachable object whose finalizer is due, or NULL. Critical finalizers come last.
 Object *gc_next_finalizable(Heap *heap);
+// Makes every finalizer due, reachable or not, and returns whether there is any. No thread is using the heap.
+bool gc_finalize_everything(Heap *heap);

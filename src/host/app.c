@@ -106,6 +106,16 @@ static void add_assemblies(App *app, const char *path)
         closedir(directory);
 }
 
+// Cloister.dll lies beside the runtime, and comes before any copy that the program has.
+static void add_own_library(App *app)
+{
+    char path[PATH_MAX];
+    if (!realpath("/proc/self/exe", path))
+        return;
+    *strrchr(path, '/') = 0;
+    VECTOR_PUSH(&app->arena, app->assemblies, join(app, path, "/", OWN_LIBRARY ".dll"));
+}
+
 bool app_describe(const char *path, App *app, Error *err)
 {
     *app = (App){ 0 };
@@ -122,7 +132,8 @@ bool app_describe(const char *path, App *app, Error *err)
         return false;
     VECTOR_PUSH(&app->arena, directories, base);
     VECTOR_PUSH(&app->arena, directories, *app->directory ? app->directory : "/");
-    FOR_EACH (directory, directories)
+    add_own_library(app);
+    FOR_EACH(directory, directories)
         add_assemblies(app, *directory);
     app->corelib_path = join(app, base, "/", "System.Private.CoreLib.dll");
     app->native_directories = join_all(app, directories.items, directories.count);

@@ -2,10 +2,7 @@
 #pragma once
 #include "base/arena.h"
 #include "base/error.h"
-
-typedef struct {
-    const char *name, *value;
-} Property;
+#include "domain/create.h"
 
 typedef struct {
     Arena arena;

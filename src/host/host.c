@@ -1,6 +1,8 @@
 #include "host/host.h"
 #include "base/upcalls.h"
 #include "corelib/corelib.h"
+#include "domain/create.h"
+#include "domain/proxy.h"
 #include "interop/pinvoke.h"
 #include "jit/compile.h"
 #include "types/resolve.h"
@@ -10,6 +12,7 @@
 #include "vm/helpers.h"
 #include "vm/objects.h"
 #include "vm/precode.h"
+#include "vm/visit.h"
 #include <malloc.h>
 
 static const char16_t *wide(Arena *arena, const char *text)
@@ -19,21 +22,6 @@ static const char16_t *wide(Arena *arena, const char *text)
     return units;
 }
 
-static bool set_up_app_context(const App *app, Error *err)
-{
-    Arena scratch = { 0 };
-    const char16_t **names = NEW_ARRAY(&scratch, const char16_t *, app->properties.count),
-                   **values = NEW_ARRAY(&scratch, const char16_t *, app->properties.count);
-    for (uint32_t i = 0; i < app->properties.count; i++) {
-        names[i] = wide(&scratch, app->properties.items[i].name);
-        values[i] = wide(&scratch, app->properties.items[i].value);
-    }
-    bool ok = call_managed(known_method(KNOWN_APP_CONTEXT_SETUP),
-                           ARGUMENTS(names, values, INTEGER_ARGUMENT(app->properties.count)), NULL, err);
-    arena_release(&scratch);
-    return ok;
-}
-
 bool host_start(const App *app, Error *err)
 {
     // The compiler takes and frees the same memory over and over; returning it each time would cost page faults.
@@ -41,9 +29,7 @@ bool host_start(const App *app, Error *err)
     mallopt(M_MMAP_THRESHOLD, KEPT_MALLOC_BYTES);
     mallopt(M_TRIM_THRESHOLD, KEPT_MALLOC_BYTES);
     upcalls = (Upcalls){ .slot_thunk = precode_slot_thunk,
-                         .stop_threads = threads_stop,
-                         .mark_roots = threads_mark,
-                         .resume_threads = threads_resume,
+                         .stop_threads = visits_stop, .mark_roots = visits_mark, .resume_threads = visits_resume, .proxy_stub = proxy_stub, .field_accessor = proxy_field_accessor, .parse_type_name = corelib_parse_type_name,
                          .compile_method = jit_compile,
                          .generate_body = corelib_generate_body,
                          .function_pointer = pinvoke_function_pointer };
@@ -59,7 +45,8 @@ bool host_start(const App *app, Error *err)
     if (!corelib || !binder_adopt(binder_default_context(), corelib, err))
         return false;
     known_init(corelib);
-    Domain *domain = domain_new();
+    Domain *domain = domain_new("DefaultDomain", binder_default_context());
+    domain_count_in(domain, false);
     thread_attach(thread_new(domain));
     domain_populate(domain);
     upcalls.resolve_assembly = corelib_resolve_assembly;
@@ -105,7 +92,7 @@ void host_run(const App *app, int argument_count, char *const *arguments, Error 
     FOR_EACH (path, app->assemblies)
         binder_trust(*path);
     corelib_set_entry_assembly(module);
-    Method *main = set_up_app_context(app, err) ? find_main(module, err) : NULL;
+    Method *main = domain_set_up_default(module_name(module), app->properties.items, app->properties.count, err) ? find_main(module, err) : NULL;
     if (!main)
         return;
     void *result = call_outermost(main, ARGUMENTS(initialize_command_line(app, argument_count, arguments)));

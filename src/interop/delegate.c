@@ -5,7 +5,7 @@
 #include "vm/exception.h"
 #include "vm/precode.h"
 
-static const char virtual_call_name[] = "CallVirtual";
+
 
 Method *delegate_invoke_method(Type *type) { return type_find_method(type, "Invoke", -1); }
 
@@ -33,7 +33,7 @@ static Method *make_virtual_call_stub(void *subject, Error *err)
     il_emit_arguments(&il, 0, signature->count);
     il_emit_method(&il, IL_CALLVIRT, method); // its first operand, where delegate_method looks
     il_emit(&il, IL_RET);
-    return il_finish_stub(&il, known_type(KNOWN_OBJECT), virtual_call_name, signature);
+    return il_finish_stub(&il, known_type(KNOWN_OBJECT), FORWARDING_STUB_NAME, signature);
 }
 
 static Method *make_multicast_stub(void *type, Error *err)
@@ -123,6 +123,6 @@ Method *delegate_method(const Object *delegate)
         return delegate_invoke_method(delegate->type);
     Method *method =
         method_from_entry(FIELD(void *, delegate, DELEGATE_OPEN_CODE) ?: FIELD(void *, delegate, DELEGATE_CODE));
-    return method->kind == METHOD_STUB && text_equal(method->name, virtual_call_name) ? method->body->operands[0]
+    return method->kind == METHOD_STUB && text_equal(method->name, FORWARDING_STUB_NAME) ? method->body->operands[0]
                                                                                       : method;
 }

@@ -134,6 +134,18 @@ static void emit_boxed_result(IlBuilder *il, Type *type)
     }
 }
 
+void emit_indirect_arguments(IlBuilder *il, const Signature *signature)
+{
+    for (uint32_t i = 0; i < signature->count; i++) {
+        il_emit_arguments(il, 1, 2);
+        il_emit_int(il, IL_LDC_I4, (int64_t)(i * sizeof(void *)));
+        il_emit(il, IL_ADD);
+        il_emit(il, IL_LDIND_I);
+        if (!type_is_byref(signature->params[i]))
+            il_emit_type(il, IL_LDOBJ, signature->params[i]);
+    }
+}
+
 static Method *make_invoker(Method *method, bool constructs, Error *err)
 {
     Signature *signature = method_signature(method, err);
@@ -145,14 +157,7 @@ static Method *make_invoker(Method *method, bool constructs, Error *err)
     il_emit_arguments(&il, 0, has_target);
     if (unboxes)
         il_emit_type(&il, IL_UNBOX, method->owner);
-    for (uint32_t i = 0; i < signature->count; i++) {
-        il_emit_arguments(&il, 1, 2);
-        il_emit_int(&il, IL_LDC_I4, (int64_t)(i * sizeof(void *)));
-        il_emit(&il, IL_ADD);
-        il_emit(&il, IL_LDIND_I);
-        if (!type_is_byref(signature->params[i]))
-            il_emit_type(&il, IL_LDOBJ, signature->params[i]);
-    }
+    emit_indirect_arguments(&il, signature);
     il_emit_method(&il, constructs ? IL_NEWOBJ : has_target && !unboxes ? IL_CALLVIRT : IL_CALL, method);
     emit_boxed_result(&il, constructs ? method->owner : signature->result);
     il_emit(&il, IL_RET);

@@ -11,11 +11,13 @@ typedef enum {
     STUB_NATIVE_ENTRY,
     STUB_INVOKE,
     STUB_CONSTRUCT,
-    STUB_ALLOCATE
-} StubKind;
+    STUB_ALLOCATE, STUB_PROXY, STUB_PROXY_TARGET, STUB_FIELD_LOAD, STUB_FIELD_STORE } StubKind;
 
 // The stub of that kind for `subject`, which `make` makes if there is none yet.
 Method *stub_for(StubKind kind, void *subject, Method *(*make)(void *subject, Error *err), Error *err);
+
+// A stub of this name stands for the method that is its first operand.
+#define FORWARDING_STUB_NAME "Forward"
 
 // A static signature in the loader heap.
 Signature *signature_make(Type *result, uint32_t count, Type *const *params);
@@ -30,6 +32,8 @@ void body_forward_to_runtime(Method *method, const Signature *signature, const v
 void body_throw(Method *method, ErrorKind kind, const char *message);
 void body_synchronized(Method *method, const Signature *signature);
 
+// Loads a call's arguments, given that the stub's second argument is an array of pointers to them.
+void emit_indirect_arguments(IlBuilder *il, const Signature *signature);
 // Calls a method for reflection: object (object target, void **arguments), where each argument points at its value.
 // With `constructs`, the method is a constructor and the result is a new instance.
 Method *invoke_stub(Method *method, bool constructs, Error *err);

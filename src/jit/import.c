@@ -103,7 +103,14 @@ static IlVariable *variable_at(Importer *im, const IlInstruction *it)
     return &(is_argument ? im->frame->arguments : im->frame->locals)[it->operand];
 }
 
-static void import_return(Importer *im)
+static void import_load_variable(Importer *im, const IlInstruction *it)
+{
+    Value value = load_variable(im, variable_at(im, it));
+    value.is_this |= it->opcode == IL_LDARG && it->operand == 0 && signature_has_this(im->frame->signature);
+    push(im, value);
+}
+
+void import_return(Importer *im)
 {
     Type *type = im->frame->signature->result;
     Value value = type->kind == ELEMENT_VOID ? (Value){ 0 } : coerce(im, pop(im), type);
@@ -213,7 +220,7 @@ static void import_instruction(Importer *im, const IlInstruction *it)
         return;
     case IL_LDARG:
     case IL_LDLOC:
-        return push(im, load_variable(im, variable_at(im, it)));
+        return import_load_variable(im, it);
     case IL_LDARGA:
     case IL_LDLOCA:
         return push_node(im, variable_address(im, variable_at(im, it)));
@@ -294,7 +301,7 @@ static void begin_site(Importer *im, uint32_t offset)
 {
     Compile *c = im->c;
     VECTOR_PUSH(&c->arena, c->sites,
-                { .il_offset = offset, .frame = (uint16_t)im->frame->index, .region = im->region });
+                { .il_offset = offset, .frame = (uint16_t)im->frame->index, .region = im->region, .is_in_handler = im->is_in_handler});
     c->site = c->sites.count - 1;
 }
 
@@ -307,10 +314,11 @@ static void import_block(Importer *im, IlBlock *block)
         return;
     if (frame->body.il.clause_count) {
         im->region = region_at(frame, block->offset);
+        im->is_in_handler = is_in_handler(frame, block->offset);
         reach_handlers(im);
     }
     begin_site(im, block->offset);
-    if (block->is_loop_head && im->region != REGION_FILTER)
+    if (block->polls && im->region != REGION_FILTER)
         ir_add(im->c, ir_node(im->c, IR_POLL, IR_VOID, 0, NULL));
     for (uint32_t offset = block->offset; im->c->block; offset = frame->instruction.next) {
         if (!il_decode(frame->body.il.code, offset, &frame->instruction))
@@ -368,6 +376,7 @@ static IlBlock *next_pending_block(const Frame *frame, uint32_t *cursor)
 void import_frame(Importer *im, Frame *frame)
 {
     begin_site(im, 0);
+    forward_if_proxy(im);
     initialize_on_entry(im, frame->method);
     create_locals(im, frame);
     if (frame->body.il.clause_count)

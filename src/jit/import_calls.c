@@ -120,6 +120,35 @@ static void call_constrained(Importer *im, Type *type, Method *method, Value *ar
     call_virtually(im, method, arguments, is_tail);
 }
 
+Node *load_is_proxy(Importer *im, Node *object)
+{
+    ir_check_null(im->c, object);
+    return ir_load(im->c, SCALAR_U8, load_type(im, object), offsetof(Type, is_proxy), ALIAS_IMMUTABLE);
+}
+
+// Testing in the callee covers every way of reaching it: direct calls, inlining, delegates and reflection.
+void forward_if_proxy(Importer *im)
+{
+    Frame *frame = im->frame;
+    if (!frame->method->owner->is_by_reference || !signature_has_this(frame->signature) || method_is_constructor(frame->method))
+        return;
+    Value self = load_variable(im, &frame->arguments[0]);
+    if (self.is_this || self.node->op == IR_NEW)
+        return;
+    Block *local = ir_new_block(im->c);
+    continue_if(im, COND_NE, load_is_proxy(im, self.node), ir_int32(im->c, 0), local);
+    im->c->block->is_cold = true;
+    Value *arguments = NEW_ARRAY(&im->c->arena, Value, frame->argument_count);
+    for (uint32_t i = 0; i < frame->argument_count; i++)
+        arguments[i] = load_variable(im, &frame->arguments[i]);
+    Method *stub = REQUIRE(im, upcalls.proxy_stub(frame->method, im->c->err));
+    method_precode(stub);
+    emit_call(im, (CallTarget){.slot = &stub->entry}, signature_of(im, stub), arguments, false);
+    import_return(im);
+    im->stack.count = frame->stack_base;
+    im->c->block = local;
+}
+
 static Method *resolve_static_virtual(Importer *im, Method *method)
 {
     Type *type = im->prefixes.constrained;

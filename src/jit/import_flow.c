@@ -17,8 +17,10 @@ static void note_branch(Importer *im, Frame *frame, int64_t target, int32_t *loo
 {
     IlBlock *block = start_block(im, frame, target);
     block->predecessor_count++;
+    // An abort that was caught is raised again as soon as its handler is left.
+    block->polls |= frame->instruction.opcode == IL_LEAVE && is_in_handler(frame, frame->instruction.offset);
     if (target <= frame->instruction.offset) {
-        block->is_loop_head = frame->has_loops = true;
+        block->polls = frame->has_loops = true;
         loop_changes[target]++;
         loop_changes[frame->instruction.next]--;
     }

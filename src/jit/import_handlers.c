@@ -33,6 +33,14 @@ uint16_t region_at(const Frame *frame, uint32_t offset)
     return REGION_NONE;
 }
 
+bool is_in_handler(const Frame *frame, uint32_t offset)
+{
+    for (uint32_t i = 0; i < frame->body.il.clause_count; i++)
+        if (in_handler(&frame->body.il.clauses[i], offset) || in_filter(&frame->body.il.clauses[i], offset))
+            return true;
+    return false;
+}
+
 static uint16_t outer_region(Importer *im, uint32_t index)
 {
     const IlBody *body = &im->frame->body.il;

@@ -1,4 +1,5 @@
 // The object model: fields, arrays, boxes, casts and tokens (ECMA-335 III.4).
+#include "base/upcalls.h"
 #include "jit/importer.h"
 #include "types/dispatch.h"
 #include "types/resolve.h"
@@ -108,8 +109,21 @@ static Value extract_field(Importer *im, Value whole, uint32_t offset, Type *typ
                                          : reference_value(whole.leaves[first], type_is_reference(type) ? type : NULL);
 }
 
+// Whether the instance, which is `depth` entries down the stack, may be a proxy.
+static bool may_be_remote(const Importer *im, const Field *field, uint32_t depth)
+{
+    if (!field->owner->is_by_reference || field_is_static(field) || im->stack.count <= im->frame->stack_base + depth)
+        return false;
+    const Value *instance = &im->stack.items[im->stack.count - 1 - depth];
+    return instance->kind == VALUE_SCALAR && !instance->is_this && instance->node->op != IR_NEW;
+}
+
+static void access_through_method(Importer *im, Field *field, bool stores) { import_call(im, REQUIRE(im, upcalls.field_accessor(field, stores, im->c->err)), true); }
+
 static void import_load_field(Importer *im, Field *field, bool has_instance)
 {
+    if (has_instance && may_be_remote(im, field, 0))
+        return access_through_method(im, field, false);
     Type *type = REQUIRE(im, field_type(field, im->c->err));
     const Value *top =
         has_instance && im->stack.count > im->frame->stack_base ? &im->stack.items[im->stack.count - 1] : NULL;
@@ -127,6 +141,9 @@ static void import_load_field(Importer *im, Field *field, bool has_instance)
 
 static void import_field_address(Importer *im, Field *field, bool has_instance)
 {
+    // A field in another domain has no address here.
+    if (has_instance && may_be_remote(im, field, 0))
+        ir_check(im->c, COND_EQ, load_is_proxy(im, as_pointer(im, im->stack.items[im->stack.count - 1])), ir_int32(im->c, 0), ERROR_INVALID_OPERATION);
     Place place = field_place(im, field, has_instance);
     Node *address = ir_binary_imm(im->c, IR_ADD, place.base, place.offset);
     if (has_instance && type_is_value(field->owner))
@@ -138,6 +155,8 @@ static void import_field_address(Importer *im, Field *field, bool has_instance)
 
 static void import_store_field(Importer *im, Field *field, bool has_instance)
 {
+    if (has_instance && may_be_remote(im, field, 1))
+        return access_through_method(im, field, true);
     if (field_is_static(field) && field->owner->has_initializer)
         own_stack(im); // the class constructor may run first
     Value value = pop(im);
@@ -169,7 +188,7 @@ Node *element_address(Importer *im, Node *array, Node *index, uint32_t element_s
 static bool is_final(const Type *type)
 {
     return type_is_array(type) ? type_is_reference(type->element) && is_final(type->element)
-                               : (type->attributes & TYPEDEF_SEALED) && !type->has_variance;
+                               : (type->attributes & TYPEDEF_SEALED) && !type->has_variance && type->level >= LEVEL_LAID_OUT && !type->is_by_reference;
 }
 
 static void check_element_store(Importer *im, Value array, Value element)

@@ -16,6 +16,7 @@ typedef enum {
 typedef struct Value {
     uint8_t kind;
     bool is_borrowed; // the memory is a variable's, and must be copied before anything writes to it
+    bool is_this;     // and so certainly not a proxy
     bool is_method;   // a function pointer, made by ldftn
     Type *type;       // always for a struct; for a reference, when known
     union {
@@ -48,7 +49,7 @@ typedef struct {
     VECTOR(Edge) edges;
     Block *block; // once imported, if more edges may come
     Value *stack; // the phis that those feed
-    bool is_imported, is_loop_head, only_throws, is_in_loop;
+    bool is_imported, polls, only_throws, is_in_loop;
 } IlBlock;
 
 // A finally handler is imported once. It ends by switching on how it was entered.
@@ -89,6 +90,7 @@ typedef struct {
     uint32_t epoch, inlined_bytes;
     Block *last_block; // the source of the latest edge, if nothing has been imported since
     uint16_t region;
+    bool is_in_handler;
     Node *result_buffer, *saved_blocked_sp; // slots
 } Importer;
 
@@ -100,6 +102,7 @@ NORETURN void import_fail(Importer *im);
 NORETURN PRINTF(2) void import_invalid(Importer *im, const char *cause, ...);
 // Passes a result through, or fails with the error that it stands for.
 #define REQUIRE(im, result) ((result) ?: (import_fail(im), (__typeof__(result))0))
+void import_return(Importer *im);
 // Imports a body whose arguments are set. Its returns gather at frame->exit.
 void import_frame(Importer *im, Frame *frame);
 void *resolve_operand(Importer *im, Token token, MdTable kind);
@@ -123,6 +126,8 @@ void continue_if(Importer *im, Condition cond, Node *a, Node *b, Block *otherwis
 // import_handlers.c
 void prepare_handlers(Importer *im);
 uint16_t region_at(const Frame *frame, uint32_t offset);
+// Or in a filter.
+bool is_in_handler(const Frame *frame, uint32_t offset);
 // Adds the landings of the clauses that protect the current block.
 void reach_handlers(Importer *im);
 void import_leave(Importer *im, uint32_t target);
@@ -213,6 +218,9 @@ void import_function_pointer(Importer *im, Method *method, bool is_virtual);
 // A non-virtual call, expanded or inlined if it can be. Pushes the result.
 void call_directly(Importer *im, Method *method, Value *arguments, bool is_tail);
 Type *this_type(const Method *method);
+// For the start of a method of a MarshalByRefObject: if `this` is a proxy, forwards the call and returns.
+void forward_if_proxy(Importer *im);
+Node *load_is_proxy(Importer *im, Node *object);
 
 // inline.c
 // The method's IL, whether it is in metadata or generated.

@@ -1,5 +1,6 @@
 #include "types/binder.h"
 #include "base/upcalls.h"
+#include "types/member.h"
 #include <ctype.h>
 #include <strings.h>
 
@@ -46,9 +47,10 @@ void binder_trust(const char *path)
     table_add(&trusted, &trusted_arena, hash_simple_name(name), file);
 }
 
-LoadContext *binder_new_context(bool is_collectible)
+LoadContext *binder_new_context(LoadContext *root, bool is_collectible)
 {
     LoadContext *context = LOADER_NEW(LoadContext);
+    context->root = root ?: context;
     context->is_collectible = is_collectible;
     return context;
 }
@@ -56,8 +58,45 @@ LoadContext *binder_new_context(bool is_collectible)
 LoadContext *binder_default_context(void)
 {
     if (!default_context)
-        default_context = binder_new_context(false);
+        default_context = binder_new_context(NULL, false);
     return default_context;
+}
+
+LoadContext *binder_new_root(const char *directory)
+{
+    LoadContext *context = binder_new_context(NULL, false);
+    context->directory = loader_copy(directory, strlen(directory) + 1);
+    return context;
+}
+
+void binder_close_root(LoadContext *root)
+{
+    LOADER_LOCKED;
+    for (last_link = &first_module; *last_link;) {
+        Module *module = *last_link;
+        if (module->context->root != root) {
+            last_link = &module->next;
+            continue;
+        }
+        *last_link = module->next;
+        module_close(module);
+    }
+}
+
+bool type_is_shared(const Type *type)
+{
+    for (uint32_t i = 0; type->definition != type && i < type->arguments.count; i++)
+        if (!type_is_shared(type->arguments.items[i]))
+            return false;
+    return type->element ? type_is_shared(type->element) : type->module->context == default_context && !module_is_dynamic(type->module);
+}
+
+bool method_is_shared(const Method *method)
+{
+    for (uint32_t i = 0; i < method->arguments.count; i++)
+        if (!type_is_shared(method->arguments.items[i]))
+            return false;
+    return method->kind != METHOD_DYNAMIC && type_is_shared(method->owner);
 }
 
 Module *binder_first_module(void) { return first_module; }
@@ -130,17 +169,42 @@ static bool load_trusted(const AssemblyName *name, Module **out, Error *err)
     return module;
 }
 
+static bool is_same_build(const Module *a, const Module *b)
+{
+    return !memcmp(md_guid(module_md(a), COL_MODULE_MVID, 1), md_guid(module_md(b), COL_MODULE_MVID, 1), 16);
+}
+
 Module *binder_adopt(LoadContext *context, Module *module, Error *err)
 {
     AssemblyName name = module_assembly_name(module);
     Module *bound = NULL;
-    if (context == default_context && !load_trusted(&name, &bound, err))
+    if (context == context->root && !load_trusted(&name, &bound, err))
         return NULL;
-    if (!bound)
+    if (!bound || (context != default_context && !is_same_build(bound, module)))
         bound = bind_and_announce(context, module);
-    if (memcmp(md_guid(module_md(bound), COL_MODULE_MVID, 1), md_guid(module_md(module), COL_MODULE_MVID, 1), 16) != 0)
-        return load_failure(err, ERROR_FILE_LOAD, &name, "Assembly with same name is already loaded");
+    if (!is_same_build(bound, module))
+        bound = load_failure(err, ERROR_FILE_LOAD, &name, "Assembly with same name is already loaded");
+    if (bound != module)
+        module_close(module);
     return bound;
+}
+
+static bool load_in_root(LoadContext *root, const AssemblyName *name, Module **out, Error *err)
+{
+    static const char *const extensions[] = {"dll", "exe"};
+    *out = root->directory ? find_binding(root, name) : NULL;
+    // The class library is never a domain's own, even if its folder has a copy.
+    const char *shared = trusted_path(name->name);
+    bool may_be_own = root->directory && !*name->culture && !strchr(name->name, '/') && !(shared && strstr(shared, "/shared/Microsoft."));
+    for (size_t i = 0; may_be_own && !*out && i < COUNT_OF(extensions); i++) {
+        SCOPED_TEXT(path);
+        text_format(&path, "%s/%s.%s", root->directory, name->name, extensions[i]);
+        if (!os_is_file(path.chars) || (shared && text_equal(shared, path.chars)))
+            continue;
+        Module *module = module_copy_file(path.chars, err);
+        return module && (*out = binder_adopt(root, module, err));
+    }
+    return *out || load_trusted(name, out, err);
 }
 
 static Module *if_new_enough(Module *module, const AssemblyName *wanted)
@@ -168,16 +232,15 @@ static bool ask(ResolveStep step, LoadContext *context, const AssemblyName *name
 Module *binder_load(LoadContext *context, const AssemblyName *name, Module *requester, Error *err)
 {
     Module *module = if_new_enough(find_binding(context, name), name);
-    if (context != default_context && !ask(RESOLVE_BY_OVERRIDE, context, name, requester, &module, err))
+    if (context != context->root && !ask(RESOLVE_BY_OVERRIDE, context, name, requester, &module, err))
         return NULL;
     if (!module) {
-        if (!load_trusted(name, &module, err))
+        if (!load_in_root(context->root, name, &module, err))
             return NULL;
         module = if_new_enough(module, name);
     }
     if ((*name->culture && !ask(RESOLVE_SATELLITE, context, name, requester, &module, err)) ||
-        (context != default_context &&
-         !ask(RESOLVE_BY_CONTEXT_EVENT, default_context, name, requester, &module, err)) ||
+        (context != context->root && !ask(RESOLVE_BY_CONTEXT_EVENT, context->root, name, requester, &module, err)) ||
         !ask(RESOLVE_BY_CONTEXT_EVENT, context, name, requester, &module, err) ||
         !ask(RESOLVE_BY_DOMAIN_EVENT, context, name, requester, &module, err))
         return NULL;
@@ -191,5 +254,9 @@ Module *binder_load_reference(Module *module, Token assembly_ref, Error *err)
     if (known)
         return known;
     AssemblyName name = module_reference_name(module, assembly_ref);
-    return module_remember(module, assembly_ref, binder_load(module->context, &name, module, err));
+    Module *bound = binder_load(module->context, &name, module, err);
+    // A handler in one domain may answer for a shared assembly, but what it loads is that domain's alone.
+    if (bound && bound->context->root != module->context->root && bound->context->root != default_context)
+        return load_failure(err, ERROR_FILE_LOAD, &name, "An assembly that domains share cannot refer to one domain's own.");
+    return module_remember(module, assembly_ref, bound);
 }

@@ -9,7 +9,15 @@ typedef enum { RESOLVE_BY_OVERRIDE, RESOLVE_SATELLITE, RESOLVE_BY_CONTEXT_EVENT,
 void binder_trust(const char *path);
 
 LoadContext *binder_default_context(void);
-LoadContext *binder_new_context(bool is_collectible);
+LoadContext *binder_new_context(LoadContext *root, bool is_collectible);
+// The default context of a child domain. It binds what is in `directory`, and otherwise what the process's default
+// context does. A file that is the same build as one of those is shared with it.
+LoadContext *binder_new_root(const char *directory);
+// Forgets and closes every assembly of a domain.
+void binder_close_root(LoadContext *root);
+// Whether every domain sees this same type.
+bool type_is_shared(const Type *type);
+bool method_is_shared(const Method *method);
 
 // `requester` may be NULL.
 Module *binder_load(LoadContext *context, const AssemblyName *name, Module *requester, Error *err);

@@ -1,5 +1,6 @@
 // Interface dispatch (ECMA-335 II.12.2), with default and static virtual members.
 #include "types/dispatch.h"
+#include "base/upcalls.h"
 #include "types/known.h"
 #include "types/resolve.h"
 
@@ -156,6 +157,8 @@ Method *dispatch_resolve(Type *type, Method *method, Error *err)
         return method;
     if (!type_complete(method->owner, err))
         return NULL;
+    if (type->is_proxy)
+        return upcalls.proxy_stub(method, err);
     err->kind = ERROR_NONE;
     Method *found = NULL;
     if (!type_is_interface(method->owner))

@@ -48,6 +48,9 @@
     X(MONITOR, "System.Threading", "Monitor", END) \
     X(BIT_CONVERTER, "System", "BitConverter", END) \
     X(GC, "System", "GC", END) \
+    X(BY_REFERENCE_OBJECT, "System", "MarshalByRefObject", END) \
+    X(ABORT_EXCEPTION, "System.Threading", "ThreadAbortException", END) \
+    X(SERIALIZATION_INFO, "System.Runtime.Serialization", "SerializationInfo", END) \
     X(APP_CONTEXT, "System", "AppContext", END) \
     X(APP_DOMAIN, "System", "AppDomain", END) \
     X(ENVIRONMENT, "System", "Environment", END)
@@ -67,6 +70,9 @@
     X(ON_PROCESS_EXIT, APP_CONTEXT, "OnProcessExit", 0) \
     X(ON_UNHANDLED_EXCEPTION, APP_CONTEXT, "OnUnhandledException", 1) \
     X(APP_DOMAIN_CURRENT, APP_DOMAIN, "get_CurrentDomain", 0) \
+    X(PRESERVE_STACK_TRACE, EXCEPTION, "InternalPreserveStackTrace", 0) \
+    X(SERIALIZATION_INFO_NEW, SERIALIZATION_INFO, ".ctor", 2) \
+    X(SERIALIZATION_INFO_ADD, SERIALIZATION_INFO, "AddValueInternal", 3) \
     X(INITIALIZE_COMMAND_LINE, ENVIRONMENT, "InitializeCommandLineArgs", 3)
 
 #define KNOWN_FIELDS(X) /* id, type, name */ \
@@ -81,6 +87,12 @@
     X(EXCEPTION_HRESULT, EXCEPTION, "_HResult") \
     X(EXCEPTION_TRACE, EXCEPTION, "_stackTrace") \
     X(EXCEPTION_TRACE_TEXT, EXCEPTION, "_stackTraceString") \
+    X(EXCEPTION_METHOD, EXCEPTION, "_exceptionMethod") \
+    X(SERIALIZATION_NAMES, SERIALIZATION_INFO, "_names") \
+    X(SERIALIZATION_VALUES, SERIALIZATION_INFO, "_values") \
+    X(SERIALIZATION_COUNT, SERIALIZATION_INFO, "_count") \
+    X(SERIALIZATION_TYPE, SERIALIZATION_INFO, "_rootType") \
+    X(DOMAIN_UNLOAD_HANDLER, APP_DOMAIN, "DomainUnload") \
     X(FIRST_CHANCE_HANDLER, APP_CONTEXT, "FirstChanceException") \
     X(FIRST_CHANCE_EXCEPTION, FIRST_CHANCE_ARGS, "<Exception>k__BackingField") \
     X(RUNTIME_TYPE_HANDLE, RUNTIME_TYPE, "m_handle") \

@@ -64,6 +64,7 @@ static bool adopt_parent(Layout *layout, Type *parent)
         draft->depth = parent->depth + 1;
         draft->may_have_interfaces = parent->may_have_interfaces;
         draft->has_critical_finalizer = parent->has_critical_finalizer;
+        draft->is_by_reference = parent->is_by_reference;
         memcpy(draft->display, parent->display, sizeof draft->display);
     }
     if (draft->depth < DISPLAY_SIZE)
@@ -371,6 +372,7 @@ static bool lay_out_defined(Layout *layout)
     draft->is_byref_like =
         is_value && has_attribute(type, type->token, "System.Runtime.CompilerServices", "IsByRefLikeAttribute");
     draft->has_critical_finalizer |= type == known_type(KNOWN_CRITICAL_FINALIZER_OBJECT);
+    draft->is_by_reference |= type == known_type(KNOWN_BY_REFERENCE_OBJECT);
     draft->may_have_interfaces |= md_find(md, COL_INTERFACE_IMPL_CLASS, type->token) != 0;
     draft->data_size = draft->parent ? draft->parent->data_size : 0;
     Token declared = md_find(md, COL_CLASS_LAYOUT_PARENT, type->token);

@@ -59,6 +59,33 @@ Module *module_open_file(const char *path, Error *err)
     return module;
 }
 
+Module *module_copy_file(const char *path, Error *err)
+{
+    Bytes mapped;
+    if (!os_map_file(path, &mapped, err))
+        return NULL;
+    uint8_t *copy = memory_new(mapped.size);
+    if (mapped.size) {
+        memcpy(copy, mapped.data, mapped.size);
+        os_release((void *)mapped.data, mapped.size);
+    }
+    Module *module = module_open((Bytes){copy, mapped.size}, path, err);
+    if (!module)
+        return free(copy), NULL;
+    module->file->path = loader_copy(path, strlen(path) + 1);
+    module->file->is_copy = true;
+    return module;
+}
+
+void module_close(Module *module)
+{
+    if (!module->file->is_copy)
+        return;
+    free((void *)module->file->image.file.data);
+    free((void *)module->file->symbols.data);
+    *module->file = (ModuleFile){0};
+}
+
 Module *module_create_dynamic(void)
 {
     ModuleFile file = { 0 };

@@ -15,6 +15,8 @@ typedef uint32_t Slot;
 
 typedef struct LoadContext {
     Table assemblies;
+    struct LoadContext *root; // the default context of its domain
+    const char *directory;    // for the root of a child domain, where its own assemblies are
     bool is_collectible;
     Slot handle_slot; // holds the GC handle of the managed AssemblyLoadContext
 } LoadContext;
@@ -24,6 +26,7 @@ typedef struct {
     PeImage image;
     CliHeader cli;
     const char *path; // NULL for an assembly that came from memory
+    bool is_copy; // the image is malloc memory
     Bytes symbols;    // the portable PDB that came with it, if any
 } ModuleFile;
 
@@ -48,6 +51,10 @@ static inline const char *module_name(const Module *module)
 // A module that no context knows yet. `origin` names the bytes in error messages.
 Module *module_open(Bytes bytes, const char *origin, Error *err);
 Module *module_open_file(const char *path, Error *err);
+// Takes a copy, so that the file may be replaced.
+Module *module_copy_file(const char *path, Error *err);
+// Frees a copy. The module reads as empty afterwards.
+void module_close(Module *module);
 Module *module_create_dynamic(void);
 // Method bodies and field data.
 Bytes module_bytes_from(const Module *module, uint32_t rva);

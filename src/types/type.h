@@ -97,6 +97,7 @@ struct Type {
     uint32_t data_size;              // of the instance fields; for a value type, of a value
     Address32 display[DISPLAY_SIZE]; // the ancestor at each depth, this type included
     uint8_t alignment, scalar, leaf_count, nesting;
+    bool is_by_reference, is_proxy; // derives from MarshalByRefObject; stands for one in another domain
     bool is_open, is_flat, is_byref_like, has_variance, has_padding, has_initializer, has_critical_finalizer,
         interfaces_loaded;
     uint16_t index; // of a generic parameter

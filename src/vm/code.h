@@ -6,7 +6,8 @@ enum { REGION_NONE = 0, REGION_FILTER = UINT16_MAX, CODE_ALIGNMENT = 16 };
 
 // Describes the code from `offset` up to the next site.
 typedef struct {
-    uint32_t offset, il_offset;
+    uint32_t offset;
+    uint32_t il_offset : 31, is_in_handler : 1;
     uint16_t frame;  // an index into `frames`
     uint16_t region; // one more than the index of the innermost clause that protects it, or REGION_FILTER
 } CodeSite;

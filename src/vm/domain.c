@@ -1,19 +1,90 @@
 #include "vm/domain.h"
 #include "base/os.h"
+#include "types/binder.h"
 #include "vm/exception.h"
+#include "vm/visit.h"
 
-static Domain *default_domain;
+static Lock domains_lock;
+static Domain *default_domain, *newest_domain;
 
 Domain *domain_default(void) { return default_domain; }
 
-Domain *domain_new(void)
+Domain *domain_new(const char *name, LoadContext *context)
 {
+    static uint32_t last_id;
     Domain *domain = memory_new(sizeof *domain);
-    domain->statics = os_reserve(DOMAIN_BLOCK_SIZE);
-    domain->heap = gc_heap_new(domain);
+    *domain = (Domain){.statics = os_reserve(DOMAIN_BLOCK_SIZE), .heap = gc_heap_new(domain), .context = context, .name = strdup(name), .references = 1};
+    SCOPED_LOCK(&domains_lock);
+    domain->id = ++last_id;
+    domain->next = newest_domain;
+    newest_domain = domain;
     if (!default_domain)
         default_domain = domain;
     return domain;
+}
+
+void domain_retain(Domain *domain) { __atomic_add_fetch(&domain->references, 1, __ATOMIC_RELAXED); }
+
+void domain_release(Domain *domain)
+{
+    if (__atomic_sub_fetch(&domain->references, 1, __ATOMIC_ACQ_REL))
+        return;
+    free(domain->name);
+    free(domain->end_reason);
+    free(domain);
+}
+
+void domains_for_each(void (*visit)(Domain *, void *), void *argument)
+{
+    SCOPED_LOCK(&domains_lock);
+    for (Domain *domain = newest_domain; domain; domain = domain->next)
+        visit(domain, argument);
+}
+
+static void unlist(const Domain *domain)
+{
+    SCOPED_LOCK(&domains_lock);
+    Domain **link = &newest_domain;
+    while (*link != domain)
+        link = &(*link)->next;
+    *link = domain->next;
+}
+
+void domain_destroy(Domain *domain)
+{
+    unlist(domain);
+    lock_acquire(&domain->lock); // another domain may be freeing one of its handles
+    PUBLISH(domain->state, DOMAIN_GONE);
+    lock_release(&domain->lock);
+    visits_close(domain);
+    gc_heap_free(domain->heap);
+    os_release(domain->statics, DOMAIN_BLOCK_SIZE);
+    binder_close_root(domain->context);
+    for (uint32_t i = 0; i < domain->initializations.capacity; i++)
+        free(domain->initializations.entries[i].item);
+    free(domain->initializations.entries);
+    free(domain->interned_strings.entries);
+    if (domain->finalizer)
+        thread_release(domain->finalizer);
+    domain_release(domain);
+}
+
+bool domain_count_in(Domain *domain, bool for_finalizing)
+{
+    __atomic_add_fetch(&domain->inside_count, 1, __ATOMIC_SEQ_CST);
+    if (OBSERVE(domain->state) == DOMAIN_ALIVE || for_finalizing)
+        return true;
+    domain_count_out(domain);
+    return false;
+}
+
+void domain_count_out(Domain *domain)
+{
+    // The domain may be freed as soon as the count is zero, so its state is read first. A wake-up that is missed
+    // costs the unloader one short sleep.
+    bool is_ending = OBSERVE(domain->state) != DOMAIN_ALIVE;
+    if (!__atomic_sub_fetch(&domain->inside_count, 1, __ATOMIC_SEQ_CST) && is_ending)
+        os_futex_wake_all(&domain->inside_count);
 }
 
 void domain_populate(Domain *domain)
@@ -50,6 +121,8 @@ static void run_finalizers(void)
     Domain *domain = domain_current();
     for (;;) {
         uint32_t requests = OBSERVE(domain->finalizer_requests);
+        if (OBSERVE(domain->state) != DOMAIN_ALIVE)
+            return;
         if (requests == domain->finalizer_passes) {
             WHILE_BLOCKED(os_futex_wait(&domain->finalizer_requests, requests, WAIT_FOREVER));
             continue;
@@ -59,6 +132,8 @@ static void run_finalizers(void)
         os_futex_wake_all(&domain->finalizer_passes);
     }
 }
+
+void domain_run_last_finalizers(void) { call_outermost(known_method(KNOWN_GC_RUN_FINALIZERS), NO_ARGUMENTS); }
 
 // The thread starts when there is first work for it.
 static uint32_t request_finalization(Domain *domain)
@@ -70,7 +145,7 @@ static uint32_t request_finalization(Domain *domain)
         Error err;
         domain->finalizer = thread_new(domain);
         thread_set_background(domain->finalizer, true);
-        if (!thread_start(domain->finalizer, 0, run_finalizers, &err))
+        if (!thread_start(domain->finalizer, 0, run_finalizers, &err) && err.kind != ERROR_DOMAIN_UNLOADED)
             fatal("%s", err.message);
     }
     return request;
@@ -87,6 +162,6 @@ void domain_await_finalizers(Domain *domain)
     if (!OBSERVE(domain->finalizer) || domain->finalizer == thread_current())
         return;
     for (uint32_t request = request_finalization(domain), passes;
-         (int32_t)(request - (passes = OBSERVE(domain->finalizer_passes))) > 0;)
+         (int32_t)(request - (passes = OBSERVE(domain->finalizer_passes))) > 0 && domain->state == DOMAIN_ALIVE;)
         WHILE_BLOCKED(os_futex_wait(&domain->finalizer_passes, passes, WAIT_FOREVER));
 }

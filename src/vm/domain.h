@@ -4,9 +4,32 @@
 #include "types/slots.h"
 #include "vm/thread.h"
 
+// A domain only moves down this list, except that it may go back and forth between the two before the last.
+typedef enum {
+    DOMAIN_ALIVE,
+    DOMAIN_UNLOADING,  // its threads are being aborted, and their handlers run
+    DOMAIN_HALTED,     // its threads are being thrown out, and none of its code runs
+    DOMAIN_FINALIZING, // only its last finalizers run
+    DOMAIN_GONE,
+} DomainState;
+
+// Outlives its heap and statics, for as long as a visit or an export refers to it.
 struct Domain {
     uint8_t *statics;
     Heap *heap;
+    LoadContext *context;
+    char *name;
+    char *end_reason; // if it was terminated
+    uint32_t id, state, references;
+    uint32_t inside_count;     // threads that started here, and calls from other domains; a futex
+    uint32_t stop_in_progress; // a futex
+    uint64_t processor_nanoseconds, processor_limit;
+    bool has_memory_limit, is_being_unloaded;
+    size_t departed_allocated_bytes;
+    Lock visits_lock; // held throughout a stop, so never taken by a thread that is running here
+    struct Visit *visits;
+    Domain *next;
+
     Lock lock; // guards the rest
     Table interned_strings, initializations;
     uint32_t initialization_count; // a futex that changes whenever a class constructor ends
@@ -15,7 +38,18 @@ struct Domain {
     uint32_t finalizer_requests, finalizer_passes; // futexes
 };
 
-Domain *domain_new(void);
+Domain *domain_new(const char *name, LoadContext *context);
+void domain_retain(Domain *domain);
+void domain_release(Domain *domain);
+// Frees the heap and statics of a domain that nothing is inside.
+void domain_destroy(Domain *domain);
+// Calls `visit` for every domain that is not gone. None is destroyed meanwhile.
+void domains_for_each(void (*visit)(Domain *domain, void *argument), void *argument);
+// A domain admits nothing once it has begun to end, except `for_finalizing`.
+bool domain_count_in(Domain *domain, bool for_finalizing);
+void domain_count_out(Domain *domain);
+// The main function of the thread that finalizes everything in a domain that is being unloaded.
+void domain_run_last_finalizers(void);
 // The first domain that was made.
 Domain *domain_default(void);
 // Makes the objects that the class library takes for granted. The caller is a running thread of the domain.

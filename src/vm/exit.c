@@ -1,5 +1,6 @@
 #include "vm/exit.h"
 #include "base/os.h"
+#include "vm/abort.h"
 #include "vm/code.h"
 #include "vm/exception.h"
 #include <stdio.h>
@@ -47,30 +48,49 @@ void exit_print_throw(Object *exception, void *frame_address)
     exit_print_stack(frame_address);
 }
 
-void exit_print_exception(Object *exception)
+static void describe(Text *text, Object *exception)
 {
     Error ignored;
     String *string;
-    SCOPED_TEXT(text);
     if (call_virtual(known_method(KNOWN_OBJECT_TO_STRING), ARGUMENTS(exception), &string, &ignored) && string) {
-        text_add_string(&text, string);
+        text_add_string(text, string);
     } else {
-        describe_plainly(&text, exception);
+        describe_plainly(text, exception);
     }
+}
+
+void exit_print_exception(Object *exception)
+{
+    SCOPED_TEXT(text);
+    describe(&text, exception);
     fprintf(stderr, "%s\n", text_string(&text));
 }
 
 void exit_report_unhandled(Object *exception)
 {
     Error ignored;
-    claim_exit();
-    if (!call_managed(known_method(KNOWN_ON_UNHANDLED_EXCEPTION), ARGUMENTS(exception), NULL, &ignored))
+    bool ends_process = domain_current() == domain_default();
+    if (ends_process)
+        claim_exit();
+    if (!call_managed(known_method(KNOWN_ON_UNHANDLED_EXCEPTION), ARGUMENTS(exception), NULL, &ignored) && ends_process)
         fputs("The handlers of UnhandledException could not be run.\n", stderr);
-    fputs("Unhandled exception. ", stderr);
-    exit_print_exception(exception);
+    SCOPED_TEXT(text);
+    text_add(&text, ends_process ? "Unhandled exception. " : "an exception was unhandled: ");
+    describe(&text, exception);
+    if (ends_process)
+        fprintf(stderr, "%s\n", text.chars);
+    else
+        domain_terminate(domain_current(), text.chars);
 }
 
 void exit_print_stack(void *frame_address)
+{
+    SCOPED_TEXT(text);
+    exit_describe_stack(&text, frame_address);
+    fputs(text_string(&text), stderr);
+}
+
+void exit_describe_stack(Text *text, void *frame_address)
 {
     enum { MAX_LINES = 100 };
     const Method *previous = NULL;
@@ -82,8 +102,8 @@ void exit_print_stack(void *frame_address)
                 continue;
             }
             if (repeats)
-                fprintf(stderr, "   ... repeated %zu times\n", repeats);
-            fprintf(stderr, "   at %s\n", method_display_name(inlined.method));
+                text_format(text, "   ... repeated %zu times\n", repeats);
+            text_format(text, "   at %s\n", method_display_name(inlined.method));
             previous = inlined.method;
             repeats = 0;
             lines++;

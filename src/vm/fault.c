@@ -1,5 +1,6 @@
 #include "vm/fault.h"
 #include "base/os.h"
+#include "vm/abort.h"
 #include "vm/code.h"
 #include "vm/exception.h"
 #include "vm/exit.h"
@@ -11,6 +12,10 @@ enum { SIGNAL_STACK_SIZE = 64 * KB, NULL_AREA_SIZE = 64 * KB, OVERFLOW_REACH = 2
 
 void fault_stack_overflow(void)
 {
+    if (domain_can_be_halted()) {
+        domain_terminate_here("its stack overflowed");
+        exception_throw_pending();
+    }
     fputs("Stack overflow.\n", stderr);
     exit_print_stack(__builtin_frame_address(0));
     abort();

@@ -9,4 +9,5 @@ void fault_init(void);
 // Gives the thread a stack for the handler, and returns it for fault_leave_thread.
 void *fault_enter_thread(void);
 void fault_leave_thread(void *signal_stack);
+// Ends the process, or only the domain if that is not the default one.
 NORETURN void fault_stack_overflow(void);

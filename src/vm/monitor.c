@@ -1,6 +1,7 @@
 #include "vm/monitor.h"
 #include "base/lock.h"
 #include "base/os.h"
+#include "vm/abort.h"
 
 enum { BUCKET_COUNT = 64, SPIN_ROUNDS = 10 };
 
@@ -79,7 +80,7 @@ static int32_t sleep_parked(Parked *parked, Deadline deadline, bool ignores_inte
     Bucket *bucket = bucket_of(parked->object);
     SCOPED_LOCK(&bucket->lock); // also waits for the waker to finish with `parked`
     if (parked->is_woken) {
-        if (outcome == WAIT_INTERRUPTED)
+        if (outcome == WAIT_INTERRUPTED && !abort_is_due())
             PUBLISH(parked->thread->is_interrupted, true); // the wake-up must not be lost; the interrupt can wait
         return WAIT_SIGNALLED;
     }
@@ -179,7 +180,10 @@ int32_t monitor_wait(Object *object, int32_t milliseconds)
     uint32_t recursion = OBSERVE(*lock_word(object)) & LOCK_RECURSION_MASK;
     release(object);
     int32_t outcome = sleep_parked(&parked, deadline_after(milliseconds), false);
-    enter(object, deadline_after(WAIT_FOREVER), true);
+    // An abort must wait for the lock, which the code that it unwinds will release.
+    while (enter(object, deadline_after(WAIT_FOREVER), true) != WAIT_SIGNALLED)
+        if (thread_unblock(), domain_is_halted())
+            return WAIT_INTERRUPTED;
     __atomic_add_fetch(lock_word(object), recursion, __ATOMIC_RELAXED);
     return outcome;
 }

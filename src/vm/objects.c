@@ -150,6 +150,8 @@ String *string_intern(String *string, bool add)
 
 Object *type_object(Type *type)
 {
+    if (type->is_proxy)
+        return type_object(type->parent);
     Slot slot = slot_for_reference(&type->object_slot);
     Object *object = OBSERVE(*(Object **)domain_slot(slot));
     if (object)

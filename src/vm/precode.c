@@ -90,7 +90,10 @@ void *prestub_for_slot(uint32_t slot, Object *receiver)
 {
     KEEP_ERRNO;
     Error err;
-    void *code = method_prepare_boxed(type_method_in_slot(receiver->type, slot), &err);
+    Method *method = type_method_in_slot(receiver->type, slot);
+    if (receiver->type->is_proxy)
+        method = upcalls.proxy_stub(method, &err);
+    void *code = method ? method_prepare_boxed(method, &err) : NULL;
     if (!code)
         return throw_error(&err);
     PUBLISH(receiver->type->vtable[slot], code);

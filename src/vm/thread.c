@@ -4,21 +4,15 @@
 #include "vm/exception.h"
 #include "vm/fault.h"
 #include "vm/monitor.h"
+#include "vm/visit.h"
 #include "vm/wait.h"
-#include <sched.h>
-#include <sys/resource.h>
+
 
 // C code called from managed code, the compiler included, runs in the headroom below the limit.
-enum { STACK_HEADROOM = 256 * KB, STACK_FLOOR_MARGIN = 48 * KB, DEFAULT_STACK_SIZE = 8 * MB, SPINS_BEFORE_YIELD = 200 };
-#define STOP_REQUESTED UINTPTR_MAX
+enum { STACK_HEADROOM = 256 * KB, STACK_FLOOR_MARGIN = 48 * KB, DEFAULT_STACK_SIZE = 8 * MB };
+
 
 _Thread_local ThreadContext thread_context;
-
-// Held throughout a stop, so it is taken only by a thread that is blocked or not attached, or by the one stopping.
-static Lock list_lock;
-static Thread *attached;
-static size_t detached_allocated_bytes;
-static uint32_t stop_in_progress;
 
 static Lock registry_lock;
 static VECTOR(uint32_t) free_ids;
@@ -77,7 +71,7 @@ void thread_await_foreground(void)
 {
     Thread *self = thread_current();
     change_state(self, THREAD_BACKGROUND, 0);
-    wait_event_set(self->exited, true); // as on .NET, joining the main thread succeeds from here on
+    
     for (uint32_t count; (count = OBSERVE(foreground_count));)
         WHILE_BLOCKED(os_futex_wait(&foreground_count, count, WAIT_FOREVER));
 }
@@ -97,48 +91,30 @@ static void find_stack(ThreadContext *context)
 
 void thread_attach(Thread *thread)
 {
-    ThreadContext *context = &thread_context;
-    *context = (ThreadContext){ .domain = thread->domain,
-                                .thread = thread,
-                                .statics = thread->domain->statics,
-                                .thread_statics = os_reserve(THREAD_BLOCK_SIZE),
-                                .allocator.heap = thread->domain->heap,
-                                .lock_id = monitor_lock_id(thread->id),
-                                .signal_stack = fault_enter_thread() };
-    find_stack(context);
+    thread_context = (ThreadContext){.thread = thread, .lock_id = monitor_lock_id(thread->id), .signal_stack = fault_enter_thread()};
+    find_stack(&thread_context);
     change_state(thread, 0, THREAD_UNSTARTED);
-    SCOPED_LOCK(&list_lock);
-    thread->context = context;
-    thread->next = attached;
-    attached = thread;
+    visit_begin_at_home(thread->domain);
 }
 
 static void detach(UNUSED void *key_value)
 {
-    ThreadContext *context = &thread_context;
-    Thread *thread = context->thread;
+    Thread *thread = thread_current();
+    Domain *home = thread->domain;
     thread_unblock();
     wait_abandon_mutexes(thread);
     if (thread->object) {
-        *(bool *)field_address(thread->object->target, KNOWN_THREAD_IS_DEAD) = true;
-        handle_free(context->domain->heap, thread->object);
+        FIELD(bool, thread->object->target, THREAD_IS_DEAD) = true;
+        handle_free(home->heap, thread->object);
         thread->object = NULL;
     }
-    thread_block();
-    lock_acquire(&list_lock);
-    Thread **link = &attached;
-    while (*link != thread)
-        link = &(*link)->next;
-    *link = thread->next;
-    thread->context = NULL;
-    detached_allocated_bytes += gc_allocated_bytes(&context->allocator);
-    lock_release(&list_lock);
-    os_release(context->thread_statics, THREAD_BLOCK_SIZE);
-    fault_leave_thread(context->signal_stack);
-    *context = (ThreadContext){ 0 };
+    visits_end_all();
+    fault_leave_thread(thread_context.signal_stack);
+    thread_context = (ThreadContext){0};
     change_state(thread, THREAD_STOPPED, 0);
     wait_event_set(thread->exited, true);
     thread_release(thread);
+    domain_count_out(home);
 }
 
 typedef struct {
@@ -159,6 +135,8 @@ static void *run_launched(void *argument)
 
 bool thread_start(Thread *thread, size_t stack_size, void (*main)(void), Error *err)
 {
+    if (!domain_count_in(thread->domain, main == domain_run_last_finalizers))
+        return error_set(err, ERROR_DOMAIN_UNLOADED, "The application domain in which the thread was running has been unloaded.");
     Launch *launch = memory_new(sizeof *launch);
     *launch = (Launch){ thread, main };
     __atomic_add_fetch(&thread->references, 1, __ATOMIC_RELAXED);
@@ -175,6 +153,7 @@ bool thread_start(Thread *thread, size_t stack_size, void (*main)(void), Error *
     if (!failure)
         return true;
     free(launch);
+    domain_count_out(thread->domain);
     change_state(thread, THREAD_UNSTARTED, 0);
     __atomic_sub_fetch(&thread->references, 1, __ATOMIC_RELAXED);
     return error_set(err, ERROR_OUT_OF_MEMORY, "A thread could not be started: %s.", strerror(failure));
@@ -184,8 +163,9 @@ Object *thread_object(void)
 {
     enum { NORMAL_PRIORITY = 2 };
     Thread *thread = thread_current();
-    if (thread->object)
-        return thread->object->target;
+    Handle **handle = domain_current() == thread->domain ? &thread->object : &thread_context.visit->thread_object;
+    if (*handle)
+        return (*handle)->target;
     Object *object = object_new(known_complete(KNOWN_THREAD));
     if (!object)
         return NULL;
@@ -193,42 +173,8 @@ Object *thread_object(void)
     *(Thread **)field_address(object, KNOWN_THREAD_NATIVE) = thread;
     *(uint32_t *)field_address(object, KNOWN_THREAD_ID) = thread->id;
     *(uint32_t *)field_address(object, KNOWN_THREAD_PRIORITY) = NORMAL_PRIORITY;
-    thread->object = handle_new(thread->domain->heap, HANDLE_STRONG, object);
+    *handle = handle_new(domain_current()->heap, HANDLE_STRONG, object);
     return object;
-}
-
-size_t threads_allocated_bytes(void)
-{
-    threads_stop(NULL);
-    size_t total = detached_allocated_bytes;
-    for (Thread *thread = attached; thread; thread = thread->next)
-        total += gc_allocated_bytes(&thread->context->allocator);
-    threads_resume(NULL);
-    return total;
-}
-
-bool thread_stop_is_requested(void) { return OBSERVE(thread_context.stack_limit) == STOP_REQUESTED; }
-
-// Needs no fence between its store and its load, because the stopping thread fences every thread.
-void thread_unblock(void)
-{
-    for (;;) {
-        PUBLISH(thread_context.blocked_sp, NULL);
-        __atomic_signal_fence(__ATOMIC_SEQ_CST);
-        if (LIKELY(!thread_stop_is_requested()))
-            return;
-        thread_block();
-        for (int spin = 0; spin < SPINS_BEFORE_YIELD * 10 && OBSERVE(stop_in_progress); spin++)
-            __builtin_ia32_pause();
-        os_futex_wait(&stop_in_progress, 1, WAIT_FOREVER);
-    }
-}
-
-void thread_poll(void)
-{
-    if ((uintptr_t)__builtin_frame_address(0) < thread_context.overflow_limit)
-        fault_stack_overflow();
-    thread_unblock();
 }
 
 static pthread_key_t detach_key;
@@ -241,6 +187,7 @@ void *thread_enter_callback(Domain *domain)
         static pthread_once_t once = PTHREAD_ONCE_INIT;
         Thread *thread = thread_new(domain);
         thread->state |= THREAD_BACKGROUND;
+        domain_count_in(domain, false);
         thread_attach(thread);
         pthread_once(&once, create_detach_key);
         pthread_setspecific(detach_key, thread);
@@ -258,50 +205,3 @@ void thread_leave_callback(void *blocked_sp)
     PUBLISH(thread_context.blocked_sp, blocked_sp);
 }
 
-void threads_stop(UNUSED Heap *heap)
-{
-    while (__atomic_exchange_n(&stop_in_progress, 1, __ATOMIC_ACQUIRE))
-        WHILE_BLOCKED(os_futex_wait(&stop_in_progress, 1, WAIT_FOREVER));
-    lock_acquire(&list_lock);
-    Thread *self = thread_current();
-    for (Thread *thread = attached; thread; thread = thread->next)
-        if (thread != self)
-            PUBLISH(thread->context->stack_limit, STOP_REQUESTED);
-    if (attached && attached->next)
-        os_fence_all_threads();
-    for (Thread *thread = attached; thread; thread = thread->next)
-        for (int spin = 0; thread != self && !(thread->context->scan_from = OBSERVE(thread->context->blocked_sp));
-             spin++)
-            spin < SPINS_BEFORE_YIELD ? __builtin_ia32_pause() : (void)sched_yield();
-}
-
-static void mark_thread(Heap *heap, ThreadContext *context)
-{
-    gc_allocator_reset(&context->allocator);
-    gc_mark_conservatively(heap, context->scan_from, context->stack_top);
-    gc_mark_conservatively(heap, &context->pending, context->registers + COUNT_OF(context->registers));
-    domain_mark_slots(heap, context->thread_statics, SCOPE_THREAD);
-}
-
-void threads_mark(Heap *heap)
-{
-    ThreadContext *self = &thread_context;
-    thread_block();
-    self->scan_from = self->blocked_sp;
-    self->blocked_sp = NULL;
-    for (Thread *thread = attached; thread; thread = thread->next)
-        mark_thread(heap, thread->context);
-    domain_mark_slots(heap, ((Domain *)gc_heap_owner(heap))->statics, SCOPE_DOMAIN);
-}
-
-void threads_resume(Heap *heap)
-{
-    for (Thread *thread = attached; thread; thread = thread->next) {
-        PUBLISH(thread->context->stack_limit, thread->context->overflow_limit);
-    }
-    lock_release(&list_lock);
-    __atomic_store_n(&stop_in_progress, 0, __ATOMIC_SEQ_CST);
-    os_futex_wake_all(&stop_in_progress);
-    if (heap)
-        domain_collected(gc_heap_owner(heap));
-}

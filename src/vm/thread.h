@@ -22,9 +22,10 @@ typedef struct ThreadContext {
     uint32_t lock_id; // this thread's id as a monitor's lock word holds it
     int32_t last_pinvoke_error;
     Domain *domain;
+    struct Visit *visit; // NULL while between domains
     Thread *thread;
     uintptr_t overflow_limit;
-    void *stack_top, *scan_from, *signal_stack;
+    void *stack_top, *signal_stack;
     struct Boundary *boundary;
     uint32_t callback_depth;
     bool keeps_next_trace;
@@ -47,9 +48,8 @@ enum { THREAD_BACKGROUND = 4, THREAD_UNSTARTED = 8, THREAD_STOPPED = 16, THREAD_
 
 // Exists from before its operating-system thread starts until after it ends.
 struct Thread {
-    Thread *next;
-    ThreadContext *context; // NULL unless attached
-    Domain *domain;
+    struct Visit *visits;
+    Domain *domain; // where it was started
     Handle *object; // the managed Thread, while this one is started and alive
     struct WaitObject *exited;
     VECTOR(struct WaitObject *) owned_mutexes;
@@ -57,7 +57,7 @@ struct Thread {
     struct Initialization *awaited_initialization;
     uint32_t id, state, references;
     uint32_t wake_count; // the futex on which the thread sleeps
-    bool is_interrupted;
+    bool is_interrupted, is_abort_requested;
 };
 
 Thread *thread_new(Domain *domain);
@@ -72,7 +72,7 @@ void thread_await_foreground(void);
 static inline Thread *thread_current(void) { return thread_context.thread; }
 // The managed Thread, made on first use. NULL if memory is exhausted.
 Object *thread_object(void);
-size_t threads_allocated_bytes(void);
+
 
 // Both calls belong in one function, so that the frames the collector scans stay put.
 void thread_block(void);
@@ -86,16 +86,12 @@ void thread_unblock(void);
 
 // The slow path of a poll.
 void thread_poll(void);
-bool thread_stop_is_requested(void);
+#define POLL_REQUESTED UINTPTR_MAX // as the stack limit
+static inline bool thread_stop_is_requested(void) { return OBSERVE(thread_context.stack_limit) == POLL_REQUESTED; }
 
 // Native code calling back in. Attaches the thread if need be, and returns what thread_leave_callback needs.
 void *thread_enter_callback(Domain *domain);
 void thread_leave_callback(void *blocked_sp);
-
-// The collector's upcalls.
-void threads_stop(Heap *heap);
-void threads_mark(Heap *heap);
-void threads_resume(Heap *heap);
 
 // The class library reads errno in a call after the one that set it, so whatever can run in between keeps it.
 static inline void errno_restore(const int *saved) { errno = *saved; }

@@ -1,5 +1,6 @@
 // Between Errors and managed exceptions, and calls from C into managed code.
 #include "types/dispatch.h"
+#include "vm/abort.h"
 #include "vm/domain.h"
 #include "vm/exception.h"
 #include "vm/precode.h"
@@ -38,6 +39,8 @@ void *throw_out_of_memory(void)
     Handle *preallocated = domain_current()->out_of_memory;
     if (!preallocated)
         fatal("out of memory");
+    if (domain_current()->has_memory_limit)
+        domain_terminate(domain_current(), "it exceeded its memory limit");
     SET_FIELD(preallocated->target, EXCEPTION_TRACE, NULL);
     return throw_object(preallocated->target);
 }
@@ -117,6 +120,8 @@ static bool call_code(void *code, const Arguments *arguments, void *result, Erro
 
 bool call_managed(Method *method, Arguments arguments, void *result, Error *err)
 {
+    if (domain_is_halted())
+        return error_set_thrown(err, domain_current()->out_of_memory->target);
     return call_code(method_prepare(method, err), &arguments, result, err);
 }
 
@@ -130,7 +135,7 @@ void *call_outermost(Method *method, Arguments arguments)
 {
     Boundary boundary = { .is_outermost = true };
     void *result = call(method_precode(method), &arguments, &boundary);
-    if (boundary.caught)
+    if (boundary.caught && !exception_is_abort(boundary.caught) && domain_current() == domain_default())
         abort(); // it was reported in the first pass
     return result;
 }

@@ -1,6 +1,7 @@
 // The two passes: find the handler, running filters; then unwind to it, running finally and fault handlers.
 #include "base/os.h"
 #include "types/dispatch.h"
+#include "vm/abort.h"
 #include "vm/code.h"
 #include "vm/domain.h"
 #include "vm/exception.h"
@@ -115,7 +116,7 @@ static uintptr_t first_pass(StackCursor cursor, Object *exception, bool skips_fi
         is_unhandled = !region && cursor.code->method->is_native_callable;
     }
     flush_trace(&tracer);
-    if (is_unhandled)
+    if (is_unhandled && (cursor.code || !exception_is_abort(exception)))
         exit_report_unhandled(exception);
     if (is_unhandled && cursor.code)
         abort(); // native frames lie beyond, and cannot be unwound
@@ -124,7 +125,7 @@ static uintptr_t first_pass(StackCursor cursor, Object *exception, bool skips_fi
 
 static NORETURN void second_pass(StackCursor cursor, Object *exception, uintptr_t target)
 {
-    for (stack_step(&cursor); !at_boundary(&cursor); stack_step(&cursor)) {
+    for (stack_step(&cursor); !at_boundary(&cursor) && !domain_is_halted(); stack_step(&cursor)) {
         for (uint32_t region = cursor.code ? code_site(cursor.code, cursor.pc)->region : REGION_NONE; region;) {
             const CodeClause *clause = &cursor.code->clauses[region - 1];
             if (clause->kind == CLAUSE_FINALLY || clause->kind == CLAUSE_FAULT ||
@@ -137,12 +138,19 @@ static NORETURN void second_pass(StackCursor cursor, Object *exception, uintptr_
     stub_land(stub_boundary_exit, thread_context.boundary->frame, 0, NULL);
 }
 
+static void exit_if_default_domain(Object *exception)
+{
+    exit_report_unhandled(exception);
+    if (domain_current() == domain_default())
+        abort();
+}
+
 static void raise_first_chance(Object *exception)
 {
     static _Thread_local bool is_raising;
     Slot slot = known_field(KNOWN_FIRST_CHANCE_HANDLER)->offset;
     Object *handler = slot ? *(Object **)domain_slot(slot) : NULL;
-    if (!handler || is_raising)
+    if (!handler || is_raising || exception_is_abort(exception))
         return;
     Error ignored;
     Object *args = object_new(known_field(KNOWN_FIRST_CHANCE_EXCEPTION)->owner), *sender;
@@ -152,7 +160,7 @@ static void raise_first_chance(Object *exception)
         SET_FIELD(args, FIRST_CHANCE_EXCEPTION, exception);
         if (!call_managed(type_find_method(handler->type, "Invoke", 2), ARGUMENTS(handler, sender, args), NULL,
                           &ignored))
-            exit_report_unhandled(exception_from_error(&ignored)), abort();
+            exit_if_default_domain(exception_from_error(&ignored));
     }
     is_raising = false;
 }
@@ -166,6 +174,8 @@ static bool is_tracing(void)
 static NORETURN void dispatch(void *frame, Object *exception, bool skips_first_frame)
 {
     __atomic_add_fetch(&thrown_count, 1, __ATOMIC_RELAXED);
+    if (domain_is_halted())
+        second_pass(stack_cursor(frame), exception, TO_BOUNDARY);
     if (is_tracing())
         exit_print_throw(exception, frame);
     raise_first_chance(exception);

@@ -1,6 +1,7 @@
 #include "vm/wait.h"
 #include "base/lock.h"
 #include "base/os.h"
+#include "vm/abort.h"
 
 typedef enum { MANUAL_EVENT, AUTO_EVENT, SEMAPHORE, MUTEX } WaitKind;
 
@@ -203,7 +204,7 @@ int32_t wait_for(WaitObject *const *objects, uint32_t count, WaitOptions options
     lock_acquire(&lock);
     for (uint32_t i = 0; i < count; i++)
         dequeue(objects[i], &waiter);
-    if (waiter.is_satisfied && outcome == WAIT_INTERRUPTED)
+    if (waiter.is_satisfied && outcome == WAIT_INTERRUPTED && !abort_is_due())
         PUBLISH(waiter.thread->is_interrupted, true); // for the next wait
     return waiter.is_satisfied ? waiter.result : outcome;
 }
@@ -234,7 +235,7 @@ int32_t thread_sleep_until(const bool *flag, Deadline deadline, bool ignores_int
         uint32_t seen = OBSERVE(thread->wake_count);
         if (OBSERVE(*flag))
             return WAIT_SIGNALLED;
-        if (!ignores_interrupts && thread_take_interrupt())
+        if (abort_is_due() || (!ignores_interrupts && thread_take_interrupt()))
             return WAIT_INTERRUPTED;
         int64_t remaining = deadline_remaining(deadline);
         if (!remaining)

@@ -1,0 +1,348 @@
+#include "domain/copy.h"
+#include "base/upcalls.h"
+#include "domain/serializable.h"
+#include "interop/delegate.h"
+#include "metadata/blob.h"
+#include "types/binder.h"
+#include "vm/precode.h"
+
+typedef enum { FORM_FIELDS, FORM_ARRAY, FORM_STRING, FORM_TYPE, FORM_EXPORT, FORM_DELEGATE, FORM_CUSTOM } Form;
+
+// One object of the graph. Callbacks can collect, so these are kept where the collector sees them: the first few on
+// the stack, and more in a managed array.
+typedef struct {
+    Object *object;
+    Array *custom_data;
+} Item;
+
+enum { INLINE_ITEMS = 16, MVID_SIZE = 16 };
+
+// Packing and unpacking walk the same way, so one set of functions does both.
+typedef struct {
+    Parcel *parcel; // NULL when unpacking
+    BlobReader heads, bodies;
+    Item inline_items[INLINE_ITEMS];
+    Array *more_items;
+    uint32_t count;
+    VECTOR(uint8_t) forms;
+    Table numbers; // of the objects packed so far
+    Arena scratch;
+} Walk;
+
+static Item *item_at(Walk *w, uint32_t index) { return (w->more_items ? (Item *)w->more_items->data : w->inline_items) + index; }
+
+static bool add_item(Walk *w, Form form, Object *object, Array *custom_data)
+{
+    if (w->count == (w->more_items ? w->more_items->length / 2 : INLINE_ITEMS)) {
+        Array *grown = array_of(known_type(KNOWN_OBJECT), (size_t)w->count * 8);
+        if (!grown)
+            return false;
+        gc_move(grown->data, item_at(w, 0), w->count * sizeof(Item));
+        w->more_items = grown;
+    }
+    gc_move(item_at(w, w->count++), &(Item){object, custom_data}, sizeof(Item));
+    VECTOR_PUSH(&w->scratch, w->forms, form);
+    return object;
+}
+
+static void put(Text *text, const void *data, size_t size) { text_add_bytes(text, data, size); }
+#define PUT(text, T, value) put(text, &(T){value}, sizeof(T))
+
+static bool refuse(const Type *type)
+{
+    SCOPED_TEXT(assembly);
+    module_format_name(&assembly, type->module);
+    return throw_new(ERROR_SERIALIZATION, "Type '%s' in Assembly '%s' is not marked as serializable.", type_display_name(type), assembly.chars);
+}
+
+// A type that domains do not share goes by name, and must turn out to be from the same build of its assembly.
+static void put_type(Text *text, const Type *type)
+{
+    PUT(text, const Type *, type_is_shared(type) ? type : NULL);
+    if (type_is_shared(type))
+        return;
+    SCOPED_TEXT(name);
+    type_format(&name, type, NAME_NAMESPACE | NAME_FULL_INSTANTIATION | NAME_ASSEMBLY);
+    PUT(text, uint32_t, (uint32_t)name.length);
+    put(text, name.chars, name.length);
+    put(text, md_guid(type_md(type), COL_MODULE_MVID, 1), MVID_SIZE);
+    PUT(text, uint32_t, type->base_size);
+}
+
+static Type *take_type(BlobReader *reader)
+{
+    Error err;
+    Type *type = (Type *)blob_fixed(reader, sizeof type);
+    if (type)
+        return type;
+    Bytes name = blob_take(reader, blob_fixed(reader, 4)), mvid = blob_take(reader, MVID_SIZE);
+    if (!(type = upcalls.parse_type_name(name, &err)))
+        return throw_new(ERROR_SERIALIZATION, "Type '%.*s' cannot be loaded in domain '%s'.", (int)name.size, name.data, domain_current()->name);
+    if (blob_fixed(reader, 4) != type->base_size || memcmp(mvid.data, md_guid(type_md(type), COL_MODULE_MVID, 1), MVID_SIZE) != 0)
+        return throw_new(ERROR_SERIALIZATION, "Type '%s' comes from another build of its assembly in domain '%s'.", type_display_name(type), domain_current()->name);
+    return type;
+}
+
+static Form form_of(Type *type)
+{
+    return type == known_type(KNOWN_STRING) ? FORM_STRING : type == known_type(KNOWN_RUNTIME_TYPE) ? FORM_TYPE : type->is_by_reference ? FORM_EXPORT
+           : type_is_array(type) ? FORM_ARRAY : type_is_delegate(type) ? FORM_DELEGATE : type_serializes_itself(type) ? FORM_CUSTOM : FORM_FIELDS;
+}
+
+static size_t bounds_size(const Type *array) { return array->base_size - OBJECT_HEADER_SIZE - ARRAY_DATA_OFFSET; }
+
+// An exception takes its stack along as text.
+static bool prepare(Object *object)
+{
+    Error err;
+    if (!type_is_serializable(object->type))
+        return refuse(object->type);
+    if (type_derives_from(object->type, known_type(KNOWN_EXCEPTION)) && !call_managed(known_method(KNOWN_PRESERVE_STACK_TRACE), ARGUMENTS(object), NULL, &err))
+        return throw_error(&err);
+    return run_callbacks(object, ON_SERIALIZING);
+}
+
+static bool pack_head(Walk *w, Object *object)
+{
+    Text *heads = &w->parcel->heads;
+    Type *type = object->type;
+    Form form = form_of(type);
+    Array *custom_data = NULL;
+    if (((form == FORM_FIELDS || form == FORM_CUSTOM) && !prepare(object)) || (form == FORM_CUSTOM && !(custom_data = get_object_data(object, &type))))
+        return false;
+    PUT(heads, uint8_t, form);
+    if (form == FORM_EXPORT) {
+        VECTOR_PUSH(NULL, w->parcel->exports, export_of(object));
+        PUT(heads, Export *, w->parcel->exports.items[w->parcel->exports.count - 1]);
+    } else if (form != FORM_STRING) {
+        put_type(heads, form == FORM_TYPE ? type_from_object(object) : type);
+    }
+    if (form == FORM_STRING || form == FORM_ARRAY) {
+        const Array *array = (Array *)object;
+        PUT(heads, uint32_t, array->length);
+        put(heads, form == FORM_STRING ? (void *)((String *)object)->chars : array->data, form == FORM_STRING ? array->length * sizeof(char16_t) : bounds_size(type));
+    }
+    return add_item(w, form, object, custom_data);
+}
+
+static Object *unpack_array_head(BlobReader *heads, Type *type)
+{
+    Object *array = gc_allocate(&thread_context.allocator, type, (uint32_t)blob_fixed(heads, 4));
+    Bytes bounds = blob_take(heads, bounds_size(type));
+    if (array && bounds.size)
+        memcpy(((Array *)array)->data, bounds.data, bounds.size);
+    return array ?: throw_out_of_memory();
+}
+
+static Object *unpack_head(BlobReader *heads, Form form)
+{
+    Error err;
+    if (form == FORM_EXPORT)
+        return export_import((Export *)blob_fixed(heads, sizeof(Export *)));
+    if (form == FORM_STRING) {
+        size_t length = blob_fixed(heads, 4);
+        return (Object *)string_from_utf16(blob_take(heads, length * sizeof(char16_t)).data, length);
+    }
+    Type *type = take_type(heads);
+    if (!type || form == FORM_TYPE || form == FORM_ARRAY)
+        return !type ? NULL : form == FORM_TYPE ? type_object(type) : unpack_array_head(heads, type);
+    if (!(type->attributes & TYPEDEF_BEFORE_FIELD_INIT) && !class_initialize(type, &err))
+        return throw_error(&err);
+    Object *object = object_new(type);
+    return object && run_callbacks(object, ON_DESERIALIZING) ? object : NULL;
+}
+
+static void walk_bytes(Walk *w, void *address, size_t size)
+{
+    if (w->parcel)
+        put(&w->parcel->bodies, address, size);
+    else if (size)
+        memcpy(address, blob_take(&w->bodies, size).data, size);
+}
+
+// One more than the object's index, or 0 on failure.
+static uint32_t number_of(Walk *w, Object *object)
+{
+    TableProbe probe = table_probe(&w->numbers, hash_pointer(0, object));
+    for (uint32_t number; (number = address32(table_next(&probe)));)
+        if (item_at(w, number - 1)->object == object)
+            return number;
+    if (!pack_head(w, object))
+        return 0;
+    table_add(&w->numbers, &w->scratch, hash_pointer(0, object), address32_pointer(w->count));
+    return w->count;
+}
+
+static bool walk_reference(Walk *w, void *place)
+{
+    Object *object = w->parcel ? *(Object **)place : NULL;
+    uint32_t number = object ? number_of(w, object) : 0;
+    walk_bytes(w, &number, sizeof number);
+    if (!w->parcel)
+        gc_store(place, number ? item_at(w, number - 1)->object : NULL);
+    return number || !object;
+}
+
+static bool walk_fields(Walk *w, Type *type, uint8_t *data);
+
+static bool walk_value(Walk *w, Type *type, void *address)
+{
+    if (type_is_reference(type))
+        return walk_reference(w, address);
+    if (!type_is_plain_data(type))
+        return type_is_serializable(type) ? walk_fields(w, type, address) : refuse(type);
+    walk_bytes(w, address, type_value_size(type));
+    return true;
+}
+
+static bool walk_fields(Walk *w, Type *type, uint8_t *data)
+{
+    Error err;
+    for (; type; type = type->parent)
+        for (Field *field = type->fields; field < type->fields + type->field_count; field++) {
+            if (!field_is_serialized(field))
+                continue;
+            Type *inner = field_type(field, &err);
+            if (!(inner ? walk_value(w, inner, data + field->offset) : throw_error(&err) != NULL))
+                return false;
+        }
+    return true;
+}
+
+static bool walk_elements(Walk *w, Array *array)
+{
+    Type *element = array->type->element;
+    size_t size = type_component_size(array->type);
+    if (type_is_plain_data(element)) {
+        walk_bytes(w, array_elements(array), array->length * size);
+        return true;
+    }
+    for (size_t i = 0; i < array->length; i++)
+        if (!walk_value(w, element, (uint8_t *)array_elements(array) + i * size))
+            return false;
+    return true;
+}
+
+typedef struct {
+    Method *method; // NULL if it is multicast
+    intptr_t count, is_open, is_virtual;
+} Binding;
+
+static bool describe_delegate(Object *delegate, Binding *binding, Object **referent)
+{
+    *binding = (Binding){.count = FIELD(intptr_t, delegate, DELEGATE_COUNT), .is_open = FIELD(intptr_t, delegate, DELEGATE_OPEN_CODE) != 0};
+    if (binding->count) {
+        *referent = FIELD(Object *, delegate, DELEGATE_LIST);
+        return binding->count != DELEGATE_COUNT_NATIVE || throw_new(ERROR_SERIALIZATION, "A delegate for a native function cannot leave its domain.");
+    }
+    *referent = binding->is_open ? NULL : FIELD(Object *, delegate, DELEGATE_TARGET);
+    binding->method = delegate_method(delegate);
+    binding->is_virtual = binding->is_open || (*referent && (*referent)->type->is_proxy);
+    return method_is_shared(binding->method) || throw_new(ERROR_SERIALIZATION, "A delegate for '%s' cannot leave its domain, because other domains do not share that method.", method_display_name(binding->method));
+}
+
+static bool walk_delegate(Walk *w, Object *delegate)
+{
+    Error err;
+    Binding binding;
+    Object *referent = NULL;
+    if ((w->parcel && !describe_delegate(delegate, &binding, &referent)) || !walk_reference(w, &referent))
+        return false;
+    walk_bytes(w, &binding, sizeof binding);
+    if (w->parcel)
+        return true;
+    if (binding.method)
+        return delegate_bind(delegate, referent, binding.method, binding.is_open, binding.is_virtual, &err) || throw_error(&err);
+    Method *stub = delegate_multicast_stub(delegate->type, &err);
+    if (!stub)
+        return throw_error(&err);
+    SET_FIELD(delegate, DELEGATE_TARGET, delegate);
+    SET_FIELD(delegate, DELEGATE_LIST, referent);
+    FIELD(intptr_t, delegate, DELEGATE_COUNT) = binding.count;
+    FIELD(void *, delegate, DELEGATE_CODE) = method_precode(stub);
+    FIELD(Method *, delegate, DELEGATE_OPEN_CODE) = delegate_invoke_method(delegate->type);
+    return true;
+}
+
+static bool walk_body(Walk *w, uint32_t index)
+{
+    Object *object = item_at(w, index)->object;
+    switch (w->forms.items[index]) {
+    case FORM_FIELDS:
+        if (!type_is_plain_data(object->type))
+            return walk_fields(w, object->type, object_data(object));
+        return walk_value(w, object->type, object_data(object));
+    case FORM_ARRAY:
+        return walk_elements(w, (Array *)object);
+    case FORM_DELEGATE:
+        return walk_delegate(w, object);
+    case FORM_CUSTOM:
+        return walk_reference(w, &item_at(w, index)->custom_data);
+    default:
+        return true;
+    }
+}
+
+// Breadth first, so that a long list needs no deep stack.
+static bool walk_graph(Walk *w, const Variable *values, uint32_t count)
+{
+    for (uint32_t i = 0; i < count; i++)
+        if (!walk_value(w, values[i].type, values[i].address))
+            return false;
+    for (uint32_t i = 0; i < w->count; i++)
+        if (!walk_body(w, i))
+            return false;
+    return true;
+}
+
+static bool has_callbacks(const Walk *w, uint32_t index) { return w->forms.items[index] == FORM_FIELDS || w->forms.items[index] == FORM_CUSTOM; }
+
+bool parcel_pack(Parcel *parcel, const Variable *values, uint32_t count)
+{
+    uint64_t buffer[64] = {0};
+    Walk w = {.parcel = parcel, .scratch = {.cursor = (uint8_t *)buffer, .limit = (uint8_t *)(buffer + COUNT_OF(buffer))}};
+    bool ok = walk_graph(&w, values, count);
+    for (uint32_t i = 0; ok && i < w.count; i++)
+        ok = !has_callbacks(&w, i) || run_callbacks(item_at(&w, i)->object, ON_SERIALIZED);
+    parcel->object_count = w.count;
+    arena_release(&w.scratch);
+    return ok;
+}
+
+// An object is finished after those that were found through it.
+static bool finish_objects(Walk *w)
+{
+    for (uint32_t i = w->count; i--;)
+        if (w->forms.items[i] == FORM_CUSTOM && !set_object_data(item_at(w, i)->object, item_at(w, i)->custom_data))
+            return false;
+    for (uint32_t i = w->count; i--;)
+        if (has_callbacks(w, i) && !(run_callbacks(item_at(w, i)->object, ON_DESERIALIZED) && finish_deserialization(item_at(w, i)->object)))
+            return false;
+    return true;
+}
+
+static BlobReader reader_of(const Text *text) { return blob_reader((Bytes){(const uint8_t *)text->chars, text->length}); }
+
+bool parcel_unpack(const Parcel *parcel, const Variable *values, uint32_t count)
+{
+    uint64_t buffer[16] = {0};
+    Walk w = {.heads = reader_of(&parcel->heads), .bodies = reader_of(&parcel->bodies), .scratch = {.cursor = (uint8_t *)buffer, .limit = (uint8_t *)(buffer + COUNT_OF(buffer))}};
+    bool ok = true;
+    for (uint32_t i = 0; ok && i < parcel->object_count; i++) {
+        Form form = blob_byte(&w.heads);
+        ok = add_item(&w, form, unpack_head(&w.heads, form), NULL);
+    }
+    ok = ok && walk_graph(&w, values, count) && finish_objects(&w);
+    arena_release(&w.scratch);
+    return ok;
+}
+
+void parcel_free(Parcel *parcel)
+{
+    FOR_EACH(export, parcel->exports)
+        export_release(*export);
+    free(parcel->exports.items);
+    text_free(&parcel->heads);
+    text_free(&parcel->bodies);
+    *parcel = (Parcel){0};
+}

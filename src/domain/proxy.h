@@ -1,0 +1,26 @@
+// Marshalling by reference. An Export is one object's identity outside its domain, and a proxy holds one.
+// A proxy's type is a generated subclass of the nearest class that all domains share, with the shared interfaces of
+// the real type. Its virtual methods are forwarding stubs; every other method of a MarshalByRefObject tests `this`.
+// Lifetime: an object lives while a proxy for it does, or until its domain is unloaded.
+#pragma once
+#include "vm/domain.h"
+
+typedef struct Export Export;
+
+// For a MarshalByRefObject or a proxy. The caller owns a reference to the result.
+Export *export_of(Object *object);
+void export_release(Export *export);
+// The object itself in its own domain, and elsewhere that domain's one proxy for it. NULL if memory is exhausted.
+Object *export_import(Export *export);
+// Where the object really is.
+Domain *domain_of(const Object *object);
+
+// Upcalls.
+Method *proxy_stub(Method *method, Error *err);
+Method *proxy_field_accessor(Field *field, bool stores, Error *err);
+
+// call.c: makes a call in the proxy's domain. Each argument points at its value, and so does `result`.
+void proxy_call(Object *proxy, Method *method, void **arguments, void *result);
+// Valid only inside the export's domain.
+Object *export_target(const Export *export);
+Export *proxy_export(const Object *proxy);

@@ -1,0 +1,196 @@
+#include "vm/abort.h"
+#include "base/os.h"
+#include "vm/code.h"
+#include "vm/exception.h"
+#include "vm/exit.h"
+#include "vm/visit.h"
+#include "vm/wait.h"
+#include <stdio.h>
+
+// How long handlers and finalizers get, and then how long a thread gets to come out of native code.
+enum { GRACE_MILLISECONDS = 1000, HALT_MILLISECONDS = 2000, FINALIZER_ROUNDS = 4, SLEEP_NANOSECONDS = 5000000 };
+
+static Lock queue_lock;
+static VECTOR(Domain *) queued_unloads;
+
+static void alert(Domain *domain, UNUSED void *argument) { visits_alert(domain); }
+
+void abort_request(Thread *thread)
+{
+    __atomic_store_n(&thread->is_abort_requested, true, __ATOMIC_SEQ_CST);
+    WHILE_BLOCKED(domains_for_each(alert, NULL));
+}
+
+bool exception_is_abort(const Object *exception) { return exception->type == known_type(KNOWN_ABORT_EXCEPTION); }
+
+static bool is_inside_callback(void) { return thread_context.callback_depth > thread_context.visit->callbacks_outside; }
+bool domain_can_be_halted(void) { return domain_current() != domain_default() && !is_inside_callback(); }
+
+static bool is_in_protected_code(void)
+{
+    StackCursor cursor = stack_cursor(__builtin_frame_address(0));
+    while (stack_next_managed(&cursor) && (void *)cursor.frame < thread_context.visit->entry_sp)
+        if (code_site(cursor.code, cursor.pc)->is_in_handler || (method_is_static(cursor.code->method) && method_is_constructor(cursor.code->method)))
+            return true;
+    return false;
+}
+
+bool abort_is_due(void) { return abort_is_requested() && !is_inside_callback() && (domain_is_halted() || !is_in_protected_code()); }
+
+void throw_interruption(void)
+{
+    enum { ABORT_HRESULT = (int32_t)0x80131530 };
+    if (domain_is_halted()) { // nothing will look at it
+        throw_object(domain_current()->out_of_memory->target);
+        return;
+    }
+    if (!abort_is_requested()) {
+        throw_kind(ERROR_THREAD_INTERRUPTED);
+        return;
+    }
+    // Made without its constructor, whose own poll would raise it again.
+    Object *exception = object_new(known_complete(KNOWN_ABORT_EXCEPTION));
+    if (!exception)
+        return;
+    FIELD(int32_t, exception, EXCEPTION_HRESULT) = ABORT_HRESULT;
+    SET_FIELD(exception, EXCEPTION_MESSAGE, string_from_utf8("Thread was being aborted."));
+    throw_object(exception);
+}
+
+// The caller is blocked, or outside the domain.
+static void move_to(Domain *domain, DomainState state)
+{
+    __atomic_store_n(&domain->state, state, __ATOMIC_SEQ_CST);
+    visits_alert(domain);
+    __atomic_add_fetch(&domain->finalizer_requests, 1, __ATOMIC_SEQ_CST);
+    os_futex_wake_all(&domain->finalizer_requests);
+    os_futex_wake_all(&domain->finalizer_passes);
+}
+
+static bool await_empty(Domain *domain, int32_t milliseconds)
+{
+    Deadline deadline = deadline_after(milliseconds);
+    for (uint32_t count; (count = __atomic_load_n(&domain->inside_count, __ATOMIC_SEQ_CST));) {
+        if (!deadline_remaining(deadline))
+            return false;
+        os_futex_wait(&domain->inside_count, count, SLEEP_NANOSECONDS);
+    }
+    return true;
+}
+
+static bool empty_out(Domain *domain)
+{
+    if (await_empty(domain, OBSERVE(domain->state) == DOMAIN_HALTED ? 0 : GRACE_MILLISECONDS))
+        return true;
+    move_to(domain, DOMAIN_HALTED);
+    return await_empty(domain, HALT_MILLISECONDS);
+}
+
+// A finalizer that throws or never ends costs a round, and the rest run in the next.
+static bool finalize_everything(Domain *domain, Error *err)
+{
+    for (int round = 0; round < FINALIZER_ROUNDS && gc_finalize_everything(domain->heap); round++) {
+        Thread *thread = thread_new(domain);
+        thread_set_background(thread, true);
+        PUBLISH(domain->state, DOMAIN_FINALIZING);
+        bool ok = thread_start(thread, 0, domain_run_last_finalizers, err) && empty_out(domain);
+        thread_release(thread);
+        if (!ok)
+            return false;
+    }
+    return true;
+}
+
+static bool report_stuck(Domain *domain, Error *err)
+{
+    SCOPED_TEXT(threads);
+    SCOPED_LOCK(&domain->visits_lock);
+    for (const Visit *visit = domain->visits; visit; visit = visit->next_in_domain) {
+        void *const *sp = OBSERVE(visit->context->blocked_sp);
+        if (OBSERVE(visit->away_sp) == visit->context->stack_top)
+            continue;
+        // A P/Invoke's return address lies just below the stack pointer that it recorded.
+        const Code *code = sp && !visit->away_sp ? code_find(sp[-1]) : NULL;
+        text_format(&threads, " Thread %u is in %s.", visit->context->thread->id, code ? method_display_name(code->method) : "another domain or in native code");
+    }
+    return error_set(err, ERROR_CANNOT_UNLOAD, "Domain '%s' cannot be unloaded yet.%s", domain->name, text_string(&threads));
+}
+
+static bool unload(Domain *domain, Error *err)
+{
+    while (__atomic_exchange_n(&domain->is_being_unloaded, true, __ATOMIC_ACQUIRE))
+        os_futex_wait(&domain->inside_count, domain->inside_count, SLEEP_NANOSECONDS);
+    uint32_t alive = DOMAIN_ALIVE;
+    if (__atomic_compare_exchange_n(&domain->state, &alive, DOMAIN_UNLOADING, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST))
+        move_to(domain, DOMAIN_UNLOADING);
+    bool is_gone = alive == DOMAIN_GONE, ok = is_gone || (empty_out(domain) && finalize_everything(domain, err)) || report_stuck(domain, err);
+    if (ok && !is_gone)
+        domain_destroy(domain);
+    PUBLISH(domain->is_being_unloaded, false);
+    return ok;
+}
+
+bool domain_unload(Domain *domain, Error *err)
+{
+    bool ok;
+    domain_retain(domain);
+    WHILE_BLOCKED(ok = unload(domain, err));
+    domain_release(domain);
+    return ok;
+}
+
+static void unload_queued(void)
+{
+    Error err;
+    lock_acquire(&queue_lock);
+    Domain *domain = queued_unloads.items[--queued_unloads.count];
+    lock_release(&queue_lock);
+    if (!domain_unload(domain, &err))
+        fprintf(stderr, "%s\n", err.message);
+    domain_release(domain);
+}
+
+void domain_unload_later(Domain *domain)
+{
+    Error err;
+    domain_retain(domain);
+    lock_acquire(&queue_lock);
+    VECTOR_PUSH(NULL, queued_unloads, domain);
+    lock_release(&queue_lock);
+    Thread *thread = thread_new(domain_default());
+    thread_set_background(thread, true);
+    if (!thread_start(thread, 0, unload_queued, &err))
+        fatal("%s", err.message);
+    thread_release(thread);
+}
+
+static void terminate(Domain *domain, const char *reason)
+{
+    bool has_caller = false;
+    lock_acquire(&domain->visits_lock);
+    DomainState old = domain->state;
+    if (old == DOMAIN_ALIVE && !domain->end_reason)
+        domain->end_reason = strdup(reason);
+    if (old != DOMAIN_GONE)
+        __atomic_store_n(&domain->state, DOMAIN_HALTED, __ATOMIC_SEQ_CST);
+    for (const Visit *visit = domain->visits; visit; visit = visit->next_in_domain)
+        has_caller |= visit->context->thread->domain != domain && OBSERVE(visit->away_sp) != visit->context->stack_top;
+    lock_release(&domain->visits_lock);
+    if (old != DOMAIN_ALIVE)
+        return visits_alert(domain);
+    move_to(domain, DOMAIN_HALTED);
+    if (!has_caller) // otherwise the caller hears of it by exception
+        fprintf(stderr, "Domain '%s' was ended because %s\n", domain->name, reason);
+    domain_unload_later(domain);
+}
+
+void domain_terminate(Domain *domain, const char *reason) { WHILE_BLOCKED(terminate(domain, reason)); }
+
+void domain_terminate_here(const char *reason)
+{
+    SCOPED_TEXT(text);
+    text_format(&text, "%s.\n", reason);
+    exit_describe_stack(&text, __builtin_frame_address(0));
+    domain_terminate(domain_current(), text.chars);
+    throw_interruption();
+}

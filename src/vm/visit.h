@@ -1,0 +1,40 @@
+// A thread's presence in domains, and stopping the threads of one domain.
+// A thread runs in one domain at a time. To each of the others that it has visited it counts as blocked, and its frames
+// there are frozen. So a collection stops only the threads that are running in its own domain.
+#pragma once
+#include "vm/domain.h"
+
+typedef struct Visit {
+    struct Visit *next_in_domain, *next_of_thread;
+    Domain *domain;
+    ThreadContext *context;
+    pthread_t os_thread;
+    uint8_t *thread_statics;
+    Allocator allocator; // while away
+    void *away_sp;       // NULL while the thread is here
+    void *entry_sp;      // above this are the frames of other domains
+    void *scan_from;
+    uint32_t callbacks_outside; // how many of the thread's callbacks from native code were under way on entry
+    Handle *thread_object; // unless this is the thread's own domain
+    uint64_t clock_at_arrival; // its processor time, or 0 if that is not being measured
+} Visit;
+
+// Runs `body` on this thread in another domain. Fails if that domain has begun to end. No reference may be passed.
+[[nodiscard]] bool domain_run(Domain *domain, void (*body)(void *argument), void *argument);
+
+void visit_begin_at_home(Domain *domain);
+void visits_end_all(void);
+// For a domain that nothing is inside any more.
+void visits_close(Domain *domain);
+// Brings every thread of the domain to a poll, and out of any wait.
+void visits_alert(Domain *domain);
+
+// Both are exact. The first is for the current domain. The second counts from visits_measure_time, and its caller is blocked.
+size_t visits_allocated_bytes(void);
+uint64_t visits_processor_nanoseconds(Domain *domain);
+void visits_measure_time(void);
+
+// The collector's upcalls.
+void visits_stop(Heap *heap);
+void visits_mark(Heap *heap);
+void visits_resume(Heap *heap);

@@ -1,0 +1,45 @@
+using System;
+using System.Collections.Generic;
+using System.Runtime.Serialization;
+
+// What the host and its plugins share.
+public interface IPlugin
+{
+    string Describe();
+    void Misbehave(string how, Host host);
+}
+
+public sealed class Host : MarshalByRefObject
+{
+    private readonly List<string> heard = [];
+
+    public void Tell(string message)
+    {
+        lock (heard) heard.Add(message);
+    }
+
+    public string[] Heard()
+    {
+        lock (heard) return [.. heard];
+    }
+}
+
+[Serializable]
+public sealed class Link(string label) : IDeserializationCallback
+{
+    [NonSerialized] private string note = "original";
+
+    public string Label { get; set; } = label;
+    public Link? Next { get; set; }
+    public string Note => note;
+
+    [OnDeserialized] private void Arrived(StreamingContext context) => note += "deserialized";
+    void IDeserializationCallback.OnDeserialization(object? sender) => note += ", finished";
+}
+
+public sealed class Unmarked;
+
+public sealed class PluginException(string message, int code) : Exception(message)
+{
+    public int Code => code;
+}

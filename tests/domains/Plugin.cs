@@ -1,0 +1,71 @@
+using System;
+using System.Collections.Generic;
+using System.IO;
+using System.Runtime.InteropServices;
+using System.Text.Json;
+using System.Threading;
+using System.Threading.Tasks;
+
+public sealed class Plugin : MarshalByRefObject, IPlugin
+{
+#if SECOND
+    private const int Version = 2;
+#else
+    private const int Version = 1;
+#endif
+    private static readonly List<object> Kept = [];
+    private static int calls;
+
+    public string Describe() => $"version {Version}, call {++calls}";
+
+    public void Misbehave(string how, Host host)
+    {
+        switch (how)
+        {
+            case "untidy":
+                AppDomain.CurrentDomain.DomainUnload += (_, _) => host.Tell("unloading");
+                AppDomain.CurrentDomain.ProcessExit += (_, _) => Console.WriteLine("not reached");
+                Kept.Add(new Timer(_ => JsonSerializer.Serialize(new { Version }), null, 0, 1));
+                Kept.Add(Task.Run(() => Task.Delay(Timeout.Infinite)));
+                Kept.Add(GCHandle.Alloc(new byte[10], GCHandleType.Pinned));
+                Kept.Add(File.OpenRead(typeof(Plugin).Assembly.Location));
+                Kept.Add(new Finalizer(() => host.Tell("finalized")));
+                Start(() => Thread.Sleep(Timeout.Infinite));
+                Start(Spin);
+                using (var started = new ManualResetEventSlim())
+                {
+                    Start(() => { try { started.Set(); Spin(); } finally { host.Tell("finally"); } });
+                    started.Wait();
+                }
+                break;
+            case "stubborn":
+                Start(() => { for (; ; ) try { Spin(); } catch (ThreadAbortException) { Thread.ResetAbort(); } });
+                Start(() => { try { Spin(); } finally { Spin(); } });
+                Start(() => { for (; ; ) GC.KeepAlive(new byte[100]); });
+                Kept.Add(new Finalizer(Spin));
+                break;
+            case "stay": host.Tell("inside"); Spin(); break;
+            case "native": host.Tell("inside"); _ = sleep(5); break;
+            case "overflow": Recurse(0); break;
+            case "exit": Environment.Exit(3); break;
+            case "fail fast": Environment.FailFast("on purpose"); break;
+            case "unhandled": ThreadPool.QueueUserWorkItem(_ => throw new PluginException("on the pool", 0)); Spin(); break;
+            case "hoard": for (; ; ) Kept.Add(new byte[1000]);
+            case "huge": Kept.Add(new byte[100 << 20]); break;
+            case "garbage": for (int i = 0; i < 1_000_000; i++) GC.KeepAlive(new byte[1000]); break;
+            case "sleep": Thread.Sleep(600); break;
+            case "spin": Spin(); break;
+            default: throw new PluginException(how, 7);
+        }
+    }
+
+    [DllImport("libc")] private static extern uint sleep(uint seconds);
+    private static void Start(ThreadStart work) => new Thread(work).Start();
+    private static void Spin() { for (; ; ) { } }
+    private static int Recurse(int depth) => Recurse(depth + 1) + 1;
+
+    private sealed class Finalizer(Action action)
+    {
+        ~Finalizer() => action();
+    }
+}

@@ -1,0 +1,259 @@
+#pragma warning disable SYSLIB0006, SYSLIB0024 // obsolete only because .NET lacks them
+using System;
+using System.Collections.Generic;
+using System.IO;
+using System.Linq;
+using System.Runtime.CompilerServices;
+using System.Threading;
+using Cloister;
+
+// Usage: scenarios NAME FIRST-PLUGIN-FOLDER SECOND-PLUGIN-FOLDER. 
+internal static class Scenarios
+{
+    private static string[] folders = [];
+
+    private static void Main(string[] args)
+    {
+        
+        folders = args[1..];
+        typeof(Scenarios).GetMethod(args[0])!.CreateDelegate<Action>()();
+        Console.WriteLine("passed");
+    }
+
+    public static void PrivateStatics()
+    {
+        var (first, one) = Load();
+        var (second, two) = Load(new() { BaseDirectory = folders[1] });
+        Equal("version 1, call 1|version 2, call 1|version 1, call 2", $"{one.Describe()}|{two.Describe()}|{one.Describe()}");
+        first.SetData("key", "first");
+        Equal(("first", null, null), (first.GetData("key"), second.GetData("key"), AppContext.GetData("key")));
+        Equal(("plugin", false, true, folders[1] + "/"), (first.FriendlyName, first.IsDefaultAppDomain(), AppDomain.CurrentDomain.IsDefaultAppDomain(), second.BaseDirectory));
+        Equal(3, new[] { first.Id, second.Id, AppDomain.CurrentDomain.Id }.Distinct().Count());
+        Equal(false, AppDomain.CurrentDomain.GetAssemblies().Any(a => a.GetName().Name == "Plugin"));
+        Make(first).Silence();
+        Equal((1, 2), (Make(second).Count(), Make(second).Count()));
+        Equal(1, new Remote().Count());
+    }
+
+    public static void Marshalling()
+    {
+        AppDomain domain = AppDomain.CreateDomain("child");
+        Remote remote = Make(domain);
+        var ring = new Link("a") { Next = new Link("b") };
+        ring.Next.Next = ring;
+        Link copy = remote.Echo(ring);
+        copy.Label = "changed";
+        Equal(("a", "b", true, "deserialized, finished"), (ring.Label, copy.Next!.Label, copy.Next.Next == copy, copy.Note));
+
+        var host = new Host();
+        Equal((true, true), (ReferenceEquals(host, remote.Echo(host)), ReferenceEquals(remote, remote.Echo(remote))));
+        remote.Changed += host.Tell;
+        remote.Changed += host.Tell;
+        remote.Raise();
+        Equal("child child", string.Join(' ', host.Heard()));
+        remote.Field = 5;
+        int number = 2;
+        Equal((7L, 3, "child"), (remote.Mix(ref number, out string where), number, where));
+        Equal((5, "child", "child"), (remote.Field, remote.ToString(), ((IFormattable)remote).ToString(null, null)));
+        Equal("child", remote.Run(static () => AppDomain.CurrentDomain.FriendlyName));
+        Equal(2.5m, remote.Echo(new Dictionary<string, decimal> { ["k"] = 2.5m })["k"]);
+        Equal((DayOfWeek.Friday, (int?)4, typeof(List<int>), new DateTime(2000, 1, 2)), remote.Echo((DayOfWeek.Friday, (int?)4, typeof(List<int>), new DateTime(2000, 1, 2))));
+        Equal("z", remote.Echo(new[,] { { "y", "z" } })[0, 1]);
+        Equal(99_999, remote.Echo(Enumerable.Range(0, 100_000).Select(n => (object)n).ToList())[^1]);
+        Equal(true, remote.Echo(new HashSet<string> { "x" }).Contains("x"));
+
+        Contains("'Unmarked'", Throws<System.Runtime.Serialization.SerializationException>(() => remote.Echo(new Unmarked())).Message);
+        PluginException thrown = Throws<PluginException>(() => Load().Plugin.Misbehave("anything", host));
+        Equal(7, thrown.Code);
+        Contains("Plugin.Misbehave", thrown.StackTrace);
+        Contains("Scenarios.Throws", thrown.StackTrace);
+    }
+
+    public static void CollectionsAreIndependent()
+    {
+        Remote remote = Make(AppDomain.CreateDomain("child"));
+        var link = new Link("kept");
+        Thread[] threads = [.. Enumerable.Range(0, 3).Select(_ => new Thread(() =>
+        {
+            var host = new Host();
+            for (int i = 0; i < 300; i++)
+                Equal("kept", remote.CollectAround(host, link).Label);
+        }))];
+        Array.ForEach(threads, t => t.Start());
+        for (int i = 0; i < 100; i++)
+            GC.Collect();
+        Array.ForEach(threads, t => t.Join());
+    }
+
+    public static void UntidyPlugin()
+    {
+        var host = new Host();
+        var (domain, plugin) = Load();
+        plugin.Misbehave("untidy", host);
+        Thread.Sleep(100);
+        AppDomain.Unload(domain);
+        Equal("unloading finally finalized", string.Join(' ', host.Heard()));
+        Throws<AppDomainUnloadedException>(() => plugin.Describe());
+        Throws<AppDomainUnloadedException>(() => AppDomain.Unload(domain));
+        Equal(false, Directory.GetFiles("/proc/self/fd").Any(link => new FileInfo(link).LinkTarget?.EndsWith("Plugin.dll", StringComparison.Ordinal) == true));
+        Throws<CannotUnloadAppDomainException>(() => AppDomain.Unload(AppDomain.CurrentDomain));
+    }
+
+    public static void CodeThatWillNotStop()
+    {
+        var (domain, plugin) = Load();
+        plugin.Misbehave("stubborn", new Host());
+        Thread.Sleep(100);
+        AppDomain.Unload(domain);
+        Throws<AppDomainUnloadedException>(() => plugin.Describe());
+    }
+
+    public static void CallerInside()
+    {
+        foreach (string how in new[] { "stay", "native" })
+        {
+            var host = new Host();
+            var (domain, plugin) = Load();
+            var caller = new Thread(() => Throws<AppDomainUnloadedException>(() => plugin.Misbehave(how, host)));
+            caller.Start();
+            SpinWait.SpinUntil(() => host.Heard().Length > 0);
+            Thread.Sleep(200);
+            if (how == "native")
+            {
+                Contains($"Thread {caller.ManagedThreadId} is in Plugin.sleep", Throws<CannotUnloadAppDomainException>(() => AppDomain.Unload(domain)).Message);
+                caller.Join();
+            }
+            AppDomain.Unload(domain);
+            caller.Join();
+        }
+    }
+
+    public static void Reload()
+    {
+        string folder = Directory.CreateTempSubdirectory().FullName;
+        for (int cycle = 0; cycle < 200; cycle++)
+        {
+            File.Copy(Path.Combine(folders[cycle % 2], "Plugin.dll"), Path.Combine(folder, "Plugin.dll"), overwrite: true);
+            var (domain, plugin) = Load(new() { BaseDirectory = folder });
+            File.WriteAllText(Path.Combine(folder, "Plugin.dll"), "");
+            Equal($"version {cycle % 2 + 1}, call 1", plugin.Describe());
+            AppDomain.Unload(domain);
+        }
+        Directory.Delete(folder, recursive: true);
+    }
+
+    public static void Aborts()
+    {
+        object gate = new();
+        foreach (Action stall in new Action[] { () => { for (; ; ) { } }, () => Thread.Sleep(Timeout.Infinite), () => { lock (gate) { } } })
+        {
+            string path = "";
+            using var started = new ManualResetEventSlim();
+            var thread = new Thread(() =>
+            {
+                try
+                {
+                    try { started.Set(); stall(); }
+                    catch (ThreadAbortException) { path += "caught "; }
+                    finally { Thread.Sleep(20); path += "finally "; }
+                    path += "not reached ";
+                }
+                catch (ThreadAbortException) { Thread.ResetAbort(); }
+                path += "reset";
+            });
+            lock (gate)
+            {
+                thread.Start();
+                started.Wait();
+                Thread.Sleep(50);
+                thread.Abort();
+                thread.Join();
+            }
+            Equal("caught finally reset", path);
+        }
+    }
+
+    public static void Containment()
+    {
+        (string How, string Reason)[] cases = [("overflow", "Plugin.Recurse"), ("exit", "Environment.Exit(3)"), ("fail fast", "on purpose"), ("unhandled", "on the pool"),
+            ("hoard", "memory limit"), ("huge", "memory limit"), ("spin", "processor time")];
+        foreach (var (how, reason) in cases)
+        {
+            TimeSpan? time = how == "spin" ? TimeSpan.FromMilliseconds(200) : null;
+            IPlugin plugin = Load(new() { BaseDirectory = folders[0], MemoryLimit = 32 << 20, CpuTimeLimit = time }).Plugin;
+            Contains(reason, Throws<DomainTerminatedException>(() => plugin.Misbehave(how, new Host())).Reason);
+            Throws<DomainTerminatedException>(() => plugin.Describe());
+        }
+        Load(new() { BaseDirectory = folders[0], MemoryLimit = 32 << 20 }).Plugin.Misbehave("garbage", new Host());
+        Load(new() { BaseDirectory = folders[0], CpuTimeLimit = TimeSpan.FromMilliseconds(300) }).Plugin.Misbehave("sleep", new Host());
+    }
+
+    public static void Monitoring()
+    {
+        AppDomain.MonitoringIsEnabled = true;
+        Throws<ArgumentException>(() => AppDomain.MonitoringIsEnabled = false);
+        AppDomain busy = AppDomain.CreateDomain("busy"), idle = AppDomain.CreateDomain("idle");
+        Make(busy).Keep(10 << 20);
+        Equal((10, 10, 0), (busy.MonitoringTotalAllocatedMemorySize >> 20, busy.MonitoringSurvivedMemorySize >> 20, idle.MonitoringTotalAllocatedMemorySize >> 20));
+        Equal(true, AppDomain.MonitoringSurvivedProcessMemorySize >= busy.MonitoringSurvivedMemorySize && busy.MonitoringTotalProcessorTime > TimeSpan.Zero);
+    }
+
+    private static (AppDomain Domain, IPlugin Plugin) Load(DomainOptions? options = null)
+    {
+        AppDomain domain = Domains.Create("plugin", options ?? new() { BaseDirectory = folders[0] });
+        return (domain, (IPlugin)domain.CreateInstanceAndUnwrap("Plugin", "Plugin")!);
+    }
+
+    private static Remote Make(AppDomain domain) => (Remote)domain.CreateInstanceAndUnwrap(typeof(Remote).Assembly.FullName!, nameof(Remote))!;
+
+    private static void Equal<T>(T expected, T actual, [CallerLineNumber] int line = 0)
+    {
+        if (!Equals(expected, actual))
+            Environment.FailFast($"line {line}: expected {expected}, got {actual}");
+    }
+
+    private static void Contains(string part, string? text, [CallerLineNumber] int line = 0) => Equal(part, text?.Contains(part, StringComparison.Ordinal) == true ? part : text, line);
+
+    private static T Throws<T>(Action action, [CallerLineNumber] int line = 0) where T : Exception
+    {
+        try { action(); }
+        catch (T e) { return e; }
+        throw new InvalidOperationException($"line {line}: expected {typeof(T)}");
+    }
+}
+
+internal sealed class Remote : MarshalByRefObject, IFormattable
+{
+    private static int count;
+    private static byte[]? kept;
+    public int Field;
+
+    public event Action<string>? Changed;
+
+    public int Count() => ++count + Field;
+    public T Echo<T>(T value) => Field < 0 ? default! : value;
+    public T Run<T>(Func<T> work) => Echo(work());
+    public void Raise() => Changed?.Invoke(ToString());
+    public void Silence() => Console.SetOut(Field < 0 ? Console.Error : TextWriter.Null);
+    public override string ToString() => AppDomain.CurrentDomain.FriendlyName;
+    string IFormattable.ToString(string? format, IFormatProvider? formatProvider) => ToString();
+
+    public long Mix(ref int number, out string where)
+    {
+        where = ToString();
+        return Field + number++;
+    }
+
+    public void Keep(int bytes)
+    {
+        kept = Echo(new byte[bytes]);
+        GC.Collect();
+    }
+
+    public Link CollectAround(Host host, Link link)
+    {
+        GC.Collect(0);
+        host.Tell(link.Label);
+        return Echo(link);
+    }
+}
