@@ -13,9 +13,9 @@
     X(BAD_IMAGE, "System", "BadImageFormatException")                                   \
     X(CUSTOM_ATTRIBUTE_FORMAT, "System.Reflection", "CustomAttributeFormatException")   \
     X(DIVIDE_BY_ZERO, "System", "DivideByZeroException")                                \
-    X(DOMAIN_UNLOADED, "System", "AppDomainUnloadedException") \
-    X(CANNOT_UNLOAD, "System", "CannotUnloadAppDomainException") \
-    X(SERIALIZATION, "System.Runtime.Serialization", "SerializationException") \
+    X(DOMAIN_UNLOADED, "System", "AppDomainUnloadedException")                          \
+    X(CANNOT_UNLOAD, "System", "CannotUnloadAppDomainException")                        \
+    X(SERIALIZATION, "System.Runtime.Serialization", "SerializationException")          \
     X(DLL_NOT_FOUND, "System", "DllNotFoundException")                                  \
     X(DUPLICATE_WAIT_OBJECT, "System", "DuplicateWaitObjectException")                  \
     X(ENTRY_POINT_NOT_FOUND, "System", "EntryPointNotFoundException")                   \

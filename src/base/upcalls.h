@@ -30,7 +30,7 @@ typedef struct {
     // jit/ asks interop/ for the address at which native code can call an [UnmanagedCallersOnly] method. It gives
     // the method's precode for any other.
     void *(*function_pointer)(struct Method *method, Error *err);
-// types/ and jit/ ask domain/ for the method that forwards a call on a proxy, and for one that reads or writes a
+    // types/ and jit/ ask domain/ for the method that forwards a call on a proxy, and for one that reads or writes a
     // field of what may be a proxy.
     struct Method *(*proxy_stub)(struct Method *method, Error *err);
     struct Method *(*field_accessor)(struct Field *field, bool stores, Error *err);

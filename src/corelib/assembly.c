@@ -360,7 +360,10 @@ static Bool raw_metadata(ModuleArgument assembly, const uint8_t **data, int32_t 
     return *data != NULL;
 }
 
-static void get_entry_assembly(Object **out) { give(out, entry_assembly && domain_current() == domain_default() ? assembly_object(entry_assembly) : NULL); }
+static void get_entry_assembly(Object **out)
+{
+    give(out, entry_assembly && domain_current() == domain_default() ? assembly_object(entry_assembly) : NULL);
+}
 
 static void executing_assembly(const int32_t *mark, Object **out)
 {

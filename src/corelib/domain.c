@@ -6,7 +6,6 @@
 
 enum { NANOSECONDS_PER_TICK = 100 };
 
-
 static void *require_argument(const char *name)
 {
     Error err;
@@ -15,7 +14,8 @@ static void *require_argument(const char *name)
     return throw_error(&err);
 }
 
-static Object *create_with_options(const String *name, const String *directory, uint64_t memory_limit, uint64_t processor_ticks)
+static Object *create_with_options(const String *name, const String *directory, uint64_t memory_limit,
+                                   uint64_t processor_ticks)
 {
     if (!name)
         return require_argument("friendlyName");
@@ -24,17 +24,24 @@ static Object *create_with_options(const String *name, const String *directory, 
     text_add_string(&name_text, name);
     if (directory)
         text_add_string(&directory_text, directory);
-    return domain_create(&(DomainOptions){text_string(&name_text), directory ? text_string(&directory_text) : NULL, memory_limit, processor_ticks * NANOSECONDS_PER_TICK});
+    return domain_create(&(DomainOptions){ text_string(&name_text), directory ? text_string(&directory_text) : NULL,
+                                           memory_limit, processor_ticks * NANOSECONDS_PER_TICK });
 }
 
 static Object *create(const String *name) { return create_with_options(name, NULL, 0, 0); }
-static void unload(const Object *app_domain) { app_domain ? domain_request_unload(domain_of(app_domain)) : (void)require_argument("domain"); }
+static void unload(const Object *app_domain)
+{
+    app_domain ? domain_request_unload(domain_of(app_domain)) : (void)require_argument("domain");
+}
 static uint32_t id(void) { return domain_current()->id; }
 static bool is_default(void) { return domain_current() == domain_default(); }
 static bool is_finalizing(void) { return domain_current()->state == DOMAIN_FINALIZING; }
 static String *friendly_name(void) { return string_from_utf8(domain_current()->name); }
 static size_t survived_bytes(void) { return gc_statistics(domain_current()->heap).live_bytes; }
-static void add_survived_bytes(Domain *domain, void *total) { *(size_t *)total += gc_statistics(domain->heap).live_bytes; }
+static void add_survived_bytes(Domain *domain, void *total)
+{
+    *(size_t *)total += gc_statistics(domain->heap).live_bytes;
+}
 
 static size_t process_survived_bytes(void)
 {

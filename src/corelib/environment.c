@@ -92,8 +92,7 @@ static void exit_with(int32_t code)
     exit_gracefully();
 }
 
-static void fail_fast(UNUSED void *mark, const char16_t *wide_message, Object **exception,
-                               const char16_t *wide_source)
+static void fail_fast(UNUSED void *mark, const char16_t *wide_message, Object **exception, const char16_t *wide_source)
 {
     SCOPED_UTF8(message, wide_message);
     SCOPED_UTF8(source, wide_source);

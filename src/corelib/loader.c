@@ -14,7 +14,8 @@ LoadContext *load_context_of(const Object *managed_context)
 
 static LoadContext *initialize_context(intptr_t handle, Bool is_default, Bool is_collectible)
 {
-    LoadContext *context = is_default ? domain_current()->context : binder_new_context(domain_current()->context, is_collectible);
+    LoadContext *context =
+        is_default ? domain_current()->context : binder_new_context(domain_current()->context, is_collectible);
     *(intptr_t *)domain_slot(slot_for_word(&context->handle_slot)) = handle;
     return context;
 }
@@ -27,7 +28,8 @@ static void prepare_for_release(LoadContext *context, intptr_t strong_handle)
 
 static intptr_t context_of_assembly(ModuleArgument assembly)
 {
-    return assembly.module->context == assembly.module->context->root ? 0 : load_context_handle(assembly.module->context);
+    return assembly.module->context == assembly.module->context->root ? 0
+                                                                      : load_context_handle(assembly.module->context);
 }
 
 static bool ask_domain(const AssemblyName *name, Module *requester, Object **out, Error *err)
@@ -94,7 +96,8 @@ static void load_by_name(const NameParts *parts, Object **requesting, const int3
     Method *caller = *requesting || *managed_context || !mark ? NULL : crawl_stack(mark);
     Module *requester = *requesting ? module_of_assembly(*requesting) : caller ? method_module(caller) : NULL;
     LoadContext *context = *managed_context ? load_context_of(*managed_context)
-                           : requester && requester->context != requester->context->root ? requester->context : domain_current()->context;
+                           : requester && requester->context != requester->context->root ? requester->context
+                                                                                         : domain_current()->context;
     Error err;
     Module *module = simple.length ? binder_load(context, &name, requester, &err)
                                    : FAIL(&err, ERROR_ARGUMENT, "String cannot have zero length.");
@@ -107,7 +110,8 @@ static void load_from_path(LoadContext *context, const char16_t *wide_path, UNUS
 {
     Error err;
     SCOPED_UTF8(path, wide_path);
-    Module *module = (context->root == binder_default_context() ? module_open_file : module_copy_file)(text_string(&path), &err);
+    Module *module =
+        (context->root == binder_default_context() ? module_open_file : module_copy_file)(text_string(&path), &err);
     give_assembly(out, module ? binder_adopt(context, module, &err) : NULL, &err);
 }
 
@@ -136,10 +140,11 @@ typedef VECTOR(Module *) Modules;
 // The domain's own, and those that domains share.
 static Modules visible_modules(void)
 {
-    Modules modules = {0};
+    Modules modules = { 0 };
     LOADER_LOCKED;
     for (Module *module = binder_first_module(); module; module = module->next)
-        if (module->context->root == domain_current()->context || (module->context == binder_default_context() && !module_is_dynamic(module)))
+        if (module->context->root == domain_current()->context ||
+            (module->context == binder_default_context() && !module_is_dynamic(module)))
             VECTOR_PUSH(NULL, modules, module);
     return modules;
 }

@@ -161,7 +161,8 @@ static void request_abort(Object *object)
 
 static void reset_abort(void)
 {
-    if (!__atomic_exchange_n(&thread_current()->is_abort_requested, false, __ATOMIC_ACQ_REL) && domain_current()->state == DOMAIN_ALIVE)
+    if (!__atomic_exchange_n(&thread_current()->is_abort_requested, false, __ATOMIC_ACQ_REL) &&
+        domain_current()->state == DOMAIN_ALIVE)
         throw_new(ERROR_THREAD_STATE, "Unable to reset abort because no abort was requested.");
 }
 

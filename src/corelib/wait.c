@@ -74,7 +74,8 @@ static int32_t wait_one(WaitObject *object, int32_t milliseconds, Bool is_trivia
 
 static int32_t wait_first_in_line(WaitObject *object, int32_t milliseconds)
 {
-    return wait_or_throw(&object, 1, (WaitOptions){.milliseconds = milliseconds, .jumps_queue = true, .ignores_interrupts = true });
+    return wait_or_throw(
+        &object, 1, (WaitOptions){ .milliseconds = milliseconds, .jumps_queue = true, .ignores_interrupts = true });
 }
 
 static int32_t wait_many(WaitObject *const *objects, int32_t count, Bool needs_all, int32_t milliseconds)

@@ -22,13 +22,16 @@ static Type *referent(Type *type) { return type_is_byref(type) ? type->element :
 static bool check_signature(Method *method, const Signature *signature, Error *err)
 {
     if (!method_is_shared(method))
-        return error_set(err, ERROR_SERIALIZATION, "'%s' cannot be called in another domain, which does not share its types.", method_display_name(method));
+        return error_set(err, ERROR_SERIALIZATION,
+                         "'%s' cannot be called in another domain, which does not share its types.",
+                         method_display_name(method));
     for (uint32_t i = 0; i <= signature->count; i++) {
         Type *type = i < signature->count ? referent(signature->params[i]) : signature->result;
         if (!type_lay_out(type, err))
             return false;
         if (type->is_byref_like || type_is_byref(type))
-            return error_set(err, ERROR_SERIALIZATION, "'%s' cannot be called in another domain: a '%s' cannot cross.", method_display_name(method), type_display_name(type));
+            return error_set(err, ERROR_SERIALIZATION, "'%s' cannot be called in another domain: a '%s' cannot cross.",
+                             method_display_name(method), type_display_name(type));
     }
     return true;
 }
@@ -40,7 +43,7 @@ static Method *make_invoker(void *subject, Error *err)
     Signature *signature = method_signature(method, err);
     if (!signature || !check_signature(method, signature, err))
         return NULL;
-    IlBuilder il = {0};
+    IlBuilder il = { 0 };
     bool has_result = signature->result->kind != ELEMENT_VOID;
     il_emit_arguments(&il, 2, 2 + has_result);
     il_emit_arguments(&il, 0, 1);
@@ -50,7 +53,8 @@ static Method *make_invoker(void *subject, Error *err)
         il_emit_type(&il, IL_STOBJ, signature->result);
     il_emit(&il, IL_RET);
     Type *pointer = known_type(KNOWN_INTPTR);
-    return il_finish_stub(&il, known_type(KNOWN_OBJECT), "InvokeTarget", SIGNATURE(known_type(KNOWN_VOID), known_type(KNOWN_OBJECT), pointer, pointer));
+    return il_finish_stub(&il, known_type(KNOWN_OBJECT), "InvokeTarget",
+                          SIGNATURE(known_type(KNOWN_VOID), known_type(KNOWN_OBJECT), pointer, pointer));
 }
 
 // What goes out is every argument; what comes back is the result and the arguments passed by reference.
@@ -59,16 +63,17 @@ static uint32_t list_variables(const Signature *signature, void **arguments, voi
     uint32_t count = 0;
     for (uint32_t i = 0; i < signature->count; i++)
         if (!result || type_is_byref(signature->params[i]))
-            out[count++] = (Variable){referent(signature->params[i]), arguments[i]};
+            out[count++] = (Variable){ referent(signature->params[i]), arguments[i] };
     if (result && signature->result->kind != ELEMENT_VOID)
-        out[count++] = (Variable){signature->result, result};
+        out[count++] = (Variable){ signature->result, result };
     return count;
 }
 
 static bool invoke(const Call *call, void **arguments, void *result)
 {
     Error err;
-    return call_managed(call->invoker, ARGUMENTS(export_target(call->export), arguments, result), NULL, &err) || throw_error(&err);
+    return call_managed(call->invoker, ARGUMENTS(export_target(call->export), arguments, result), NULL, &err) ||
+           throw_error(&err);
 }
 
 static bool invoke_with_copies(Call *call)
@@ -77,11 +82,13 @@ static bool invoke_with_copies(Call *call)
     void *addresses[signature->count + 1];
     Variable variables[signature->count + 1];
     for (uint32_t i = 0; i <= signature->count; i++) {
-        size_t size = align_up(type_value_size(i < signature->count ? referent(signature->params[i]) : signature->result), sizeof(void *));
+        size_t size = align_up(
+            type_value_size(i < signature->count ? referent(signature->params[i]) : signature->result), sizeof(void *));
         addresses[i] = memset(alloca(size), 0, size);
     }
     void *result = addresses[signature->count];
-    bool ok = parcel_unpack(&call->parcel, variables, list_variables(signature, addresses, NULL, variables)) && invoke(call, addresses, result);
+    bool ok = parcel_unpack(&call->parcel, variables, list_variables(signature, addresses, NULL, variables)) &&
+              invoke(call, addresses, result);
     parcel_free(&call->parcel);
     return ok && parcel_pack(&call->parcel, variables, list_variables(signature, addresses, result, variables));
 }
@@ -95,7 +102,8 @@ static void pack_exception(Call *call)
         Object *exception = thread_context.pending;
         thread_context.pending = NULL;
         parcel_free(&call->parcel);
-        call->is_lost = exception_is_abort(exception) || !parcel_pack(&call->parcel, &(Variable){known_type(KNOWN_EXCEPTION), &exception}, 1);
+        call->is_lost = exception_is_abort(exception) ||
+                        !parcel_pack(&call->parcel, &(Variable){ known_type(KNOWN_EXCEPTION), &exception }, 1);
         if (!exception_is_pending())
             break;
     }
@@ -126,23 +134,30 @@ static void conclude(Call *call, const Domain *domain, Variable *variables)
         throw_interruption();
     else if (call->is_lost)
         throw_new(ERROR_SERIALIZATION, "An exception in domain '%s' could not be copied out of it.", domain->name);
-    else if (call->threw && parcel_unpack(&call->parcel, &(Variable){known_type(KNOWN_EXCEPTION), &exception}, 1))
+    else if (call->threw && parcel_unpack(&call->parcel, &(Variable){ known_type(KNOWN_EXCEPTION), &exception }, 1))
         throw_object(exception);
-    else if (!call->threw && !call->is_plain && !parcel_unpack(&call->parcel, variables, list_variables(call->signature, call->arguments, call->result, variables)))
+    else if (!call->threw && !call->is_plain &&
+             !parcel_unpack(&call->parcel, variables,
+                            list_variables(call->signature, call->arguments, call->result, variables)))
         ASSERT(exception_is_pending());
 }
 
 void proxy_call(Object *proxy, Method *method, void **arguments, void *result)
 {
     Error err;
-    Call call = {.export = proxy_export(proxy), .invoker = stub_for(STUB_PROXY_TARGET, method, make_invoker, &err), .signature = method->signature, .arguments = arguments, .result = result};
+    Call call = { .export = proxy_export(proxy),
+                  .invoker = stub_for(STUB_PROXY_TARGET, method, make_invoker, &err),
+                  .signature = method->signature,
+                  .arguments = arguments,
+                  .result = result };
     if (!call.invoker) {
         throw_error(&err);
         return;
     }
     Variable variables[call.signature->count + 1];
     call.is_plain = has_plain_signature(call.signature);
-    if (call.is_plain || parcel_pack(&call.parcel, variables, list_variables(call.signature, arguments, NULL, variables))) {
+    if (call.is_plain ||
+        parcel_pack(&call.parcel, variables, list_variables(call.signature, arguments, NULL, variables))) {
         if (!domain_run(domain_of(proxy), serve, &call))
             call.is_lost = true;
         conclude(&call, domain_of(proxy), variables);

@@ -29,7 +29,10 @@ typedef struct {
     Arena scratch;
 } Walk;
 
-static Item *item_at(Walk *w, uint32_t index) { return (w->more_items ? (Item *)w->more_items->data : w->inline_items) + index; }
+static Item *item_at(Walk *w, uint32_t index)
+{
+    return (w->more_items ? (Item *)w->more_items->data : w->inline_items) + index;
+}
 
 static bool add_item(Walk *w, Form form, Object *object, Array *custom_data)
 {
@@ -40,19 +43,20 @@ static bool add_item(Walk *w, Form form, Object *object, Array *custom_data)
         gc_move(grown->data, item_at(w, 0), w->count * sizeof(Item));
         w->more_items = grown;
     }
-    gc_move(item_at(w, w->count++), &(Item){object, custom_data}, sizeof(Item));
+    gc_move(item_at(w, w->count++), &(Item){ object, custom_data }, sizeof(Item));
     VECTOR_PUSH(&w->scratch, w->forms, form);
     return object;
 }
 
 static void put(Text *text, const void *data, size_t size) { text_add_bytes(text, data, size); }
-#define PUT(text, T, value) put(text, &(T){value}, sizeof(T))
+#define PUT(text, T, value) put(text, &(T){ value }, sizeof(T))
 
 static bool refuse(const Type *type)
 {
     SCOPED_TEXT(assembly);
     module_format_name(&assembly, type->module);
-    return throw_new(ERROR_SERIALIZATION, "Type '%s' in Assembly '%s' is not marked as serializable.", type_display_name(type), assembly.chars);
+    return throw_new(ERROR_SERIALIZATION, "Type '%s' in Assembly '%s' is not marked as serializable.",
+                     type_display_name(type), assembly.chars);
 }
 
 // A type that domains do not share goes by name, and must turn out to be from the same build of its assembly.
@@ -77,16 +81,24 @@ static Type *take_type(BlobReader *reader)
         return type;
     Bytes name = blob_take(reader, blob_fixed(reader, 4)), mvid = blob_take(reader, MVID_SIZE);
     if (!(type = upcalls.parse_type_name(name, &err)))
-        return throw_new(ERROR_SERIALIZATION, "Type '%.*s' cannot be loaded in domain '%s'.", (int)name.size, name.data, domain_current()->name);
-    if (blob_fixed(reader, 4) != type->base_size || memcmp(mvid.data, md_guid(type_md(type), COL_MODULE_MVID, 1), MVID_SIZE) != 0)
-        return throw_new(ERROR_SERIALIZATION, "Type '%s' comes from another build of its assembly in domain '%s'.", type_display_name(type), domain_current()->name);
+        return throw_new(ERROR_SERIALIZATION, "Type '%.*s' cannot be loaded in domain '%s'.", (int)name.size, name.data,
+                         domain_current()->name);
+    if (blob_fixed(reader, 4) != type->base_size ||
+        memcmp(mvid.data, md_guid(type_md(type), COL_MODULE_MVID, 1), MVID_SIZE) != 0)
+        return throw_new(ERROR_SERIALIZATION, "Type '%s' comes from another build of its assembly in domain '%s'.",
+                         type_display_name(type), domain_current()->name);
     return type;
 }
 
 static Form form_of(Type *type)
 {
-    return type == known_type(KNOWN_STRING) ? FORM_STRING : type == known_type(KNOWN_RUNTIME_TYPE) ? FORM_TYPE : type->is_by_reference ? FORM_EXPORT
-           : type_is_array(type) ? FORM_ARRAY : type_is_delegate(type) ? FORM_DELEGATE : type_serializes_itself(type) ? FORM_CUSTOM : FORM_FIELDS;
+    return type == known_type(KNOWN_STRING)         ? FORM_STRING
+           : type == known_type(KNOWN_RUNTIME_TYPE) ? FORM_TYPE
+           : type->is_by_reference                  ? FORM_EXPORT
+           : type_is_array(type)                    ? FORM_ARRAY
+           : type_is_delegate(type)                 ? FORM_DELEGATE
+           : type_serializes_itself(type)           ? FORM_CUSTOM
+                                                    : FORM_FIELDS;
 }
 
 static size_t bounds_size(const Type *array) { return array->base_size - OBJECT_HEADER_SIZE - ARRAY_DATA_OFFSET; }
@@ -97,7 +109,8 @@ static bool prepare(Object *object)
     Error err;
     if (!type_is_serializable(object->type))
         return refuse(object->type);
-    if (type_derives_from(object->type, known_type(KNOWN_EXCEPTION)) && !call_managed(known_method(KNOWN_PRESERVE_STACK_TRACE), ARGUMENTS(object), NULL, &err))
+    if (type_derives_from(object->type, known_type(KNOWN_EXCEPTION)) &&
+        !call_managed(known_method(KNOWN_PRESERVE_STACK_TRACE), ARGUMENTS(object), NULL, &err))
         return throw_error(&err);
     return run_callbacks(object, ON_SERIALIZING);
 }
@@ -108,7 +121,8 @@ static bool pack_head(Walk *w, Object *object)
     Type *type = object->type;
     Form form = form_of(type);
     Array *custom_data = NULL;
-    if (((form == FORM_FIELDS || form == FORM_CUSTOM) && !prepare(object)) || (form == FORM_CUSTOM && !(custom_data = get_object_data(object, &type))))
+    if (((form == FORM_FIELDS || form == FORM_CUSTOM) && !prepare(object)) ||
+        (form == FORM_CUSTOM && !(custom_data = get_object_data(object, &type))))
         return false;
     PUT(heads, uint8_t, form);
     if (form == FORM_EXPORT) {
@@ -120,7 +134,8 @@ static bool pack_head(Walk *w, Object *object)
     if (form == FORM_STRING || form == FORM_ARRAY) {
         const Array *array = (Array *)object;
         PUT(heads, uint32_t, array->length);
-        put(heads, form == FORM_STRING ? (void *)((String *)object)->chars : array->data, form == FORM_STRING ? array->length * sizeof(char16_t) : bounds_size(type));
+        put(heads, form == FORM_STRING ? (void *)((String *)object)->chars : array->data,
+            form == FORM_STRING ? array->length * sizeof(char16_t) : bounds_size(type));
     }
     return add_item(w, form, object, custom_data);
 }
@@ -230,15 +245,20 @@ typedef struct {
 
 static bool describe_delegate(Object *delegate, Binding *binding, Object **referent)
 {
-    *binding = (Binding){.count = FIELD(intptr_t, delegate, DELEGATE_COUNT), .is_open = FIELD(intptr_t, delegate, DELEGATE_OPEN_CODE) != 0};
+    *binding = (Binding){ .count = FIELD(intptr_t, delegate, DELEGATE_COUNT),
+                          .is_open = FIELD(intptr_t, delegate, DELEGATE_OPEN_CODE) != 0 };
     if (binding->count) {
         *referent = FIELD(Object *, delegate, DELEGATE_LIST);
-        return binding->count != DELEGATE_COUNT_NATIVE || throw_new(ERROR_SERIALIZATION, "A delegate for a native function cannot leave its domain.");
+        return binding->count != DELEGATE_COUNT_NATIVE ||
+               throw_new(ERROR_SERIALIZATION, "A delegate for a native function cannot leave its domain.");
     }
     *referent = binding->is_open ? NULL : FIELD(Object *, delegate, DELEGATE_TARGET);
     binding->method = delegate_method(delegate);
     binding->is_virtual = binding->is_open || (*referent && (*referent)->type->is_proxy);
-    return method_is_shared(binding->method) || throw_new(ERROR_SERIALIZATION, "A delegate for '%s' cannot leave its domain, because other domains do not share that method.", method_display_name(binding->method));
+    return method_is_shared(binding->method) ||
+           throw_new(ERROR_SERIALIZATION,
+                     "A delegate for '%s' cannot leave its domain, because other domains do not share that method.",
+                     method_display_name(binding->method));
 }
 
 static bool walk_delegate(Walk *w, Object *delegate)
@@ -252,7 +272,8 @@ static bool walk_delegate(Walk *w, Object *delegate)
     if (w->parcel)
         return true;
     if (binding.method)
-        return delegate_bind(delegate, referent, binding.method, binding.is_open, binding.is_virtual, &err) || throw_error(&err);
+        return delegate_bind(delegate, referent, binding.method, binding.is_open, binding.is_virtual, &err) ||
+               throw_error(&err);
     Method *stub = delegate_multicast_stub(delegate->type, &err);
     if (!stub)
         return throw_error(&err);
@@ -295,12 +316,16 @@ static bool walk_graph(Walk *w, const Variable *values, uint32_t count)
     return true;
 }
 
-static bool has_callbacks(const Walk *w, uint32_t index) { return w->forms.items[index] == FORM_FIELDS || w->forms.items[index] == FORM_CUSTOM; }
+static bool has_callbacks(const Walk *w, uint32_t index)
+{
+    return w->forms.items[index] == FORM_FIELDS || w->forms.items[index] == FORM_CUSTOM;
+}
 
 bool parcel_pack(Parcel *parcel, const Variable *values, uint32_t count)
 {
-    uint64_t buffer[64] = {0};
-    Walk w = {.parcel = parcel, .scratch = {.cursor = (uint8_t *)buffer, .limit = (uint8_t *)(buffer + COUNT_OF(buffer))}};
+    uint64_t buffer[64] = { 0 };
+    Walk w = { .parcel = parcel,
+               .scratch = { .cursor = (uint8_t *)buffer, .limit = (uint8_t *)(buffer + COUNT_OF(buffer)) } };
     bool ok = walk_graph(&w, values, count);
     for (uint32_t i = 0; ok && i < w.count; i++)
         ok = !has_callbacks(&w, i) || run_callbacks(item_at(&w, i)->object, ON_SERIALIZED);
@@ -316,17 +341,23 @@ static bool finish_objects(Walk *w)
         if (w->forms.items[i] == FORM_CUSTOM && !set_object_data(item_at(w, i)->object, item_at(w, i)->custom_data))
             return false;
     for (uint32_t i = w->count; i--;)
-        if (has_callbacks(w, i) && !(run_callbacks(item_at(w, i)->object, ON_DESERIALIZED) && finish_deserialization(item_at(w, i)->object)))
+        if (has_callbacks(w, i) &&
+            !(run_callbacks(item_at(w, i)->object, ON_DESERIALIZED) && finish_deserialization(item_at(w, i)->object)))
             return false;
     return true;
 }
 
-static BlobReader reader_of(const Text *text) { return blob_reader((Bytes){(const uint8_t *)text->chars, text->length}); }
+static BlobReader reader_of(const Text *text)
+{
+    return blob_reader((Bytes){ (const uint8_t *)text->chars, text->length });
+}
 
 bool parcel_unpack(const Parcel *parcel, const Variable *values, uint32_t count)
 {
-    uint64_t buffer[16] = {0};
-    Walk w = {.heads = reader_of(&parcel->heads), .bodies = reader_of(&parcel->bodies), .scratch = {.cursor = (uint8_t *)buffer, .limit = (uint8_t *)(buffer + COUNT_OF(buffer))}};
+    uint64_t buffer[16] = { 0 };
+    Walk w = { .heads = reader_of(&parcel->heads),
+               .bodies = reader_of(&parcel->bodies),
+               .scratch = { .cursor = (uint8_t *)buffer, .limit = (uint8_t *)(buffer + COUNT_OF(buffer)) } };
     bool ok = true;
     for (uint32_t i = 0; ok && i < parcel->object_count; i++) {
         Form form = blob_byte(&w.heads);
@@ -339,10 +370,10 @@ bool parcel_unpack(const Parcel *parcel, const Variable *values, uint32_t count)
 
 void parcel_free(Parcel *parcel)
 {
-    FOR_EACH(export, parcel->exports)
+    FOR_EACH (export, parcel->exports)
         export_release(*export);
     free(parcel->exports.items);
     text_free(&parcel->heads);
     text_free(&parcel->bodies);
-    *parcel = (Parcel){0};
+    *parcel = (Parcel){ 0 };
 }

@@ -23,4 +23,7 @@ typedef struct {
 void parcel_free(Parcel *parcel);
 
 // Whether a value of the laid-out type is just its bytes.
-static inline bool type_is_plain_data(const Type *type) { return type->primitive != ELEMENT_VALUETYPE && !type_is_reference(type); }
+static inline bool type_is_plain_data(const Type *type)
+{
+    return type->primitive != ELEMENT_VALUETYPE && !type_is_reference(type);
+}

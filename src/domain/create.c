@@ -25,7 +25,8 @@ static const char16_t *wide(Arena *arena, const char *text)
 
 static bool set_up_app_context(const char16_t **values, Error *err)
 {
-    return call_managed(known_method(KNOWN_APP_CONTEXT_SETUP), ARGUMENTS(property_names, values, INTEGER_ARGUMENT(property_count)), NULL, err);
+    return call_managed(known_method(KNOWN_APP_CONTEXT_SETUP),
+                        ARGUMENTS(property_names, values, INTEGER_ARGUMENT(property_count)), NULL, err);
 }
 
 bool domain_set_up_default(const char *name, const Property *properties, uint32_t count, Error *err)
@@ -50,13 +51,19 @@ void *throw_domain_ended(const Domain *domain)
         return throw_kind(ERROR_DOMAIN_UNLOADED);
     Error err;
     Type *type = NULL;
-    Module *own = binder_load(binder_default_context(), &(AssemblyName){.name = OWN_LIBRARY, .culture = "", .version = {VERSION_UNSPECIFIED}}, NULL, &err);
-    if (!own || !resolve_type_name(own, (MdName){OWN_LIBRARY, "DomainTerminatedException"}, &type, &err) || !type || !type_complete(type, &err))
+    Module *own = binder_load(binder_default_context(),
+                              &(AssemblyName){ .name = OWN_LIBRARY, .culture = "", .version = { VERSION_UNSPECIFIED } },
+                              NULL, &err);
+    if (!own || !resolve_type_name(own, (MdName){ OWN_LIBRARY, "DomainTerminatedException" }, &type, &err) || !type ||
+        !type_complete(type, &err))
         return throw_new(ERROR_DOMAIN_UNLOADED, "Domain '%s' was ended because %s", domain->name, domain->end_reason);
-    Arguments arguments = ARGUMENTS(object_new(type), string_from_utf8(domain->name), string_from_utf8(domain->end_reason));
+    Arguments arguments =
+        ARGUMENTS(object_new(type), string_from_utf8(domain->name), string_from_utf8(domain->end_reason));
     if (exception_is_pending())
         return NULL;
-    return call_managed(type_find_method(type, ".ctor", 2), arguments, NULL, &err) ? throw_object((Object *)arguments.items[0]) : throw_error(&err);
+    return call_managed(type_find_method(type, ".ctor", 2), arguments, NULL, &err)
+               ? throw_object((Object *)arguments.items[0])
+               : throw_error(&err);
 }
 
 typedef VECTOR(Domain *) Domains;
@@ -73,10 +80,10 @@ static void enforce_processor_limits(void)
 {
     enum { PERIOD_MILLISECONDS = 10 };
     static const bool never;
-    for (Domains limited = {0};; limited.count = 0) {
+    for (Domains limited = { 0 };; limited.count = 0) {
         thread_sleep_until(&never, deadline_after(PERIOD_MILLISECONDS), true);
         WHILE_BLOCKED(domains_for_each(collect_limited, &limited));
-        FOR_EACH(domain, limited) {
+        FOR_EACH (domain, limited) {
             uint64_t used;
             WHILE_BLOCKED(used = visits_processor_nanoseconds(*domain));
             if (used > (*domain)->processor_limit)
@@ -106,14 +113,15 @@ static void populate(void *argument)
 {
     Birth *birth = argument;
     Error err;
-    Arena scratch = {0};
+    Arena scratch = { 0 };
     SCOPED_TEXT(directory);
     text_format(&directory, "%s/", birth->directory);
     const char16_t **values = arena_copy(&scratch, property_values, property_count * sizeof *values);
     values[base_directory_index] = wide(&scratch, directory.chars);
     domain_populate(domain_current());
     Object *app_domain;
-    if (set_up_app_context(values, &err) && call_managed(known_method(KNOWN_APP_DOMAIN_CURRENT), NO_ARGUMENTS, &app_domain, &err))
+    if (set_up_app_context(values, &err) &&
+        call_managed(known_method(KNOWN_APP_DOMAIN_CURRENT), NO_ARGUMENTS, &app_domain, &err))
         birth->app_domain = export_of(app_domain);
     arena_release(&scratch);
 }
@@ -128,7 +136,7 @@ Object *domain_create(const DomainOptions *options)
     if (options->processor_nanoseconds && !start_watching_time(&err))
         return throw_error(&err);
     Domain *domain = domain_new(options->name, binder_new_root(directory));
-    Birth birth = {.directory = directory};
+    Birth birth = { .directory = directory };
     if (!domain_run(domain, populate, &birth) || !birth.app_domain) {
         domain_unload_later(domain);
         return throw_out_of_memory();
@@ -150,8 +158,12 @@ static void raise_domain_unload(UNUSED void *argument)
     if (!call_managed(known_method(KNOWN_APP_DOMAIN_CURRENT), NO_ARGUMENTS, &app_domain, &ignored))
         return;
     Object *handler = __atomic_exchange_n(&FIELD(Object *, app_domain, DOMAIN_UNLOAD_HANDLER), NULL, __ATOMIC_ACQ_REL);
-    Object **empty = handler ? static_field_address(type_find_field(known_completed(known_type_named("System", "EventArgs")), "Empty"), &ignored) : NULL;
-    if (empty && !call_managed(delegate_invoke_method(handler->type), ARGUMENTS(handler, app_domain, *empty), NULL, &ignored))
+    Object **empty =
+        handler ? static_field_address(
+                      type_find_field(known_completed(known_type_named("System", "EventArgs")), "Empty"), &ignored)
+                : NULL;
+    if (empty &&
+        !call_managed(delegate_invoke_method(handler->type), ARGUMENTS(handler, app_domain, *empty), NULL, &ignored))
         thread_context.pending = NULL;
 }
 
@@ -181,6 +193,7 @@ void domain_request_unload(Domain *domain)
     }
     domain_unload_later(domain);
     static const bool never;
-    if (domain == domain_current() && thread_sleep_until(&never, deadline_after(WAIT_FOREVER), true) == WAIT_INTERRUPTED)
+    if (domain == domain_current() &&
+        thread_sleep_until(&never, deadline_after(WAIT_FOREVER), true) == WAIT_INTERRUPTED)
         throw_interruption();
 }

@@ -14,7 +14,7 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    const char *base_directory; // NULL for the default domain's
+    const char *base_directory;                   // NULL for the default domain's
     uint64_t memory_limit, processor_nanoseconds; // 0 for none
 } DomainOptions;
 

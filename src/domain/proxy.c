@@ -30,19 +30,39 @@ static Table exports, imports, proxy_types;
 static Import **import_of(const Object *proxy) { return (Import **)(object_data(proxy) + proxy->type->data_size) - 1; }
 Export *proxy_export(const Object *proxy) { return (*import_of(proxy))->export; }
 Object *export_target(const Export *export) { return export->target->target; }
-Domain *domain_of(const Object *object) { return object->type->is_proxy ? proxy_export(object)->domain : domain_current(); }
+Domain *domain_of(const Object *object)
+{
+    return object->type->is_proxy ? proxy_export(object)->domain : domain_current();
+}
 
 static Type *make_proxy_type(Type *real)
 {
     Type *parent = real, *type = LOADER_NEW(Type);
     while (!type_is_shared(parent))
         parent = parent->parent;
-    uint32_t data_size = (uint32_t)align_up(parent->data_size, sizeof(void *)) + (uint32_t)sizeof(Import *), slots = type_slot_count(parent);
-    *type = (Type){.flags = TYPE_HAS_FINALIZER, .base_size = data_size + OBJECT_OVERHEAD, .kind = ELEMENT_CLASS, .primitive = ELEMENT_CLASS, .level = LEVEL_COMPLETE,
-                   .depth = parent->depth + 1, .may_have_interfaces = true, .parent = parent, .cache = dispatch_empty_cache(), .auxiliary = parent->auxiliary,
-                   .vtable = LOADER_NEW_ARRAY(void *, slots), .data_size = data_size, .scalar = SCALAR_REF, .is_by_reference = true, .is_proxy = true,
-                   .has_critical_finalizer = true, .interfaces_loaded = true, .module = parent->module, .token = parent->token, .definition = type,
-                   .layout = parent->definition->layout};
+    uint32_t data_size = (uint32_t)align_up(parent->data_size, sizeof(void *)) + (uint32_t)sizeof(Import *),
+             slots = type_slot_count(parent);
+    *type = (Type){ .flags = TYPE_HAS_FINALIZER,
+                    .base_size = data_size + OBJECT_OVERHEAD,
+                    .kind = ELEMENT_CLASS,
+                    .primitive = ELEMENT_CLASS,
+                    .level = LEVEL_COMPLETE,
+                    .depth = parent->depth + 1,
+                    .may_have_interfaces = true,
+                    .parent = parent,
+                    .cache = dispatch_empty_cache(),
+                    .auxiliary = parent->auxiliary,
+                    .vtable = LOADER_NEW_ARRAY(void *, slots),
+                    .data_size = data_size,
+                    .scalar = SCALAR_REF,
+                    .is_by_reference = true,
+                    .is_proxy = true,
+                    .has_critical_finalizer = true,
+                    .interfaces_loaded = true,
+                    .module = parent->module,
+                    .token = parent->token,
+                    .definition = type,
+                    .layout = parent->definition->layout };
     memcpy(type->display, parent->display, sizeof type->display);
     if (type->depth < DISPLAY_SIZE)
         type->display[type->depth] = address32(type);
@@ -65,7 +85,7 @@ static Type *proxy_type_for(Type *real)
     while ((entry = table_next(&probe)))
         if (entry->real == real)
             return entry->proxy;
-    entry = loader_copy(&(ProxyType){real, make_proxy_type(real)}, sizeof *entry);
+    entry = loader_copy(&(ProxyType){ real, make_proxy_type(real) }, sizeof *entry);
     table_add(&proxy_types, loader_arena(), hash_pointer(0, real), entry);
     return entry->proxy;
 }
@@ -81,7 +101,7 @@ Export *export_of(Object *object)
         export = export->domain == domain && export_target(export) == object ? export : NULL;
     if (!export) {
         export = memory_new(sizeof *export);
-        *export = (Export){domain, handle_new(domain->heap, HANDLE_STRONG, object), proxy_type, hash, 0};
+        *export = (Export){ domain, handle_new(domain->heap, HANDLE_STRONG, object), proxy_type, hash, 0 };
         domain_retain(domain);
         table_add(&exports, NULL, hash, export);
     }
@@ -127,7 +147,7 @@ Object *export_import(Export *export)
     if (!fresh || (proxy = find_proxy(export)))
         return proxy;
     Import *import = *import_of(fresh) = memory_new(sizeof *import);
-    *import = (Import){export, domain_current(), handle_new(domain_current()->heap, HANDLE_WEAK_TRACKING, fresh)};
+    *import = (Import){ export, domain_current(), handle_new(domain_current()->heap, HANDLE_WEAK_TRACKING, fresh) };
     export->references++;
     table_add(&imports, NULL, hash_import(export), import);
     return fresh;
@@ -136,9 +156,9 @@ Object *export_import(Export *export)
 // If another finalizer resurrects the proxy, it reads as one whose domain has been unloaded.
 static void finalize_proxy(Object *proxy)
 {
-    static Domain gone = {.state = DOMAIN_GONE};
-    static Export dead_export = {.domain = &gone, .references = 1};
-    static Import dead = {.export = &dead_export};
+    static Domain gone = { .state = DOMAIN_GONE };
+    static Export dead_export = { .domain = &gone, .references = 1 };
+    static Import dead = { .export = &dead_export };
     Import *import = __atomic_exchange_n(import_of(proxy), &dead, __ATOMIC_ACQ_REL);
     if (!import || import == &dead)
         return;
@@ -154,7 +174,8 @@ static void emit_forwarding(IlBuilder *il, Method *method, const Signature *sign
 {
     Type *pointer = known_type(KNOWN_INTPTR);
     bool has_result = signature->result->kind != ELEMENT_VOID;
-    uint32_t addresses = il_local(il, pointer, false), result = il_local(il, has_result ? signature->result : pointer, false);
+    uint32_t addresses = il_local(il, pointer, false),
+             result = il_local(il, has_result ? signature->result : pointer, false);
     il_emit_int(il, IL_LDC_I4, (int64_t)(signature->count * sizeof(void *)));
     il_emit(il, IL_LOCALLOC);
     il_emit_int(il, IL_STLOC, addresses);
@@ -180,7 +201,7 @@ static Method *make_proxy_stub(void *subject, Error *err)
     Signature *signature = signature_as_static(method, err);
     if (!signature)
         return NULL;
-    IlBuilder il = {0};
+    IlBuilder il = { 0 };
     il_operand(&il, TABLE_METHOD, method);
     if (method_is_virtual(method) && signature->count == 1 && text_equal(method_name(method), "Finalize")) {
         il_emit_arguments(&il, 0, 1);
@@ -200,11 +221,12 @@ static Method *make_accessor(Field *field, bool stores, Error *err)
     Type *type = field_type(field, err);
     if (!type)
         return NULL;
-    IlBuilder il = {0};
+    IlBuilder il = { 0 };
     il_emit_arguments(&il, 0, 1 + stores);
     il_emit_field(&il, stores ? IL_STFLD : IL_LDFLD, field);
     il_emit(&il, IL_RET);
-    return il_finish_stub(&il, field->owner, field_name(field), signature_new(NULL, SIG_HAS_THIS, stores ? known_type(KNOWN_VOID) : type, &type, stores));
+    return il_finish_stub(&il, field->owner, field_name(field),
+                          signature_new(NULL, SIG_HAS_THIS, stores ? known_type(KNOWN_VOID) : type, &type, stores));
 }
 
 static Method *make_getter(void *field, Error *err) { return make_accessor(field, false, err); }

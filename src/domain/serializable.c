@@ -15,7 +15,10 @@ typedef struct {
 
 static Table callbacks_by_type;
 
-static Type *cached_type(Type **cache, const char *name) { return *cache ?: (*cache = known_completed(known_type_named(space, name))); }
+static Type *cached_type(Type **cache, const char *name)
+{
+    return *cache ?: (*cache = known_completed(known_type_named(space, name)));
+}
 
 static Type *serializable_interface(void)
 {
@@ -35,17 +38,22 @@ bool type_is_serializable(Type *type)
     return true;
 }
 
-bool type_serializes_itself(Type *type) { return type->kind == ELEMENT_CLASS && dispatch_can_cast(type, serializable_interface()) && !is_exception(type); }
+bool type_serializes_itself(Type *type)
+{
+    return type->kind == ELEMENT_CLASS && dispatch_can_cast(type, serializable_interface()) && !is_exception(type);
+}
 
 bool field_is_serialized(const Field *field)
 {
     return !(field->attributes & (FIELD_STATIC | FIELD_NOT_SERIALIZED)) &&
-           (field->owner != known_type(KNOWN_EXCEPTION) || (field != known_field(KNOWN_EXCEPTION_METHOD) && field != known_field(KNOWN_EXCEPTION_TRACE)));
+           (field->owner != known_type(KNOWN_EXCEPTION) ||
+            (field != known_field(KNOWN_EXCEPTION_METHOD) && field != known_field(KNOWN_EXCEPTION_TRACE)));
 }
 
 static const Callbacks *callbacks_of(Type *type)
 {
-    static const char *const attributes[] = {"OnSerializingAttribute", "OnSerializedAttribute", "OnDeserializingAttribute", "OnDeserializedAttribute"};
+    static const char *const attributes[] = { "OnSerializingAttribute", "OnSerializedAttribute",
+                                              "OnDeserializingAttribute", "OnDeserializedAttribute" };
     LOADER_LOCKED;
     TableProbe probe = table_probe(&callbacks_by_type, hash_pointer(0, type));
     Callbacks *callbacks;
@@ -82,13 +90,18 @@ bool run_callbacks(Object *object, Callback callback)
 
 static Object *new_info(Type *type)
 {
-    static const uint8_t converter_name[] = "System.Runtime.Serialization.FormatterConverter, System.Runtime.Serialization.Formatters";
+    static const uint8_t converter_name[] =
+        "System.Runtime.Serialization.FormatterConverter, System.Runtime.Serialization.Formatters";
     static Type *converter_type;
     Error err;
-    if (!converter_type && !(converter_type = upcalls.parse_type_name((Bytes){converter_name, sizeof converter_name - 1}, &err)))
+    if (!converter_type &&
+        !(converter_type = upcalls.parse_type_name((Bytes){ converter_name, sizeof converter_name - 1 }, &err)))
         return throw_error(&err);
-    Arguments arguments = ARGUMENTS(object_new(known_complete(KNOWN_SERIALIZATION_INFO)), type_object(type), object_new(converter_type));
-    return !exception_is_pending() && call(known_method(KNOWN_SERIALIZATION_INFO_NEW), arguments) ? (Object *)arguments.items[0] : NULL;
+    Arguments arguments =
+        ARGUMENTS(object_new(known_complete(KNOWN_SERIALIZATION_INFO)), type_object(type), object_new(converter_type));
+    return !exception_is_pending() && call(known_method(KNOWN_SERIALIZATION_INFO_NEW), arguments)
+               ? (Object *)arguments.items[0]
+               : NULL;
 }
 
 Array *get_object_data(Object *object, Type **type)
@@ -124,11 +137,14 @@ bool set_object_data(Object *object, const Array *pairs)
     if (!constructor && !pairs->length) // GetObjectData named a stand-in type that has no state
         return true;
     if (!constructor)
-        return throw_new(ERROR_SERIALIZATION, "The constructor to deserialize an object of type '%s' was not found.", type_display_name(object->type));
+        return throw_new(ERROR_SERIALIZATION, "The constructor to deserialize an object of type '%s' was not found.",
+                         type_display_name(object->type));
     Object *info = new_info(object->type);
     for (size_t i = 0; info && i < pairs->length; i += 2) {
-        Object *value = array_references(pairs)[i + 1], *type = type_object(value ? value->type : known_type(KNOWN_OBJECT));
-        if (!type || !call(known_method(KNOWN_SERIALIZATION_INFO_ADD), ARGUMENTS(info, array_references(pairs)[i], value, type)))
+        Object *value = array_references(pairs)[i + 1],
+               *type = type_object(value ? value->type : known_type(KNOWN_OBJECT));
+        if (!type ||
+            !call(known_method(KNOWN_SERIALIZATION_INFO_ADD), ARGUMENTS(info, array_references(pairs)[i], value, type)))
             return false;
     }
     return info && call(constructor, ARGUMENTS(object, info, STREAMING_CONTEXT));
@@ -137,6 +153,6 @@ bool set_object_data(Object *object, const Array *pairs)
 bool finish_deserialization(Object *object)
 {
     static Type *interface;
-    return !dispatch_can_cast(object->type, cached_type(&interface, "IDeserializationCallback")) || object->type->kind != ELEMENT_CLASS ||
-           call(type_method_at(interface, 0), ARGUMENTS(object, NULL));
+    return !dispatch_can_cast(object->type, cached_type(&interface, "IDeserializationCallback")) ||
+           object->type->kind != ELEMENT_CLASS || call(type_method_at(interface, 0), ARGUMENTS(object, NULL));
 }

@@ -39,12 +39,12 @@ static void release(Heap *heap, Block *block)
 
 void gc_heap_free(Heap *heap)
 {
-    FOR_EACH(index, heap->blocks)
+    FOR_EACH (index, heap->blocks)
         if (!gc_blocks[*index].is_young)
             VECTOR_PUSH(NULL, heap->young_blocks, *index);
-    FOR_EACH(index, heap->young_blocks) {
+    FOR_EACH (index, heap->young_blocks) {
         Block *block = &gc_blocks[*index];
-        *block = (Block){.run = block->run};
+        *block = (Block){ .run = block->run };
         blocks_give_back(block, block->run);
     }
     blocks_trim(2 * (size_t)SMALLEST_FULL_THRESHOLD);
@@ -52,8 +52,8 @@ void gc_heap_free(Heap *heap)
         next = chunk->next;
         free(chunk);
     }
-    void *lists[] = {heap->blocks.items, heap->young_blocks.items, heap->recyclable.items, heap->parsed.items, heap->gray.items,
-                     heap->finalizable.items, heap->ready[0].items, heap->ready[1].items};
+    void *lists[] = { heap->blocks.items, heap->young_blocks.items, heap->recyclable.items, heap->parsed.items,
+                      heap->gray.items,   heap->finalizable.items,  heap->ready[0].items,   heap->ready[1].items };
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         free(lists[i]);
     free(heap);

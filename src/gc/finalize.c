@@ -51,7 +51,7 @@ void finalize_queue_dead(Heap *heap)
 
 bool gc_finalize_everything(Heap *heap)
 {
-    FOR_EACH(object, heap->finalizable)
+    FOR_EACH (object, heap->finalizable)
         if (!consume_suppression(*object))
             VECTOR_PUSH(NULL, heap->ready[(*object)->type->has_critical_finalizer], *object);
     heap->finalizable.count = heap->old_finalizable_count = 0;

@@ -133,7 +133,7 @@ bool app_describe(const char *path, App *app, Error *err)
     VECTOR_PUSH(&app->arena, directories, base);
     VECTOR_PUSH(&app->arena, directories, *app->directory ? app->directory : "/");
     add_own_library(app);
-    FOR_EACH(directory, directories)
+    FOR_EACH (directory, directories)
         add_assemblies(app, *directory);
     app->corelib_path = join(app, base, "/", "System.Private.CoreLib.dll");
     app->native_directories = join_all(app, directories.items, directories.count);

@@ -29,7 +29,12 @@ bool host_start(const App *app, Error *err)
     mallopt(M_MMAP_THRESHOLD, KEPT_MALLOC_BYTES);
     mallopt(M_TRIM_THRESHOLD, KEPT_MALLOC_BYTES);
     upcalls = (Upcalls){ .slot_thunk = precode_slot_thunk,
-                         .stop_threads = visits_stop, .mark_roots = visits_mark, .resume_threads = visits_resume, .proxy_stub = proxy_stub, .field_accessor = proxy_field_accessor, .parse_type_name = corelib_parse_type_name,
+                         .stop_threads = visits_stop,
+                         .mark_roots = visits_mark,
+                         .resume_threads = visits_resume,
+                         .proxy_stub = proxy_stub,
+                         .field_accessor = proxy_field_accessor,
+                         .parse_type_name = corelib_parse_type_name,
                          .compile_method = jit_compile,
                          .generate_body = corelib_generate_body,
                          .function_pointer = pinvoke_function_pointer };
@@ -92,7 +97,9 @@ void host_run(const App *app, int argument_count, char *const *arguments, Error 
     FOR_EACH (path, app->assemblies)
         binder_trust(*path);
     corelib_set_entry_assembly(module);
-    Method *main = domain_set_up_default(module_name(module), app->properties.items, app->properties.count, err) ? find_main(module, err) : NULL;
+    Method *main = domain_set_up_default(module_name(module), app->properties.items, app->properties.count, err)
+                       ? find_main(module, err)
+                       : NULL;
     if (!main)
         return;
     void *result = call_outermost(main, ARGUMENTS(initialize_command_line(app, argument_count, arguments)));

@@ -5,8 +5,6 @@
 #include "vm/exception.h"
 #include "vm/precode.h"
 
-
-
 Method *delegate_invoke_method(Type *type) { return type_find_method(type, "Invoke", -1); }
 
 static Method *make_open_stub(void *type, Error *err)
@@ -124,5 +122,5 @@ Method *delegate_method(const Object *delegate)
     Method *method =
         method_from_entry(FIELD(void *, delegate, DELEGATE_OPEN_CODE) ?: FIELD(void *, delegate, DELEGATE_CODE));
     return method->kind == METHOD_STUB && text_equal(method->name, FORWARDING_STUB_NAME) ? method->body->operands[0]
-                                                                                      : method;
+                                                                                         : method;
 }

@@ -11,7 +11,12 @@ typedef enum {
     STUB_NATIVE_ENTRY,
     STUB_INVOKE,
     STUB_CONSTRUCT,
-    STUB_ALLOCATE, STUB_PROXY, STUB_PROXY_TARGET, STUB_FIELD_LOAD, STUB_FIELD_STORE } StubKind;
+    STUB_ALLOCATE,
+    STUB_PROXY,
+    STUB_PROXY_TARGET,
+    STUB_FIELD_LOAD,
+    STUB_FIELD_STORE
+} StubKind;
 
 // The stub of that kind for `subject`, which `make` makes if there is none yet.
 Method *stub_for(StubKind kind, void *subject, Method *(*make)(void *subject, Error *err), Error *err);

@@ -301,7 +301,10 @@ static void begin_site(Importer *im, uint32_t offset)
 {
     Compile *c = im->c;
     VECTOR_PUSH(&c->arena, c->sites,
-                { .il_offset = offset, .frame = (uint16_t)im->frame->index, .region = im->region, .is_in_handler = im->is_in_handler});
+                { .il_offset = offset,
+                  .frame = (uint16_t)im->frame->index,
+                  .region = im->region,
+                  .is_in_handler = im->is_in_handler });
     c->site = c->sites.count - 1;
 }
 

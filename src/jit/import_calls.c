@@ -130,7 +130,8 @@ Node *load_is_proxy(Importer *im, Node *object)
 void forward_if_proxy(Importer *im)
 {
     Frame *frame = im->frame;
-    if (!frame->method->owner->is_by_reference || !signature_has_this(frame->signature) || method_is_constructor(frame->method))
+    if (!frame->method->owner->is_by_reference || !signature_has_this(frame->signature) ||
+        method_is_constructor(frame->method))
         return;
     Value self = load_variable(im, &frame->arguments[0]);
     if (self.is_this || self.node->op == IR_NEW)
@@ -143,7 +144,7 @@ void forward_if_proxy(Importer *im)
         arguments[i] = load_variable(im, &frame->arguments[i]);
     Method *stub = REQUIRE(im, upcalls.proxy_stub(frame->method, im->c->err));
     method_precode(stub);
-    emit_call(im, (CallTarget){.slot = &stub->entry}, signature_of(im, stub), arguments, false);
+    emit_call(im, (CallTarget){ .slot = &stub->entry }, signature_of(im, stub), arguments, false);
     import_return(im);
     im->stack.count = frame->stack_base;
     im->c->block = local;

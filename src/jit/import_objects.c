@@ -118,7 +118,10 @@ static bool may_be_remote(const Importer *im, const Field *field, uint32_t depth
     return instance->kind == VALUE_SCALAR && !instance->is_this && instance->node->op != IR_NEW;
 }
 
-static void access_through_method(Importer *im, Field *field, bool stores) { import_call(im, REQUIRE(im, upcalls.field_accessor(field, stores, im->c->err)), true); }
+static void access_through_method(Importer *im, Field *field, bool stores)
+{
+    import_call(im, REQUIRE(im, upcalls.field_accessor(field, stores, im->c->err)), true);
+}
 
 static void import_load_field(Importer *im, Field *field, bool has_instance)
 {
@@ -143,7 +146,8 @@ static void import_field_address(Importer *im, Field *field, bool has_instance)
 {
     // A field in another domain has no address here.
     if (has_instance && may_be_remote(im, field, 0))
-        ir_check(im->c, COND_EQ, load_is_proxy(im, as_pointer(im, im->stack.items[im->stack.count - 1])), ir_int32(im->c, 0), ERROR_INVALID_OPERATION);
+        ir_check(im->c, COND_EQ, load_is_proxy(im, as_pointer(im, im->stack.items[im->stack.count - 1])),
+                 ir_int32(im->c, 0), ERROR_INVALID_OPERATION);
     Place place = field_place(im, field, has_instance);
     Node *address = ir_binary_imm(im->c, IR_ADD, place.base, place.offset);
     if (has_instance && type_is_value(field->owner))
@@ -188,7 +192,8 @@ Node *element_address(Importer *im, Node *array, Node *index, uint32_t element_s
 static bool is_final(const Type *type)
 {
     return type_is_array(type) ? type_is_reference(type->element) && is_final(type->element)
-                               : (type->attributes & TYPEDEF_SEALED) && !type->has_variance && type->level >= LEVEL_LAID_OUT && !type->is_by_reference;
+                               : (type->attributes & TYPEDEF_SEALED) && !type->has_variance &&
+                                     type->level >= LEVEL_LAID_OUT && !type->is_by_reference;
 }
 
 static void check_element_store(Importer *im, Value array, Value element)

@@ -199,7 +199,10 @@ Type *exact_type(Value value)
         return value.node->data;
     // An array or a delegate may be of a type that is only compatible with its static one.
     Type *type = value.type;
-    return type && type->kind == ELEMENT_CLASS && (type->attributes & TYPEDEF_SEALED) && !type->has_variance && !type->is_by_reference ? type : NULL;
+    return type && type->kind == ELEMENT_CLASS && (type->attributes & TYPEDEF_SEALED) && !type->has_variance &&
+                   !type->is_by_reference
+               ? type
+               : NULL;
 }
 
 Node *load_type(Importer *im, Node *object)

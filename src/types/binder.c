@@ -88,7 +88,8 @@ bool type_is_shared(const Type *type)
     for (uint32_t i = 0; type->definition != type && i < type->arguments.count; i++)
         if (!type_is_shared(type->arguments.items[i]))
             return false;
-    return type->element ? type_is_shared(type->element) : type->module->context == default_context && !module_is_dynamic(type->module);
+    return type->element ? type_is_shared(type->element)
+                         : type->module->context == default_context && !module_is_dynamic(type->module);
 }
 
 bool method_is_shared(const Method *method)
@@ -191,11 +192,12 @@ Module *binder_adopt(LoadContext *context, Module *module, Error *err)
 
 static bool load_in_root(LoadContext *root, const AssemblyName *name, Module **out, Error *err)
 {
-    static const char *const extensions[] = {"dll", "exe"};
+    static const char *const extensions[] = { "dll", "exe" };
     *out = root->directory ? find_binding(root, name) : NULL;
     // The class library is never a domain's own, even if its folder has a copy.
     const char *shared = trusted_path(name->name);
-    bool may_be_own = root->directory && !*name->culture && !strchr(name->name, '/') && !(shared && strstr(shared, "/shared/Microsoft."));
+    bool may_be_own = root->directory && !*name->culture && !strchr(name->name, '/') &&
+                      !(shared && strstr(shared, "/shared/Microsoft."));
     for (size_t i = 0; may_be_own && !*out && i < COUNT_OF(extensions); i++) {
         SCOPED_TEXT(path);
         text_format(&path, "%s/%s.%s", root->directory, name->name, extensions[i]);
@@ -257,6 +259,7 @@ Module *binder_load_reference(Module *module, Token assembly_ref, Error *err)
     Module *bound = binder_load(module->context, &name, module, err);
     // A handler in one domain may answer for a shared assembly, but what it loads is that domain's alone.
     if (bound && bound->context->root != module->context->root && bound->context->root != default_context)
-        return load_failure(err, ERROR_FILE_LOAD, &name, "An assembly that domains share cannot refer to one domain's own.");
+        return load_failure(err, ERROR_FILE_LOAD, &name,
+                            "An assembly that domains share cannot refer to one domain's own.");
     return module_remember(module, assembly_ref, bound);
 }

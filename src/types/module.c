@@ -69,7 +69,7 @@ Module *module_copy_file(const char *path, Error *err)
         memcpy(copy, mapped.data, mapped.size);
         os_release((void *)mapped.data, mapped.size);
     }
-    Module *module = module_open((Bytes){copy, mapped.size}, path, err);
+    Module *module = module_open((Bytes){ copy, mapped.size }, path, err);
     if (!module)
         return free(copy), NULL;
     module->file->path = loader_copy(path, strlen(path) + 1);
@@ -83,7 +83,7 @@ void module_close(Module *module)
         return;
     free((void *)module->file->image.file.data);
     free((void *)module->file->symbols.data);
-    *module->file = (ModuleFile){0};
+    *module->file = (ModuleFile){ 0 };
 }
 
 Module *module_create_dynamic(void)

@@ -26,7 +26,7 @@ typedef struct {
     PeImage image;
     CliHeader cli;
     const char *path; // NULL for an assembly that came from memory
-    bool is_copy; // the image is malloc memory
+    bool is_copy;     // the image is malloc memory
     Bytes symbols;    // the portable PDB that came with it, if any
 } ModuleFile;
 

@@ -30,12 +30,16 @@ static bool is_in_protected_code(void)
 {
     StackCursor cursor = stack_cursor(__builtin_frame_address(0));
     while (stack_next_managed(&cursor) && (void *)cursor.frame < thread_context.visit->entry_sp)
-        if (code_site(cursor.code, cursor.pc)->is_in_handler || (method_is_static(cursor.code->method) && method_is_constructor(cursor.code->method)))
+        if (code_site(cursor.code, cursor.pc)->is_in_handler ||
+            (method_is_static(cursor.code->method) && method_is_constructor(cursor.code->method)))
             return true;
     return false;
 }
 
-bool abort_is_due(void) { return abort_is_requested() && !is_inside_callback() && (domain_is_halted() || !is_in_protected_code()); }
+bool abort_is_due(void)
+{
+    return abort_is_requested() && !is_inside_callback() && (domain_is_halted() || !is_in_protected_code());
+}
 
 void throw_interruption(void)
 {
@@ -111,9 +115,11 @@ static bool report_stuck(Domain *domain, Error *err)
             continue;
         // A P/Invoke's return address lies just below the stack pointer that it recorded.
         const Code *code = sp && !visit->away_sp ? code_find(sp[-1]) : NULL;
-        text_format(&threads, " Thread %u is in %s.", visit->context->thread->id, code ? method_display_name(code->method) : "another domain or in native code");
+        text_format(&threads, " Thread %u is in %s.", visit->context->thread->id,
+                    code ? method_display_name(code->method) : "another domain or in native code");
     }
-    return error_set(err, ERROR_CANNOT_UNLOAD, "Domain '%s' cannot be unloaded yet.%s", domain->name, text_string(&threads));
+    return error_set(err, ERROR_CANNOT_UNLOAD, "Domain '%s' cannot be unloaded yet.%s", domain->name,
+                     text_string(&threads));
 }
 
 static bool unload(Domain *domain, Error *err)
@@ -121,9 +127,11 @@ static bool unload(Domain *domain, Error *err)
     while (__atomic_exchange_n(&domain->is_being_unloaded, true, __ATOMIC_ACQUIRE))
         os_futex_wait(&domain->inside_count, domain->inside_count, SLEEP_NANOSECONDS);
     uint32_t alive = DOMAIN_ALIVE;
-    if (__atomic_compare_exchange_n(&domain->state, &alive, DOMAIN_UNLOADING, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST))
+    if (__atomic_compare_exchange_n(&domain->state, &alive, DOMAIN_UNLOADING, false, __ATOMIC_SEQ_CST,
+                                    __ATOMIC_SEQ_CST))
         move_to(domain, DOMAIN_UNLOADING);
-    bool is_gone = alive == DOMAIN_GONE, ok = is_gone || (empty_out(domain) && finalize_everything(domain, err)) || report_stuck(domain, err);
+    bool is_gone = alive == DOMAIN_GONE,
+         ok = is_gone || (empty_out(domain) && finalize_everything(domain, err)) || report_stuck(domain, err);
     if (ok && !is_gone)
         domain_destroy(domain);
     PUBLISH(domain->is_being_unloaded, false);

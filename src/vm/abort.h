@@ -1,13 +1,18 @@
 // Aborting threads, and ending domains.
-// An abort arrives only at a poll or in a wait. It holds back while a handler, a filter or a class constructor runs, and
-// is raised again after each catch. A halted domain's threads hold back for nothing, and unwind running none of its code.
+// An abort arrives only at a poll or in a wait. It holds back while a handler, a filter or a class constructor runs,
+// and is raised again after each catch. A halted domain's threads hold back for nothing, and unwind running none of its
+// code.
 #pragma once
 #include "vm/domain.h"
 
 void abort_request(Thread *thread);
 bool exception_is_abort(const Object *exception);
 
-static inline bool abort_is_requested(void) { return OBSERVE(thread_current()->is_abort_requested) || OBSERVE(domain_current()->state) - DOMAIN_UNLOADING <= DOMAIN_HALTED - DOMAIN_UNLOADING; }
+static inline bool abort_is_requested(void)
+{
+    return OBSERVE(thread_current()->is_abort_requested) ||
+           OBSERVE(domain_current()->state) - DOMAIN_UNLOADING <= DOMAIN_HALTED - DOMAIN_UNLOADING;
+}
 // Whether this thread must raise an abort now.
 bool abort_is_due(void);
 // Leaves the abort pending if one is due, and otherwise ThreadInterruptedException.
@@ -15,7 +20,10 @@ void throw_interruption(void);
 
 // Neither holds while native frames are in the way, because those cannot be unwound.
 bool domain_can_be_halted(void);
-static inline bool domain_is_halted(void) { return OBSERVE(domain_current()->state) == DOMAIN_HALTED && domain_can_be_halted(); }
+static inline bool domain_is_halted(void)
+{
+    return OBSERVE(domain_current()->state) == DOMAIN_HALTED && domain_can_be_halted();
+}
 
 // Aborts the domain's threads, runs its finalizers and frees it. The caller has no frames in the domain.
 // Fails if a thread will not leave; a later try may work.

@@ -13,7 +13,11 @@ Domain *domain_new(const char *name, LoadContext *context)
 {
     static uint32_t last_id;
     Domain *domain = memory_new(sizeof *domain);
-    *domain = (Domain){.statics = os_reserve(DOMAIN_BLOCK_SIZE), .heap = gc_heap_new(domain), .context = context, .name = strdup(name), .references = 1};
+    *domain = (Domain){ .statics = os_reserve(DOMAIN_BLOCK_SIZE),
+                        .heap = gc_heap_new(domain),
+                        .context = context,
+                        .name = strdup(name),
+                        .references = 1 };
     SCOPED_LOCK(&domains_lock);
     domain->id = ++last_id;
     domain->next = newest_domain;

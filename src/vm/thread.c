@@ -7,10 +7,8 @@
 #include "vm/visit.h"
 #include "vm/wait.h"
 
-
 // C code called from managed code, the compiler included, runs in the headroom below the limit.
 enum { STACK_HEADROOM = 256 * KB, STACK_FLOOR_MARGIN = 48 * KB, DEFAULT_STACK_SIZE = 8 * MB };
-
 
 _Thread_local ThreadContext thread_context;
 
@@ -71,7 +69,7 @@ void thread_await_foreground(void)
 {
     Thread *self = thread_current();
     change_state(self, THREAD_BACKGROUND, 0);
-    
+
     for (uint32_t count; (count = OBSERVE(foreground_count));)
         WHILE_BLOCKED(os_futex_wait(&foreground_count, count, WAIT_FOREVER));
 }
@@ -91,7 +89,9 @@ static void find_stack(ThreadContext *context)
 
 void thread_attach(Thread *thread)
 {
-    thread_context = (ThreadContext){.thread = thread, .lock_id = monitor_lock_id(thread->id), .signal_stack = fault_enter_thread()};
+    thread_context = (ThreadContext){ .thread = thread,
+                                      .lock_id = monitor_lock_id(thread->id),
+                                      .signal_stack = fault_enter_thread() };
     find_stack(&thread_context);
     change_state(thread, 0, THREAD_UNSTARTED);
     visit_begin_at_home(thread->domain);
@@ -110,7 +110,7 @@ static void detach(UNUSED void *key_value)
     }
     visits_end_all();
     fault_leave_thread(thread_context.signal_stack);
-    thread_context = (ThreadContext){0};
+    thread_context = (ThreadContext){ 0 };
     change_state(thread, THREAD_STOPPED, 0);
     wait_event_set(thread->exited, true);
     thread_release(thread);
@@ -136,7 +136,8 @@ static void *run_launched(void *argument)
 bool thread_start(Thread *thread, size_t stack_size, void (*main)(void), Error *err)
 {
     if (!domain_count_in(thread->domain, main == domain_run_last_finalizers))
-        return error_set(err, ERROR_DOMAIN_UNLOADED, "The application domain in which the thread was running has been unloaded.");
+        return error_set(err, ERROR_DOMAIN_UNLOADED,
+                         "The application domain in which the thread was running has been unloaded.");
     Launch *launch = memory_new(sizeof *launch);
     *launch = (Launch){ thread, main };
     __atomic_add_fetch(&thread->references, 1, __ATOMIC_RELAXED);
@@ -204,4 +205,3 @@ void thread_leave_callback(void *blocked_sp)
     thread_context.callback_depth--;
     PUBLISH(thread_context.blocked_sp, blocked_sp);
 }
-

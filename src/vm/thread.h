@@ -73,7 +73,6 @@ static inline Thread *thread_current(void) { return thread_context.thread; }
 // The managed Thread, made on first use. NULL if memory is exhausted.
 Object *thread_object(void);
 
-
 // Both calls belong in one function, so that the frames the collector scans stay put.
 void thread_block(void);
 void thread_unblock(void);

@@ -11,12 +11,10 @@ enum { SPINS_BEFORE_YIELD = 200, SPINS_BEFORE_SLEEP = 2000 };
 // Reading a thread's clock is a system call, which would cost a call between domains more than all the rest.
 static bool measures_time;
 
-
-
 static uint64_t read_clock(pthread_t thread)
 {
     clockid_t clock;
-    struct timespec now = {0};
+    struct timespec now = { 0 };
     if (pthread_getcpuclockid(thread, &clock) == 0)
         clock_gettime(clock, &now);
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
@@ -29,7 +27,8 @@ static void charge(Visit *visit, bool stays)
     if (!since && !(stays && measures_time))
         return;
     uint64_t now = read_clock(visit->os_thread);
-    if (__atomic_compare_exchange_n(&visit->clock_at_arrival, &since, stays ? now : 0, false, __ATOMIC_ACQ_REL, __ATOMIC_RELAXED))
+    if (__atomic_compare_exchange_n(&visit->clock_at_arrival, &since, stays ? now : 0, false, __ATOMIC_ACQ_REL,
+                                    __ATOMIC_RELAXED))
         __atomic_add_fetch(&visit->domain->processor_nanoseconds, since ? now - since : 0, __ATOMIC_RELAXED);
     else if (!stays)
         charge(visit, stays);
@@ -65,7 +64,8 @@ static void await_resumption(Domain *domain)
     os_futex_wait(&domain->stop_in_progress, 1, WAIT_FOREVER);
 }
 
-// Neither this nor thread_unblock needs a fence between its store and its load: the stopping thread fences every thread.
+// Neither this nor thread_unblock needs a fence between its store and its load: the stopping thread fences every
+// thread.
 static void arrive(Visit *visit)
 {
     ThreadContext *context = &thread_context;
@@ -117,8 +117,13 @@ static void end_visit(Visit *visit)
 static Visit *begin_visit(Domain *domain)
 {
     Visit *visit = memory_new(sizeof *visit);
-    *visit = (Visit){.domain = domain, .context = &thread_context, .os_thread = pthread_self(), .thread_statics = os_reserve(THREAD_BLOCK_SIZE),
-                     .allocator.heap = domain->heap, .away_sp = thread_context.stack_top, .entry_sp = thread_context.stack_top};
+    *visit = (Visit){ .domain = domain,
+                      .context = &thread_context,
+                      .os_thread = pthread_self(),
+                      .thread_statics = os_reserve(THREAD_BLOCK_SIZE),
+                      .allocator.heap = domain->heap,
+                      .away_sp = thread_context.stack_top,
+                      .entry_sp = thread_context.stack_top };
     domain_retain(domain);
     SCOPED_LOCK(&domain->visits_lock);
     visit->next_in_domain = domain->visits;
@@ -256,7 +261,10 @@ void visits_stop(Heap *heap)
 }
 
 // While its domain is stopped.
-static Allocator *allocator_of(Visit *visit) { return OBSERVE(visit->context->visit) == visit ? &visit->context->allocator : &visit->allocator; }
+static Allocator *allocator_of(Visit *visit)
+{
+    return OBSERVE(visit->context->visit) == visit ? &visit->context->allocator : &visit->allocator;
+}
 
 void visits_mark(Heap *heap)
 {

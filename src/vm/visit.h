@@ -15,8 +15,8 @@ typedef struct Visit {
     void *entry_sp;      // above this are the frames of other domains
     void *scan_from;
     uint32_t callbacks_outside; // how many of the thread's callbacks from native code were under way on entry
-    Handle *thread_object; // unless this is the thread's own domain
-    uint64_t clock_at_arrival; // its processor time, or 0 if that is not being measured
+    Handle *thread_object;      // unless this is the thread's own domain
+    uint64_t clock_at_arrival;  // its processor time, or 0 if that is not being measured
 } Visit;
 
 // Runs `body` on this thread in another domain. Fails if that domain has begun to end. No reference may be passed.
@@ -29,7 +29,8 @@ void visits_close(Domain *domain);
 // Brings every thread of the domain to a poll, and out of any wait.
 void visits_alert(Domain *domain);
 
-// Both are exact. The first is for the current domain. The second counts from visits_measure_time, and its caller is blocked.
+// Both are exact. The first is for the current domain. The second counts from visits_measure_time, and its caller is
+// blocked.
 size_t visits_allocated_bytes(void);
 uint64_t visits_processor_nanoseconds(Domain *domain);
 void visits_measure_time(void);

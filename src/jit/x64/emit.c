@@ -15,7 +15,8 @@ void set_site(Emitter *e, uint32_t site)
     CodeSite entry = e->c->sites.items[e->site = site];
     CodeSite *last = &e->sites.items[e->sites.count - 1];
     entry.offset = e->a.size;
-    if (last->frame == entry.frame && last->region == entry.region && last->il_offset == entry.il_offset && last->is_in_handler == entry.is_in_handler)
+    if (last->frame == entry.frame && last->region == entry.region && last->il_offset == entry.il_offset &&
+        last->is_in_handler == entry.is_in_handler)
         return;
     if (last->offset == entry.offset)
         *last = entry;
