@@ -1,6 +1,6 @@
 #include "base/arena.h"
 
-enum { FIRST_CHUNK_SIZE = 16 * KB, LARGEST_CHUNK_SIZE = 256 * KB };
+enum { LARGEST_CHUNK_SIZE = 256 * KB };
 
 struct ArenaChunk {
     ArenaChunk *previous;
@@ -25,11 +25,15 @@ void *memory_resize(void *memory, size_t size)
 
 void *arena_grow(Arena *arena, size_t size)
 {
-    size_t usual = arena->chunks ? min_size(arena->chunks->size * 2, LARGEST_CHUNK_SIZE) : FIRST_CHUNK_SIZE;
-    size_t chunk_size = max_size(usual, align_up(size + sizeof(ArenaChunk), PAGE_BYTES));
+    size_t usual = arena->chunks ? min_size(arena->chunks->size * 2, LARGEST_CHUNK_SIZE) : ARENA_FIRST_CHUNK_SIZE;
+    size_t chunk_size = max_size(usual, size + sizeof(ArenaChunk));
+    if (arena->region != REGION_MALLOC)
+        chunk_size = arena_chunk_size(chunk_size);
     ArenaChunk *chunk = arena->region == REGION_MALLOC ? memory_new(chunk_size) : space_take(arena->region, chunk_size);
     *chunk = (ArenaChunk){ arena->chunks, chunk_size };
     arena->chunks = chunk;
+    if (arena->region == REGION_SAVED)
+        space_set_owner(chunk, chunk_size, arena->owner);
     arena->cursor = (uint8_t *)(chunk + 1) + size;
     arena->limit = (uint8_t *)chunk + chunk_size;
     return chunk + 1;
@@ -37,10 +41,10 @@ void *arena_grow(Arena *arena, size_t size)
 
 void arena_release(Arena *arena)
 {
-    ASSERT(arena->region == REGION_MALLOC);
+
     for (ArenaChunk *chunk = arena->chunks, *previous; chunk; chunk = previous) {
         previous = chunk->previous;
-        free(chunk);
+        arena->region == REGION_MALLOC ? free(chunk) : space_give_back(arena->region, chunk, chunk->size);
     }
     *arena = (Arena){ 0 };
 }

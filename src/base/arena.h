@@ -9,7 +9,15 @@ typedef struct {
     uint8_t *cursor, *limit;
     ArenaChunk *chunks;
     Region region;
+    const void *owner; // recorded for each page, in the saved region
 } Arena;
+
+enum { ARENA_FIRST_CHUNK_SIZE = 16 * KB };
+// Few distinct sizes, so that the chunks of released arenas fit later ones.
+static inline size_t arena_chunk_size(size_t needed)
+{
+    return needed <= ARENA_FIRST_CHUNK_SIZE ? ARENA_FIRST_CHUNK_SIZE : (size_t)2 << (63 - __builtin_clzll(needed - 1));
+}
 
 void *arena_grow(Arena *arena, size_t size);
 void arena_release(Arena *arena);

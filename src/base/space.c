@@ -1,4 +1,6 @@
 #include "base/space.h"
+#include "base/lock.h"
+#include "base/os.h"
 #include <errno.h>
 #include <sys/mman.h>
 #include <sys/random.h>
@@ -18,6 +20,16 @@ static struct {
     [REGION_CARDS] = { .name = "cards", .size = CARD_TABLE_BYTES },
 };
 static uint8_t *writable_code;
+static Address32 *page_owners;
+
+typedef struct Spare {
+    struct Spare *next;
+    void *memory;
+    size_t size;
+} Spare;
+
+static Lock spares_lock;
+static Spare *spares[REGION_COUNT];
 
 static uint8_t *reserve_low(size_t size)
 {
@@ -55,10 +67,49 @@ void space_init(void)
         next += regions[region].size;
     }
     map_code();
+    page_owners = os_reserve(regions[REGION_SAVED].size / PAGE_BYTES * sizeof *page_owners);
+}
+
+static Address32 *owner_entry(const void *address)
+{
+    return &page_owners[((const uint8_t *)address - regions[REGION_SAVED].start) / PAGE_BYTES];
+}
+void *space_owner(const void *address) { return address32_pointer(*owner_entry(address)); }
+
+void space_set_owner(const void *memory, size_t size, const void *owner)
+{
+    for (size_t page = 0; page < size / PAGE_BYTES; page++)
+        owner_entry(memory)[page] = address32(owner);
+}
+
+void space_give_back(Region region, void *memory, size_t size)
+{
+    memset(region == REGION_CODE ? space_writable(memory) : memory, 0, size);
+    Spare *spare = memory_new(sizeof *spare);
+    SCOPED_LOCK(&spares_lock);
+    *spare = (Spare){ spares[region], memory, size };
+    spares[region] = spare;
+}
+
+static void *take_spare(Region region, size_t size)
+{
+    SCOPED_LOCK(&spares_lock);
+    for (Spare **link = &spares[region], *spare; (spare = *link); link = &spare->next) {
+        if (spare->size != size)
+            continue;
+        void *memory = spare->memory;
+        *link = spare->next;
+        free(spare);
+        return memory;
+    }
+    return NULL;
 }
 
 void *space_take(Region region, size_t size)
 {
+    void *spare = take_spare(region, size);
+    if (spare)
+        return spare;
     size_t offset = __atomic_fetch_add(&regions[region].used, size, __ATOMIC_RELAXED);
     if (offset + size > regions[region].size)
         fatal("the %zu MB set aside for %s are full", regions[region].size / MB, regions[region].name);

@@ -24,6 +24,11 @@ static inline void *address32_pointer(Address32 address) { return (void *)(uintp
 void space_init(void);
 // Thread-safe. The memory is zero. Exhausting a region is fatal.
 void *space_take(Region region, size_t size);
+// The memory is kept for the next taker of that size.
+void space_give_back(Region region, void *memory, size_t size);
+// Each page of the saved region records whose it is. The default is NULL.
+void space_set_owner(const void *memory, size_t size, const void *owner);
+void *space_owner(const void *address);
 uint8_t *space_start(Region region);
 size_t space_used(Region region);
 bool space_contains(Region region, const void *address);

@@ -41,9 +41,14 @@ static bool try_bind(Object *delegate, Object *target, Method *method, uint32_t 
     if (flags & (method_is_static(method) ? INSTANCE_ONLY : STATIC_ONLY) || method_is_generic_definition(method))
         return false;
     Signature *invoke = OR_THROW(method_signature(delegate_invoke_method(delegate->type), &err), &err);
-    Signature *callee = invoke ? OR_THROW(signature_as_static(method, &err), &err) : NULL;
-    if (!callee || (callee->count != invoke->count && callee->count != invoke->count + 1))
+    Signature *declared = invoke ? OR_THROW(method_signature(method, &err), &err) : NULL;
+    if (!declared || signature_argument_count(declared) - invoke->count > 1)
         return false;
+    bool has_this = signature_has_this(declared);
+    Signature *callee = signature_init(alloca(signature_size(declared->count + 1u)), SIG_DEFAULT, declared->result,
+                                       NULL, declared->count + has_this);
+    callee->params[0] = type_is_value(method->owner) ? type_byref_to(method->owner) : method->owner;
+    memcpy(callee->params + has_this, declared->params, declared->count * sizeof(Type *));
     bool is_open = callee->count == invoke->count;
     if (is_open ? (flags & CLOSED_ONLY) || target
                 : (flags & OPEN_ONLY) || !accepts_target(method, callee->params[0], target, flags))

@@ -15,11 +15,11 @@ static void create(ModuleArgument module, const char *name, const uint8_t *blob,
 {
     Error err;
     SignatureReader reader = signature_reader(module.module, (Bytes){ blob, (size_t)size }, (Generics){ 0 }, &err);
-    Signature *signature = signature_read(&reader, NULL);
+    Signature *signature = signature_read_saved(&reader, domain_current()->context);
     Type *owner = signature ? type_from_definition(module.module, token_make(TABLE_TYPE_DEF, 1), &err) : NULL;
     if (!OR_THROW(owner && type_complete(owner, &err), &err))
         return;
-    Method *method = method_new_synthetic(METHOD_DYNAMIC, owner, name, signature);
+    Method *method = method_new_synthetic(domain_current()->context, METHOD_DYNAMIC, owner, name, signature);
     domain_slot_fill(slot_for_reference(&method->object_slot), *resolver);
     give(out, method_handle_object(method));
 }
@@ -41,13 +41,13 @@ static SignatureReader reader_of(const Reader *r, const Array *blob)
 static bool convert_string(Reader *r, Token *token)
 {
     Object *string;
-    Slot slot = 0;
+    Slot slot = slot_new_reference(r->method);
     if (!ask(r, "GetStringLiteral", ARGUMENTS(NULL, INTEGER_ARGUMENT(*token)), &string))
         return false;
     if (!string)
         return error_set(r->err, ERROR_INVALID_PROGRAM, "Dynamic method '%s' loads a string that does not exist.",
                          r->method->name);
-    domain_slot_fill(slot_for_reference(&slot), string_intern((String *)string, true));
+    domain_slot_fill(slot, string_intern((String *)string, true));
     *token = il_operand(&r->il, TABLE_USER_STRING, address32_pointer(slot));
     return true;
 }
@@ -58,7 +58,7 @@ static bool convert_signature(Reader *r, Token *token)
     if (!ask(r, "ResolveSignature", ARGUMENTS(NULL, INTEGER_ARGUMENT(*token), INTEGER_ARGUMENT(false)), &blob))
         return false;
     SignatureReader reader = reader_of(r, blob);
-    Signature *signature = signature_read(&reader, NULL);
+    Signature *signature = signature_read_saved(&reader, r->method);
     *token = il_operand(&r->il, TABLE_SIGNATURE, signature);
     return signature;
 }
@@ -140,7 +140,7 @@ static bool convert(Reader *r)
 
 bool dynamic_method_generate(Method *method, Error *err)
 {
-    Reader r = { .method = method, .resolver = resolver_of(method), .err = err };
+    Reader r = { .method = method, .resolver = resolver_of(method), .il.near = method, .err = err };
     bool ok = convert(&r);
     if (ok)
         PUBLISH(method->body, il_finish(&r.il));

@@ -52,7 +52,7 @@ static void create_assembly(Object **context, const NameParts *parts, uint32_t h
         simple.chars, text_string(&culture), { 0 }, bytes(parts->key, parts->key_size), parts->flags
     };
     memcpy(name.version, parts->version, sizeof name.version);
-    Module *module = module_create_dynamic();
+    Module *module = module_create_dynamic(domain_current()->context);
     Metadata *md = module_md(module);
     uint8_t mvid[16];
     arc4random_buf(mvid, sizeof mvid);

@@ -110,8 +110,8 @@ static void load_from_path(LoadContext *context, const char16_t *wide_path, UNUS
 {
     Error err;
     SCOPED_UTF8(path, wide_path);
-    Module *module =
-        (context->root == binder_default_context() ? module_open_file : module_copy_file)(text_string(&path), &err);
+    Module *module = loader_is_shared(context) ? module_open_file(text_string(&path), &err)
+                                               : module_copy_file(context, text_string(&path), &err);
     give_assembly(out, module ? binder_adopt(context, module, &err) : NULL, &err);
 }
 
@@ -125,7 +125,7 @@ static void load_from_memory(LoadContext *context, const uint8_t *image, int32_t
 {
     Error err;
     Bytes bytes = keep_bytes(image, image_size);
-    Module *module = module_open(bytes, "an array of bytes", &err);
+    Module *module = module_open(context, bytes, "an array of bytes", &err);
     if (module) {
         module->file->symbols = keep_bytes(symbols, symbols_size);
         module->file->is_copy = true;

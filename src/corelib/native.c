@@ -3,15 +3,7 @@
 #include "interop/pinvoke.h"
 #include <dlfcn.h>
 
-typedef struct {
-    const Module *module;
-    const char *name;
-    void *handle;
-} LoadedLibrary;
-
 static const char *search_directories;
-static Lock libraries_lock;
-static VECTOR(LoadedLibrary) libraries;
 
 void set_native_directories(const char *directories) { search_directories = strdup(directories); }
 
@@ -94,28 +86,18 @@ static void *load_for(const char *name, Module *requester, bool throws)
     return handle || !throws || exception_is_pending() ? handle : not_found(name, &problems);
 }
 
-static void *recall_library(const Module *module, const char *name)
-{
-    SCOPED_LOCK(&libraries_lock);
-    FOR_EACH (library, libraries)
-        if (library->module == module && text_equal(library->name, name))
-            return library->handle;
-    return NULL;
-}
-
-static void *library_for_import(Module *module, const char *name)
+static void *library_for_import(Module *module, Token module_ref, const char *name)
 {
     Type *native_library = LIBRARY_TYPE("System.Runtime.InteropServices", "NativeLibrary");
     void *handle = static_is_set(native_library, "s_nativeDllResolveMap") && module != known_corelib()
                        ? ask(native_library, "LoadLibraryCallbackStub", 4,
                              ARGUMENTS(string_from_utf8(name), assembly_object(module)))
                        : NULL;
-    if (handle || exception_is_pending() || (handle = recall_library(module, name)) ||
-        !(handle = load_for(name, module, true)))
+    if (handle || exception_is_pending())
         return handle;
-    SCOPED_LOCK(&libraries_lock);
-    VECTOR_PUSH(NULL, libraries, { module, name, handle });
-    return handle;
+    void **cell = module_recall(module, module_ref)
+                      ?: module_remember(module, module_ref, loader_alloc_transient(module, sizeof *cell));
+    return *cell ?: (*cell = load_for(name, module, true));
 }
 
 void *bind_native_import(Method *method)
@@ -125,7 +107,7 @@ void *bind_native_import(Method *method)
     Token import = md_find(md, COL_IMPL_MAP_MEMBER, method->token);
     const char *library = md_string(md, COL_MODULE_REF_NAME, md_token(md, COL_IMPL_MAP_SCOPE, import)),
                *name = md_string(md, COL_IMPL_MAP_NAME, import);
-    void *handle = library_for_import(method_module(method), library);
+    void *handle = library_for_import(method_module(method), md_token(md, COL_IMPL_MAP_SCOPE, import), library);
     if (!handle)
         return NULL;
     return dlsym(handle, name)

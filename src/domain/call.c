@@ -43,7 +43,7 @@ static Method *make_invoker(void *subject, Error *err)
     Signature *signature = method_signature(method, err);
     if (!signature || !check_signature(method, signature, err))
         return NULL;
-    IlBuilder il = { 0 };
+    IlBuilder il = { .near = subject };
     bool has_result = signature->result->kind != ELEMENT_VOID;
     il_emit_arguments(&il, 2, 2 + has_result);
     il_emit_arguments(&il, 0, 1);

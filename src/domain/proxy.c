@@ -25,7 +25,7 @@ typedef struct {
 } ProxyType;
 
 static Lock lock;
-static Table exports, imports, proxy_types;
+static Table exports, imports, proxy_types_by_shape;
 
 static Import **import_of(const Object *proxy) { return (Import **)(object_data(proxy) + proxy->type->data_size) - 1; }
 Export *proxy_export(const Object *proxy) { return (*import_of(proxy))->export; }
@@ -35,11 +35,9 @@ Domain *domain_of(const Object *object)
     return object->type->is_proxy ? proxy_export(object)->domain : domain_current();
 }
 
-static Type *make_proxy_type(Type *real)
+static Type *make_proxy_type(Type *parent, TypeList interfaces)
 {
-    Type *parent = real, *type = LOADER_NEW(Type);
-    while (!type_is_shared(parent))
-        parent = parent->parent;
+    Type *type = LOADER_NEW(NULL, Type);
     uint32_t data_size = (uint32_t)align_up(parent->data_size, sizeof(void *)) + (uint32_t)sizeof(Import *),
              slots = type_slot_count(parent);
     *type = (Type){ .flags = TYPE_HAS_FINALIZER,
@@ -52,7 +50,7 @@ static Type *make_proxy_type(Type *real)
                     .parent = parent,
                     .cache = dispatch_empty_cache(),
                     .auxiliary = parent->auxiliary,
-                    .vtable = LOADER_NEW_ARRAY(void *, slots),
+                    .vtable = LOADER_NEW_ARRAY(NULL, void *, slots),
                     .data_size = data_size,
                     .scalar = SCALAR_REF,
                     .is_by_reference = true,
@@ -68,11 +66,25 @@ static Type *make_proxy_type(Type *real)
         type->display[type->depth] = address32(type);
     for (uint32_t slot = 0; slot < slots; slot++)
         type->vtable[slot] = upcalls.slot_thunk(slot);
-    TypeList interfaces = type_interfaces(real);
-    type->interfaces.items = LOADER_NEW_ARRAY(Type *, interfaces.count);
-    for (uint32_t i = 0; i < interfaces.count; i++)
-        if (type_is_shared(interfaces.items[i]))
-            type->interfaces.items[type->interfaces.count++] = interfaces.items[i];
+    type->interfaces = type_list_save(NULL, interfaces);
+    return type;
+}
+
+// A proxy may outlive its domain, so its type is in the shared heap, where each reload of a plugin finds it again.
+static Type *shared_proxy_type(Type *real)
+{
+    TypeList all = type_interfaces(real), interfaces = { alloca(all.count * sizeof(Type *)), 0 };
+    for (uint32_t i = 0; i < all.count; i++)
+        if (type_is_shared(all.items[i]))
+            interfaces.items[interfaces.count++] = all.items[i];
+    Type *parent = real, *type;
+    while (!type_is_shared(parent))
+        parent = parent->parent;
+    uint32_t hash = type_list_hash(address32(parent), interfaces);
+    for (TableProbe probe = table_probe(&proxy_types_by_shape, hash); (type = table_next(&probe));)
+        if (type->parent == parent && type_lists_equal(type->interfaces, interfaces))
+            return type;
+    table_add(&proxy_types_by_shape, loader_arena(NULL), hash, type = make_proxy_type(parent, interfaces));
     return type;
 }
 
@@ -80,13 +92,13 @@ static Type *proxy_type_for(Type *real)
 {
     type_interfaces(real); // may run a managed resolver, so it comes before the lock
     LOADER_LOCKED;
-    TableProbe probe = table_probe(&proxy_types, hash_pointer(0, real));
+    TableProbe probe = table_probe(&loader_heap(real)->proxy_types, hash_pointer(0, real));
     ProxyType *entry;
     while ((entry = table_next(&probe)))
         if (entry->real == real)
             return entry->proxy;
-    entry = loader_copy(&(ProxyType){ real, make_proxy_type(real) }, sizeof *entry);
-    table_add(&proxy_types, loader_arena(), hash_pointer(0, real), entry);
+    entry = loader_copy(real, &(ProxyType){ real, shared_proxy_type(real) }, sizeof *entry);
+    table_add(&loader_heap(real)->proxy_types, loader_arena(real), hash_pointer(0, real), entry);
     return entry->proxy;
 }
 
@@ -201,7 +213,7 @@ static Method *make_proxy_stub(void *subject, Error *err)
     Signature *signature = signature_as_static(method, err);
     if (!signature)
         return NULL;
-    IlBuilder il = { 0 };
+    IlBuilder il = { .near = subject };
     il_operand(&il, TABLE_METHOD, method);
     if (method_is_virtual(method) && signature->count == 1 && text_equal(method_name(method), "Finalize")) {
         il_emit_arguments(&il, 0, 1);
@@ -221,12 +233,12 @@ static Method *make_accessor(Field *field, bool stores, Error *err)
     Type *type = field_type(field, err);
     if (!type)
         return NULL;
-    IlBuilder il = { 0 };
+    IlBuilder il = { .near = field };
     il_emit_arguments(&il, 0, 1 + stores);
     il_emit_field(&il, stores ? IL_STFLD : IL_LDFLD, field);
     il_emit(&il, IL_RET);
     return il_finish_stub(&il, field->owner, field_name(field),
-                          signature_new(NULL, SIG_HAS_THIS, stores ? known_type(KNOWN_VOID) : type, &type, stores));
+                          signature_new(field, SIG_HAS_THIS, stores ? known_type(KNOWN_VOID) : type, &type, stores));
 }
 
 static Method *make_getter(void *field, Error *err) { return make_accessor(field, false, err); }

@@ -13,8 +13,6 @@ typedef struct {
     Method *methods[CALLBACK_COUNT];
 } Callbacks;
 
-static Table callbacks_by_type;
-
 static Type *cached_type(Type **cache, const char *name)
 {
     return *cache ?: (*cache = known_completed(known_type_named(space, name)));
@@ -55,19 +53,19 @@ static const Callbacks *callbacks_of(Type *type)
     static const char *const attributes[] = { "OnSerializingAttribute", "OnSerializedAttribute",
                                               "OnDeserializingAttribute", "OnDeserializedAttribute" };
     LOADER_LOCKED;
-    TableProbe probe = table_probe(&callbacks_by_type, hash_pointer(0, type));
+    TableProbe probe = table_probe(&loader_heap(type)->serialization_callbacks, hash_pointer(0, type));
     Callbacks *callbacks;
     while ((callbacks = table_next(&probe)))
         if (callbacks->type == type)
             return callbacks;
-    callbacks = LOADER_NEW(Callbacks);
+    callbacks = LOADER_NEW(type, Callbacks);
     callbacks->type = type;
     MdList methods = md_list(type_md(type), COL_TYPE_DEF_METHODS, type->token);
     for (uint32_t i = 0; i < methods.count; i++)
         for (size_t kind = 0; kind < CALLBACK_COUNT; kind++)
             if (md_find_attribute(type_md(type), md_list_at(methods, i), space, attributes[kind]))
                 callbacks->methods[kind] = type_method_at(type, i);
-    table_add(&callbacks_by_type, loader_arena(), hash_pointer(0, type), callbacks);
+    table_add(&loader_heap(type)->serialization_callbacks, loader_arena(type), hash_pointer(0, type), callbacks);
     return callbacks;
 }
 

@@ -24,7 +24,7 @@ static BlobReader attribute_arguments(const Metadata *md, Token attribute)
 static Signature *true_signature(Method *method, const Signature *declared, TypeNameResolver resolve_name, Error *err)
 {
     const Metadata *md = type_md(method->owner);
-    Signature *signature = signature_make(declared->result, declared->count, declared->params);
+    Signature *signature = signature_make(method, declared->result, declared->count, declared->params);
     MdList params = md_list(md, COL_METHOD_PARAMS, method->token);
     for (uint32_t i = 0; i < params.count; i++) {
         Token attribute =
@@ -113,7 +113,7 @@ bool accessor_generate(Method *method, TypeNameResolver resolve_name, Error *err
         if (given.size)
             text_add_bytes(&name, (const char *)given.data, given.size);
     }
-    IlBuilder il = { 0 };
+    IlBuilder il = { .near = method };
     if (!emit_access(&il, method, kind, name.length ? name.chars : method_name(method), signature, err)) {
         il_discard(&il);
         return false;

@@ -12,11 +12,11 @@ static Method *make_open_stub(void *type, Error *err)
     Signature *outer = signature_as_static(delegate_invoke_method(type), err);
     if (!outer)
         return NULL;
-    IlBuilder il = { 0 };
+    IlBuilder il = { .near = type };
     il_emit_arguments(&il, 1, outer->count);
     il_emit_arguments(&il, 0, 1);
     il_emit_field(&il, IL_LDFLD, known_field(KNOWN_DELEGATE_OPEN_CODE));
-    il_emit_calli(&il, signature_make(outer->result, outer->count - 1u, outer->params + 1));
+    il_emit_calli(&il, signature_make(type, outer->result, outer->count - 1u, outer->params + 1));
     il_emit(&il, IL_RET);
     return il_finish_stub(&il, type, "InvokeOpen", outer);
 }
@@ -27,7 +27,7 @@ static Method *make_virtual_call_stub(void *subject, Error *err)
     Signature *signature = signature_as_static(method, err);
     if (!signature)
         return NULL;
-    IlBuilder il = { 0 };
+    IlBuilder il = { .near = subject };
     il_emit_arguments(&il, 0, signature->count);
     il_emit_method(&il, IL_CALLVIRT, method); // its first operand, where delegate_method looks
     il_emit(&il, IL_RET);
@@ -40,7 +40,7 @@ static Method *make_multicast_stub(void *type, Error *err)
     Signature *signature = signature_as_static(invoke, err);
     if (!signature)
         return NULL;
-    IlBuilder il = { 0 };
+    IlBuilder il = { .near = type };
     bool has_result = signature->result->kind != ELEMENT_VOID;
     uint32_t index = il_local(&il, known_type(KNOWN_INTPTR), false),
              result = has_result ? il_local(&il, signature->result, false) : 0;

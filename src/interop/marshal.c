@@ -197,9 +197,9 @@ static Parameter *describe(IlBuilder *il, const MarshalOptions *options, const S
     return parameters;
 }
 
-static Signature *native_signature(const Parameter *parameters, uint32_t count)
+static Signature *native_signature(const IlBuilder *il, const Parameter *parameters, uint32_t count)
 {
-    Signature *native = signature_make(parameters[0].native, count, NULL);
+    Signature *native = signature_make(il->near, parameters[0].native, count, NULL);
     for (uint32_t i = 0; i < count; i++)
         native->params[i] = parameters[i + 1].native;
     return native;
@@ -420,8 +420,8 @@ static void emit_result(IlBuilder *il, const Parameter *result)
 static void emit_native_call(IlBuilder *il, const MarshalOptions *options, const Parameter *parameters, uint32_t count,
                              uint32_t target)
 {
-    Signature *native = native_signature(parameters, count),
-              *no_arguments = signature_make(known_type(KNOWN_VOID), 0, NULL);
+    Signature *native = native_signature(il, parameters, count),
+              *no_arguments = signature_make(il->near, known_type(KNOWN_VOID), 0, NULL);
     native->convention = SIG_CDECL;
     native->suppresses_transition = options->suppresses_transition;
     if (options->sets_last_error)
@@ -495,5 +495,5 @@ Signature *marshal_call_in(IlBuilder *il, const MarshalOptions *options, Error *
     il_emit_method(il, IL_CALLVIRT, options->method);
     emit_to_native(il, &parameters[0]);
     il_emit(il, IL_RET);
-    return native_signature(parameters, signature->count);
+    return native_signature(il, parameters, signature->count);
 }

@@ -9,12 +9,13 @@
 // A native entry point that invokes one delegate at a time. It is reused once that delegate has died.
 typedef struct {
     Type *type;
-    Handle **delegate; // transient; the handle is weak
+    Domain *domain;
+    Handle *delegate; // weak
     void *function;
 } Callback;
 
 static Lock callbacks_lock;
-static VECTOR(Callback) callbacks;
+static VECTOR(Callback *) callbacks; // transient
 
 static bool finish_or_discard(IlBuilder *il, bool ok)
 {
@@ -30,8 +31,8 @@ bool pinvoke_generate(Method *method, NativeBinder bind, Error *err)
         return error_set(err, ERROR_MARSHAL_DIRECTIVE,
                          "Cannot call '%s': Cloister needs a [DllImport] method to be static and to have PreserveSig.",
                          method_display_name(method));
-    IlBuilder il = { 0 };
-    void **cell = loader_alloc_transient(sizeof *cell);
+    IlBuilder il = { .near = method };
+    void **cell = loader_alloc_transient(method, sizeof *cell);
     uint32_t target = il_local(&il, pointer, false);
     IlLabel is_bound = il_label(&il);
     il_emit_pointer(&il, cell);
@@ -55,7 +56,7 @@ bool pinvoke_generate(Method *method, NativeBinder bind, Error *err)
 // Compiled at once, because the prestub cannot run on a thread that is not attached.
 static void *compile_native_entry(Method *stub, Error *err)
 {
-    stub->is_native_callable = true;
+    stub->is_native_callable = loader_heap(stub)->is_pinned = true;
     return method_prepare(stub, err);
 }
 
@@ -65,7 +66,7 @@ static Method *make_native_entry(void *subject, Error *err)
     Signature *signature = method_signature(method, err);
     if (!signature)
         return NULL;
-    IlBuilder il = { 0 };
+    IlBuilder il = { .near = subject };
     il_emit_arguments(&il, 0, signature->count);
     il_emit_method(&il, IL_CALL, method);
     il_emit(&il, IL_RET);
@@ -91,7 +92,7 @@ static Method *make_native_delegate_stub(void *type, Error *err)
     Signature *signature = signature_as_static(options.method, err);
     if (!signature)
         return NULL;
-    IlBuilder il = { 0 };
+    IlBuilder il = { .near = type };
     uint32_t target = il_local(&il, known_type(KNOWN_INTPTR), false);
     il_emit_arguments(&il, 0, 1);
     il_emit_field(&il, IL_LDFLD, known_field(KNOWN_DELEGATE_OPEN_CODE));
@@ -105,8 +106,8 @@ static Object *delegate_behind(const void *function)
 {
     SCOPED_LOCK(&callbacks_lock);
     FOR_EACH (callback, callbacks)
-        if (callback->function == function)
-            return (*callback->delegate)->target;
+        if ((*callback)->function == function && (*callback)->domain == domain_current())
+            return (*callback)->delegate->target;
     return NULL;
 }
 
@@ -128,25 +129,32 @@ Object *pinvoke_delegate_for(void *function, Type *type, Error *err)
     return delegate;
 }
 
-static Object *live_delegate(Handle *const *cell)
+static Object *live_delegate(const Callback *callback)
 {
-    if (!(*cell)->target)
+    if (callback->domain != domain_current())
+        fatal("native code called a delegate of domain '%s' %s", callback->domain->name,
+              callback->domain->state == DOMAIN_GONE ? "after it was unloaded"
+                                                     : "on a thread that is in another domain");
+    if (!callback->delegate->target)
         fatal("native code called a delegate that has been garbage collected");
-    return (*cell)->target;
+    return callback->delegate->target;
 }
 
 static void *reuse_callback(Object *delegate)
 {
     SCOPED_LOCK(&callbacks_lock);
     Callback *vacant = NULL;
-    FOR_EACH (callback, callbacks) {
-        if ((*callback->delegate)->target == delegate)
+    FOR_EACH (entry, callbacks) {
+        Callback *callback = *entry;
+        if (callback->domain != domain_current())
+            continue;
+        if (callback->delegate->target == delegate)
             return callback->function;
-        if (!(*callback->delegate)->target && callback->type == delegate->type)
+        if (!callback->delegate->target && callback->type == delegate->type)
             vacant = callback;
     }
     if (vacant)
-        (*vacant->delegate)->target = delegate;
+        vacant->delegate->target = delegate;
     return vacant ? vacant->function : NULL;
 }
 
@@ -157,18 +165,20 @@ void *pinvoke_function_for(Object *delegate, Error *err)
                          : reuse_callback(delegate);
     if (function)
         return function;
-    Callback callback = { .type = delegate->type, .delegate = loader_alloc_transient(sizeof(Handle *)) };
-    IlBuilder il = { 0 };
-    il_emit_pointer(&il, callback.delegate);
+    Callback *callback = loader_alloc_transient(NULL, sizeof *callback);
+    IlBuilder il = { .near = delegate->type };
+    il_emit_pointer(&il, callback);
     il_emit_runtime_call(&il, live_delegate, SIGNATURE(delegate->type, known_type(KNOWN_INTPTR)));
     MarshalOptions options = marshal_options_for_delegate(delegate->type);
     Signature *signature = marshal_call_in(&il, &options, err);
     if (!finish_or_discard(&il, signature) ||
-        !(callback.function =
+        !(callback->function =
               compile_native_entry(il_finish_stub(&il, known_type(KNOWN_OBJECT), "NativeCallback", signature), err)))
         return NULL;
-    *callback.delegate = handle_new(domain_current()->heap, HANDLE_WEAK_TRACKING, delegate);
+    domain_retain(callback->domain = domain_current());
+    callback->type = delegate->type;
+    callback->delegate = handle_new(domain_current()->heap, HANDLE_WEAK_TRACKING, delegate);
     SCOPED_LOCK(&callbacks_lock);
     VECTOR_PUSH(NULL, callbacks, callback);
-    return callback.function;
+    return callback->function;
 }

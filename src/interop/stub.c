@@ -7,12 +7,10 @@ typedef struct {
     uintptr_t kind; // a whole word, so that no padding carries stack contents into the loader heap
 } StubEntry;
 
-static Table stubs;
-
 static Method *find_stub(StubKind kind, const void *subject)
 {
     LOADER_LOCKED;
-    TableProbe probe = table_probe(&stubs, hash_pointer(kind, subject));
+    TableProbe probe = table_probe(&loader_heap(subject)->stubs, hash_pointer(kind, subject));
     for (StubEntry *entry; (entry = table_next(&probe));)
         if (entry->subject == subject && entry->kind == kind)
             return entry->stub;
@@ -28,14 +26,14 @@ Method *stub_for(StubKind kind, void *subject, Method *(*make)(void *, Error *),
     Method *first = find_stub(kind, subject);
     if (first)
         return first;
-    table_add(&stubs, loader_arena(), hash_pointer(kind, subject),
-              loader_copy(&(StubEntry){ subject, stub, kind }, sizeof(StubEntry)));
+    table_add(&loader_heap(subject)->stubs, loader_arena(subject), hash_pointer(kind, subject),
+              loader_copy(subject, &(StubEntry){ subject, stub, kind }, sizeof(StubEntry)));
     return stub;
 }
 
-Signature *signature_make(Type *result, uint32_t count, Type *const *params)
+Signature *signature_make(const void *near, Type *result, uint32_t count, Type *const *params)
 {
-    return signature_new(NULL, SIG_DEFAULT, result, params, count);
+    return signature_new(near, SIG_DEFAULT, result, params, count);
 }
 
 Signature *signature_as_static(Method *method, Error *err)
@@ -43,7 +41,8 @@ Signature *signature_as_static(Method *method, Error *err)
     Signature *signature = method_signature(method, err);
     if (!signature || !signature_has_this(signature))
         return signature;
-    return signature_with_first(signature, type_is_value(method->owner) ? type_byref_to(method->owner) : method->owner);
+    return signature_with_first(method, signature,
+                                type_is_value(method->owner) ? type_byref_to(method->owner) : method->owner);
 }
 
 Method *library_method(const char *space, const char *type, const char *name, int param_count)
@@ -56,7 +55,7 @@ Method *library_method(const char *space, const char *type, const char *name, in
 
 void body_forward_to_runtime(Method *method, const Signature *signature, const void *function)
 {
-    IlBuilder il = { 0 };
+    IlBuilder il = { .near = method };
     il_emit_arguments(&il, 0, signature_argument_count(signature));
     il_emit_runtime_call(&il, function, signature);
     il_emit(&il, IL_RET);
@@ -67,9 +66,9 @@ static void throw_message(ErrorKind kind, const char *message) { throw_new(kind,
 
 void body_throw(Method *method, ErrorKind kind, const char *message)
 {
-    IlBuilder il = { 0 };
+    IlBuilder il = { .near = method };
     il_emit_int(&il, IL_LDC_I4, kind);
-    il_emit_pointer(&il, loader_copy(message, strlen(message) + 1));
+    il_emit_pointer(&il, loader_copy(method, message, strlen(message) + 1));
     il_emit_runtime_call(&il, throw_message,
                          SIGNATURE(known_type(KNOWN_VOID), known_type(KNOWN_INT32), known_type(KNOWN_INTPTR)));
     il_emit(&il, IL_LDNULL);
@@ -90,7 +89,7 @@ static void emit_monitor_call(IlBuilder *il, Method *method, KnownMethod action)
 
 void body_synchronized(Method *method, const Signature *signature)
 {
-    Method *unlocked = LOADER_NEW(Method);
+    Method *unlocked = LOADER_NEW(method, Method);
     *unlocked = (Method){ .owner = method->owner,
                           .definition = method->definition,
                           .arguments = method->arguments,
@@ -98,7 +97,7 @@ void body_synchronized(Method *method, const Signature *signature)
                           .index = method->index,
                           .attributes = method->attributes,
                           .impl_attributes = method->impl_attributes & ~IMPL_SYNCHRONIZED };
-    IlBuilder il = { 0 };
+    IlBuilder il = { .near = method };
     bool has_result = signature->result->kind != ELEMENT_VOID;
     uint32_t result = has_result ? il_local(&il, signature->result, false) : 0;
     IlLabel done = il_label(&il);
@@ -151,7 +150,7 @@ static Method *make_invoker(Method *method, bool constructs, Error *err)
     Signature *signature = method_signature(method, err);
     if (!signature)
         return NULL;
-    IlBuilder il = { 0 };
+    IlBuilder il = { .near = method };
     bool has_target = signature_has_this(signature) && !constructs,
          unboxes = has_target && type_is_value(method->owner);
     il_emit_arguments(&il, 0, has_target);
@@ -174,9 +173,9 @@ Method *invoke_stub(Method *method, bool constructs, Error *err)
                     constructs ? make_new_invoker : make_call_invoker, err);
 }
 
-static Method *make_allocator(UNUSED void *subject, UNUSED Error *err)
+static Method *make_allocator(void *subject, UNUSED Error *err)
 {
-    IlBuilder il = { 0 };
+    IlBuilder il = { .near = subject };
     Signature *signature = SIGNATURE(known_type(KNOWN_OBJECT), known_type(KNOWN_INTPTR));
     il_emit_arguments(&il, 0, 1);
     il_emit_runtime_call(&il, object_new, signature);

@@ -24,9 +24,11 @@ Method *stub_for(StubKind kind, void *subject, Method *(*make)(void *subject, Er
 // A stub of this name stands for the method that is its first operand.
 #define FORWARDING_STUB_NAME "Forward"
 
-// A static signature in the loader heap.
-Signature *signature_make(Type *result, uint32_t count, Type *const *params);
-#define SIGNATURE(result, ...) signature_make(result, COUNT_OF(((Type *[]){ __VA_ARGS__ })), (Type *[]){ __VA_ARGS__ })
+// A static signature, in a loader heap or until the calling function returns.
+Signature *signature_make(const void *near, Type *result, uint32_t count, Type *const *params);
+#define SIGNATURE(result, ...)                                                                         \
+    signature_init(alloca(signature_size(COUNT_OF(((Type *[]){ __VA_ARGS__ })))), SIG_DEFAULT, result, \
+                   (Type *[]){ __VA_ARGS__ }, COUNT_OF(((Type *[]){ __VA_ARGS__ })))
 // The signature of a static method that takes what the method takes, `this` included.
 Signature *signature_as_static(Method *method, Error *err);
 // A public method of the class library.

@@ -42,9 +42,9 @@ void il_emit_arguments(IlBuilder *il, uint32_t first, uint32_t end)
         il_emit_int(il, IL_LDARG, i);
 }
 
-Signature *signature_with_first(const Signature *signature, Type *first)
+Signature *signature_with_first(const void *near, const Signature *signature, Type *first)
 {
-    Signature *wider = signature_new(NULL, SIG_DEFAULT, signature->result, NULL, signature->count + 1u);
+    Signature *wider = signature_new(near, SIG_DEFAULT, signature->result, NULL, signature->count + 1u);
     wider->params[0] = first;
     memcpy(wider->params + 1, signature->params, signature->count * sizeof(Type *));
     return wider;
@@ -52,11 +52,12 @@ Signature *signature_with_first(const Signature *signature, Type *first)
 
 void il_emit_runtime_call(IlBuilder *il, const void *function, const Signature *signature)
 {
-    const void **slot = loader_alloc_transient(sizeof *slot);
+    const void **slot = loader_alloc_transient(il->near, sizeof *slot);
     *slot = function;
-    Signature *native = signature_has_this(signature)
-                            ? signature_with_first(signature, known_type(KNOWN_INTPTR))
-                            : signature_new(NULL, SIG_DEFAULT, signature->result, signature->params, signature->count);
+    Signature *native =
+        signature_has_this(signature)
+            ? signature_with_first(il->near, signature, known_type(KNOWN_INTPTR))
+            : signature_new(il->near, SIG_DEFAULT, signature->result, signature->params, signature->count);
     native->convention = SIG_CDECL;
     native->suppresses_transition = native->may_leave_exception = true;
     il_emit_pointer(il, slot);
@@ -97,7 +98,7 @@ void il_end_finally(IlBuilder *il, uint32_t try_start, uint32_t handler_start)
 
 void il_discard(IlBuilder *il) { arena_release(&il->arena); }
 
-#define SAVED(vector) loader_copy((vector).items, (vector).count * sizeof *(vector).items)
+#define SAVED(vector) loader_copy(il->near, (vector).items, (vector).count * sizeof *(vector).items)
 
 MethodBody *il_finish(IlBuilder *il)
 {
@@ -105,7 +106,7 @@ MethodBody *il_finish(IlBuilder *il)
         uint8_t *operand = il->code.items + *end - sizeof(uint32_t);
         write_u32(operand, il->labels.items[read_u32(operand)] - *end);
     }
-    MethodBody *body = LOADER_NEW(MethodBody);
+    MethodBody *body = LOADER_NEW(il->near, MethodBody);
     *body = (MethodBody){ .il = { .code = { SAVED(il->code), il->code.count },
                                   .clauses = SAVED(il->clauses),
                                   .clause_count = il->clauses.count,
@@ -120,7 +121,7 @@ MethodBody *il_finish(IlBuilder *il)
 
 Method *il_finish_stub(IlBuilder *il, Type *owner, const char *name, Signature *signature)
 {
-    Method *stub = method_new_synthetic(METHOD_STUB, owner, name, signature);
+    Method *stub = method_new_synthetic(il->near, METHOD_STUB, owner, name, signature_save(il->near, signature));
     stub->body = il_finish(il);
     return stub;
 }

@@ -6,8 +6,9 @@ typedef struct {
     uint32_t index;
 } IlLabel;
 
-// A zeroed builder is empty.
+// A builder is empty when all but `near` is zero.
 typedef struct {
+    const void *near; // the body goes in this one's loader heap
     Arena arena;
     VECTOR(uint8_t) code;
     VECTOR(void *) operands;
@@ -46,7 +47,7 @@ void il_discard(IlBuilder *il);
 Method *il_finish_stub(IlBuilder *il, Type *owner, const char *name, Signature *signature);
 
 // The same signature with `this`, of the given type, as an ordinary first parameter.
-Signature *signature_with_first(const Signature *signature, Type *first);
+Signature *signature_with_first(const void *near, const Signature *signature, Type *first);
 static inline uint32_t signature_argument_count(const Signature *signature)
 {
     return signature->count + signature_has_this(signature);

@@ -399,7 +399,7 @@ void import_frame(Importer *im, Frame *frame)
 // For a method that exists only as an intrinsic.
 static MethodBody forwarding_body(Method *method, const Signature *signature)
 {
-    IlBuilder il = { 0 };
+    IlBuilder il = { .near = method };
     il_emit_arguments(&il, 0, signature_argument_count(signature));
     il_emit_method(&il, IL_CALL, method);
     il_emit(&il, IL_RET);

@@ -44,7 +44,7 @@ typedef struct {
 Node *field_data_address(Importer *im, Field *field)
 {
     // Code may not hold an address from outside the loader space.
-    const void **cell = loader_alloc_transient(sizeof *cell);
+    const void **cell = loader_alloc_transient(im->c->method, sizeof *cell);
     *cell = REQUIRE(im, field_data(field, im->c->err));
     Node *address = ir_load(im->c, SCALAR_I64, ir_pointer(im->c, cell), 0, ALIAS_IMMUTABLE);
     address->flags |= NODE_NOT_NULL;

@@ -55,6 +55,13 @@ void md_create(Metadata *out)
     VECTOR_PUSH(&writer->arena, writer->lists, { 0 });
 }
 
+void md_destroy(Metadata *md)
+{
+    arena_release(&md->writer->arena);
+    free(md->writer);
+    *md = (Metadata){ 0 };
+}
+
 Token md_add_row(Metadata *md, MdTable table)
 {
     MdTableLayout *layout = &md->tables[table];

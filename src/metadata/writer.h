@@ -5,6 +5,7 @@
 #include "metadata/metadata.h"
 
 void md_create(Metadata *out);
+void md_destroy(Metadata *md);
 
 Token md_add_row(Metadata *md, MdTable table);
 // Adds a row to the table of a list column, such as a method to a type.

@@ -47,12 +47,17 @@ void binder_trust(const char *path)
     table_add(&trusted, &trusted_arena, hash_simple_name(name), file);
 }
 
-LoadContext *binder_new_context(LoadContext *root, bool is_collectible)
+static LoadContext *context_new(const void *near, LoadContext *root, bool is_collectible)
 {
-    LoadContext *context = LOADER_NEW(LoadContext);
+    LoadContext *context = LOADER_NEW(near, LoadContext);
     context->root = root ?: context;
     context->is_collectible = is_collectible;
     return context;
+}
+
+LoadContext *binder_new_context(LoadContext *root, bool is_collectible)
+{
+    return context_new(root, root, is_collectible);
 }
 
 LoadContext *binder_default_context(void)
@@ -64,8 +69,8 @@ LoadContext *binder_default_context(void)
 
 LoadContext *binder_new_root(const char *directory)
 {
-    LoadContext *context = binder_new_context(NULL, false);
-    context->directory = loader_copy(directory, strlen(directory) + 1);
+    LoadContext *context = context_new(loader_heap_new(), NULL, false);
+    context->directory = loader_copy(context, directory, strlen(directory) + 1);
     return context;
 }
 
@@ -129,10 +134,10 @@ static Module *bind(LoadContext *context, Module *module)
     Module *existing = find_binding(context, &name);
     if (existing)
         return existing;
-    Binding *binding = LOADER_NEW(Binding);
-    *binding =
-        (Binding){ arena_copy_text(loader_arena(), name.name), arena_copy_text(loader_arena(), name.culture), module };
-    table_add(&context->assemblies, loader_arena(), hash_simple_name(name.name), binding);
+    Binding *binding = LOADER_NEW(context, Binding);
+    *binding = (Binding){ arena_copy_text(loader_arena(context), name.name),
+                          arena_copy_text(loader_arena(context), name.culture), module };
+    table_add(&context->assemblies, loader_arena(context), hash_simple_name(name.name), binding);
     binder_register(context, module);
     return module;
 }
@@ -203,7 +208,7 @@ static bool load_in_root(LoadContext *root, const AssemblyName *name, Module **o
         text_format(&path, "%s/%s.%s", root->directory, name->name, extensions[i]);
         if (!os_is_file(path.chars) || (shared && text_equal(shared, path.chars)))
             continue;
-        Module *module = module_copy_file(path.chars, err);
+        Module *module = module_copy_file(root, path.chars, err);
         return module && (*out = binder_adopt(root, module, err));
     }
     return *out || load_trusted(name, out, err);

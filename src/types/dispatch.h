@@ -19,7 +19,8 @@ typedef struct {
 } DispatchEntry;
 
 struct DispatchCache {
-    uint32_t byte_mask, count;
+    uint32_t byte_mask;
+    uint32_t count : 16, used : 16; // live entries, and those plus purged ones
     DispatchEntry entries[];
 };
 
@@ -45,6 +46,8 @@ static inline Address32 dispatch_cache_find(const Type *type, const void *key)
 
 void dispatch_cache_add(Type *type, const void *key, Address32 value);
 DispatchCache *dispatch_empty_cache(void);
+// Takes out of the shared types' caches whatever points into the heap.
+void dispatch_purge(LoaderHeap *heap);
 
 // type_is_assignable through the cache.
 bool dispatch_can_cast(Type *from, Type *to);

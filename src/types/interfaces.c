@@ -90,7 +90,7 @@ TypeList type_interfaces(Type *type)
         TypeSet set = { 0 };
         collect(type, &set);
         if (!type->interfaces_loaded) {
-            type->interfaces = type_list_save((TypeList){ set.items, set.count });
+            type->interfaces = type_list_save(type, (TypeList){ set.items, set.count });
             PUBLISH(type->interfaces_loaded, true);
         }
         free(set.items);

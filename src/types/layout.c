@@ -120,7 +120,7 @@ static bool load_fields(Layout *layout)
     Type *type = layout->type, *draft = &layout->draft;
     MdList list = md_list(type_md(type), COL_TYPE_DEF_FIELDS, type->token);
     draft->field_count = list.count;
-    draft->fields = list.count ? LOADER_NEW_ARRAY(Field, list.count) : NULL;
+    draft->fields = list.count ? LOADER_NEW_ARRAY(type, Field, list.count) : NULL;
     for (uint32_t i = 0; i < list.count; i++) {
         Field *field = &draft->fields[i];
         field->owner = type;
@@ -248,7 +248,7 @@ static bool map_references(Layout *layout)
     layout->draft.reference_count = layout->references.count;
     if (layout->references.count) {
         layout->draft.reference_offsets =
-            loader_copy(layout->references.items, layout->references.count * sizeof(uint32_t));
+            loader_copy(layout->type, layout->references.items, layout->references.count * sizeof(uint32_t));
         layout->draft.flags |= TYPE_HAS_REFERENCES;
     }
     return !(layout->type->attributes & TYPEDEF_EXPLICIT) || check_explicit_references(layout);
@@ -423,7 +423,7 @@ static bool lay_out_array(Layout *layout)
     draft->base_size =
         OBJECT_HEADER_SIZE + ARRAY_DATA_OFFSET + (is_vector ? 0 : 2 * (uint32_t)sizeof(int32_t) * type->rank);
     draft->reference_count = type_is_reference(element) ? 1 : element->reference_count;
-    draft->reference_offsets = type_is_reference(element) ? LOADER_NEW(uint32_t) : element->reference_offsets;
+    draft->reference_offsets = type_is_reference(element) ? LOADER_NEW(type, uint32_t) : element->reference_offsets;
     draft->flags |= draft->reference_count ? TYPE_HAS_REFERENCES : 0;
     return true;
 }
@@ -433,7 +433,7 @@ static void publish(Type *type, const Type *draft)
 {
     static void *auxiliary; // the class library reads flags here; zero sends it to the runtime
     if (!auxiliary)
-        auxiliary = loader_alloc(AUXILIARY_SIZE);
+        auxiliary = loader_alloc(NULL, AUXILIARY_SIZE);
     type->auxiliary = auxiliary;
     type->flags = draft->flags | (type->is_open ? TYPE_HAS_GENERIC_VARIABLES : 0);
     type->base_size = draft->base_size;

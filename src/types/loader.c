@@ -4,7 +4,7 @@
 
 static Lock lock;
 static _Thread_local int depth;
-static Arena saved = { .region = REGION_SAVED }, transient = { .region = REGION_TRANSIENT };
+static LoaderHeap shared_heap = { .saved.region = REGION_SAVED, .transient.region = REGION_TRANSIENT };
 
 int loader_lock(void)
 {
@@ -35,28 +35,42 @@ void loader_resume(int held)
     depth = held;
 }
 
-Arena *loader_arena(void)
+LoaderHeap *loader_heap(const void *near) { return loader_is_shared(near) ? &shared_heap : space_owner(near); }
+
+LoaderHeap *loader_heap_new(void)
 {
-    ASSERT(depth);
-    return &saved;
+    Arena saved = { .region = REGION_SAVED };
+    LoaderHeap *heap = NEW(&saved, LoaderHeap);
+    space_set_owner(saved.chunks, ARENA_FIRST_CHUNK_SIZE, saved.owner = heap);
+    heap->saved = saved;
+    heap->transient.region = REGION_TRANSIENT;
+    return heap;
 }
 
-void *loader_alloc(size_t size)
+void loader_heap_release(LoaderHeap *heap)
 {
     LOADER_LOCKED;
-    return arena_alloc(&saved, size);
+    Arena saved = heap->saved;
+    arena_release(&heap->transient);
+    arena_release(&saved);
 }
 
-void *loader_alloc_transient(size_t size)
+void *loader_alloc(const void *near, size_t size)
 {
     LOADER_LOCKED;
-    return arena_alloc(&transient, size);
+    return arena_alloc(&loader_heap(near)->saved, size);
 }
 
-void *loader_copy(const void *data, size_t size)
+void *loader_alloc_transient(const void *near, size_t size)
 {
     LOADER_LOCKED;
-    return arena_copy(&saved, data, size);
+    return arena_alloc(&loader_heap(near)->transient, size);
+}
+
+void *loader_copy(const void *near, const void *data, size_t size)
+{
+    LOADER_LOCKED;
+    return arena_copy(&loader_heap(near)->saved, data, size);
 }
 
 // The kernel puts the program, its libraries, its stacks and every other mapping in the top half of user space.

@@ -1,6 +1,9 @@
-// The loader heap and the lock that guards it.
-// Invariant: what loader_alloc returns never points outside the loader space. Pointers to mapped files, malloc memory
-//            or libraries belong in loader_alloc_transient memory. loader_verify checks this.
+// Loader heaps, which hold types, method descriptors and code, and the lock that guards them all.
+// One heap is shared by every domain and never released. Each child domain has another for what it alone loads.
+// Invariant: a heap's saved part never points outside the loader space. Pointers to mapped files, malloc memory or
+//            libraries belong in its transient part. loader_verify checks this.
+// Invariant: the shared heap never points into another, except from dispatch caches, which are purged. So whatever is
+//            made from several things goes in the heap of the youngest.
 // Threads:   the lock is recursive. It is given up entirely around a call to a managed resolver, so whatever is
 //            computed under it is published only if nobody else has published it meanwhile.
 #pragma once
@@ -16,14 +19,46 @@ static inline void loader_unlock_scoped(UNUSED const int *token) { loader_unlock
 int loader_suspend(void);
 void loader_resume(int held);
 
+// An offset into each domain's block, or each thread's. Zero means that none has been assigned.
+typedef uint32_t Slot;
+
+typedef struct {
+    uint8_t *start;
+    size_t size;
+} CodeChunk;
+
+typedef struct {
+    Arena saved, transient;
+    Table constructed_types, instantiated_methods, stubs, proxy_types, serialization_callbacks;
+    struct {
+        size_t used;
+        VECTOR(Slot) references;
+    } slots[2]; // by SlotScope
+    VECTOR(CodeChunk) code_chunks;
+    size_t code_used; // of the last chunk
+    struct Code *last_code;
+    VECTOR(struct DispatchNote) shared_cache_entries;
+    bool is_pinned; // native code has the address of some of its code, so it must never be released
+} LoaderHeap;
+
+// Below, `near` is anything in a loader heap's saved part and stands for that heap. NULL is the shared heap.
+LoaderHeap *loader_heap(const void *near);
+static inline bool loader_is_shared(const void *near) { return !near || !space_owner(near); }
+static inline const void *loader_younger(const void *a, const void *b) { return loader_is_shared(a) ? b : a; }
+
+// The result is in its own saved part, and so serves as `near`.
+LoaderHeap *loader_heap_new(void);
+// Nothing may point into the heap any more.
+void loader_heap_release(LoaderHeap *heap);
+
 // The caller holds the lock.
-Arena *loader_arena(void);
+static inline Arena *loader_arena(const void *near) { return &loader_heap(near)->saved; }
 
-void *loader_alloc(size_t size);
-void *loader_alloc_transient(size_t size);
-void *loader_copy(const void *data, size_t size);
-#define LOADER_NEW(T) ((T *)loader_alloc(sizeof(T)))
-#define LOADER_NEW_ARRAY(T, count) ((T *)loader_alloc(sizeof(T) * (size_t)(count)))
+void *loader_alloc(const void *near, size_t size);
+void *loader_alloc_transient(const void *near, size_t size);
+void *loader_copy(const void *near, const void *data, size_t size);
+#define LOADER_NEW(near, T) ((T *)loader_alloc(near, sizeof(T)))
+#define LOADER_NEW_ARRAY(near, T, count) ((T *)loader_alloc(near, sizeof(T) * (size_t)(count)))
 
-// Ends the process if the saved part points at anything outside the loader space.
+// Ends the process if a saved part points at anything outside the loader space.
 void loader_verify(void);

@@ -2,8 +2,6 @@
 #include "types/known.h"
 #include "types/resolve.h"
 
-static Table instantiated_methods;
-
 Type *field_type(Field *field, Error *err)
 {
     Type *type = OBSERVE(field->type);
@@ -71,7 +69,7 @@ Signature *method_signature(Method *method, Error *err)
         return signature;
     SignatureReader reader =
         signature_reader(method_module(method), method_signature_blob(method), method_generics(method), err);
-    if (!(signature = signature_read(&reader, NULL)))
+    if (!(signature = signature_read_saved(&reader, method)))
         return NULL;
     if (signature_has_this(signature) == method_is_static(method))
         return FAIL(err, ERROR_BAD_IMAGE, "The signature of '%s' disagrees with its static flag.",
@@ -101,13 +99,13 @@ bool method_read_body(Method *method, Arena *arena, MethodBody *out, Error *err)
     return signature_read_locals(&reader, arena, out);
 }
 
-Method *method_new_synthetic(MethodKind kind, Type *owner, const char *name, Signature *signature)
+Method *method_new_synthetic(const void *near, MethodKind kind, Type *owner, const char *name, Signature *signature)
 {
-    Method *method = LOADER_NEW(Method);
+    Method *method = LOADER_NEW(near, Method);
     method->kind = kind;
     method->owner = owner;
     method->definition = method;
-    method->name = loader_copy(name, strlen(name) + 1);
+    method->name = loader_copy(near, name, strlen(name) + 1);
     method->signature = signature;
     method->token = token_make(TABLE_METHOD, 0);
     method->attributes = ACCESS_PUBLIC | (signature_has_this(signature) ? 0 : METHOD_STATIC);
@@ -134,10 +132,10 @@ static Method *array_method_new(Type *type, uint32_t index)
     Type *result = kind == METHOD_ARRAY_GET       ? type->element
                    : kind == METHOD_ARRAY_ADDRESS ? type_byref_to(type->element)
                                                   : known_type(KNOWN_VOID);
-    Signature *signature = signature_new(NULL, SIG_HAS_THIS, result, NULL, indices + (kind == METHOD_ARRAY_SET));
+    Signature *signature = signature_new(type, SIG_HAS_THIS, result, NULL, indices + (kind == METHOD_ARRAY_SET));
     for (uint32_t i = 0; i < signature->count; i++)
         signature->params[i] = i < indices ? known_type(KNOWN_INT32) : type->element;
-    Method *method = method_new_synthetic(kind, type, names[kind - METHOD_ARRAY_GET], signature);
+    Method *method = method_new_synthetic(type, kind, type, names[kind - METHOD_ARRAY_GET], signature);
     if (kind == METHOD_ARRAY_CONSTRUCTOR)
         method->attributes |= METHOD_RT_SPECIAL_NAME;
     return method;
@@ -146,7 +144,7 @@ static Method *array_method_new(Type *type, uint32_t index)
 static Method *defined_method_new(Type *type, uint32_t index)
 {
     const Metadata *md = type_md(type);
-    Method *method = LOADER_NEW(Method);
+    Method *method = LOADER_NEW(type, Method);
     method->owner = type;
     method->definition = method;
     method->token = md_list_at(md_list(md, COL_TYPE_DEF_METHODS, type->token), index);
@@ -171,7 +169,7 @@ Method *type_method_at(Type *type, uint32_t index)
     LOADER_LOCKED;
     if (index >= type->method_count) { // only a type under construction gains methods
         uint32_t count = type_method_count(type);
-        Address32 *methods = LOADER_NEW_ARRAY(Address32, count);
+        Address32 *methods = LOADER_NEW_ARRAY(type, Address32, count);
         if (type->method_count)
             memcpy(methods, type->methods, type->method_count * sizeof *methods);
         type->methods = methods;
@@ -207,20 +205,22 @@ static Method *intern_instantiation(Method *definition, TypeList arguments)
     if (type_lists_equal(definition->arguments, arguments))
         return definition;
     LOADER_LOCKED;
+    const void *near = type_list_youngest(definition, arguments);
+    Table *instantiated_methods = &loader_heap(near)->instantiated_methods;
     uint32_t hash = type_list_hash(address32(definition), arguments);
-    TableProbe probe = table_probe(&instantiated_methods, hash);
+    TableProbe probe = table_probe(instantiated_methods, hash);
     for (Method *method; (method = table_next(&probe));)
         if (method->definition == definition && type_lists_equal(method->arguments, arguments))
             return method;
-    Method *method = LOADER_NEW(Method);
+    Method *method = LOADER_NEW(near, Method);
     *method = (Method){ .owner = definition->owner,
                         .definition = definition,
-                        .arguments = type_list_save(arguments),
+                        .arguments = type_list_save(near, arguments),
                         .token = definition->token,
                         .index = definition->index,
                         .attributes = definition->attributes,
                         .impl_attributes = definition->impl_attributes };
-    table_add(&instantiated_methods, loader_arena(), hash, method);
+    table_add(instantiated_methods, loader_arena(near), hash, method);
     return method;
 }
 

@@ -107,7 +107,7 @@ static inline Method *method_typical(Method *method)
 {
     return method->kind == METHOD_DEFINED ? type_method_at(method->owner->definition, method->index) : method;
 }
-Method *method_new_synthetic(MethodKind kind, Type *owner, const char *name, Signature *signature);
+Method *method_new_synthetic(const void *near, MethodKind kind, Type *owner, const char *name, Signature *signature);
 
 // "Namespace.Type.Name". Valid as long as a type_display_name.
 const char *method_display_name(const Method *method);

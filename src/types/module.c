@@ -28,19 +28,19 @@ static bool read_file(Bytes bytes, ModuleFile *file, Error *err)
     return true;
 }
 
-static Module *module_new(const ModuleFile *file)
+static Module *module_new(const void *near, const ModuleFile *file)
 {
-    Module *module = LOADER_NEW(Module);
-    module->file = loader_alloc_transient(sizeof *file);
+    Module *module = LOADER_NEW(near, Module);
+    module->file = loader_alloc_transient(near, sizeof *file);
     *module->file = *file;
     return module;
 }
 
-Module *module_open(Bytes bytes, const char *origin, Error *err)
+Module *module_open(const void *near, Bytes bytes, const char *origin, Error *err)
 {
     ModuleFile file = { 0 };
     if (read_file(bytes, &file, err))
-        return module_new(&file);
+        return module_new(near, &file);
     error_set(err, err->kind, "Could not load file or assembly '%s'. %s", origin, err->message);
     error_set_subject(err, origin);
     return NULL;
@@ -51,15 +51,15 @@ Module *module_open_file(const char *path, Error *err)
     Bytes bytes;
     if (!os_map_file(path, &bytes, err))
         return NULL;
-    Module *module = module_open(bytes, path, err);
+    Module *module = module_open(NULL, bytes, path, err);
     if (module)
-        module->file->path = loader_copy(path, strlen(path) + 1);
+        module->file->path = loader_copy(module, path, strlen(path) + 1);
     else if (bytes.size)
         os_release((void *)bytes.data, bytes.size);
     return module;
 }
 
-Module *module_copy_file(const char *path, Error *err)
+Module *module_copy_file(const void *near, const char *path, Error *err)
 {
     Bytes mapped;
     if (!os_map_file(path, &mapped, err))
@@ -69,16 +69,18 @@ Module *module_copy_file(const char *path, Error *err)
         memcpy(copy, mapped.data, mapped.size);
         os_release((void *)mapped.data, mapped.size);
     }
-    Module *module = module_open((Bytes){ copy, mapped.size }, path, err);
+    Module *module = module_open(near, (Bytes){ copy, mapped.size }, path, err);
     if (!module)
         return free(copy), NULL;
-    module->file->path = loader_copy(path, strlen(path) + 1);
+    module->file->path = loader_copy(module, path, strlen(path) + 1);
     module->file->is_copy = true;
     return module;
 }
 
 void module_close(Module *module)
 {
+    if (module_is_dynamic(module))
+        md_destroy(module_md(module));
     if (!module->file->is_copy)
         return;
     free((void *)module->file->image.file.data);
@@ -86,11 +88,11 @@ void module_close(Module *module)
     *module->file = (ModuleFile){ 0 };
 }
 
-Module *module_create_dynamic(void)
+Module *module_create_dynamic(const void *near)
 {
     ModuleFile file = { 0 };
     md_create(&file.md);
-    return module_new(&file);
+    return module_new(near, &file);
 }
 
 Bytes module_bytes_from(const Module *module, uint32_t rva)
@@ -114,14 +116,14 @@ void *module_remember(Module *module, Token token, void *value)
     LOADER_LOCKED;
     void *first = module_recall(module, token);
     if (!first && value)
-        table_add(&module->resolved, loader_arena(), hash_token(token), value);
+        table_add(&module->resolved, loader_arena(module), hash_token(token), value);
     return first ? first : value;
 }
 
 static void index_name(Module *module, Token token)
 {
     uint32_t hash = hash_text(md_type_name(module_md(module), token).name);
-    table_add(&module->type_names, loader_arena(), hash, address32_pointer(token));
+    table_add(&module->type_names, loader_arena(module), hash, address32_pointer(token));
 }
 
 static void index_new_names(Module *module)

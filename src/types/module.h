@@ -1,5 +1,5 @@
 // Assemblies and the contexts they are bound in. An assembly has exactly one module, so Module stands for both.
-// Lifetime: modules and contexts live until the process ends.
+// Lifetime: modules and contexts live as long as their domain.
 #pragma once
 #include "base/text.h"
 #include "metadata/metadata.h"
@@ -9,9 +9,6 @@
 typedef struct Type Type;
 typedef struct Method Method;
 typedef struct Field Field;
-
-// An offset into each domain's block, or each thread's. Zero means that none has been assigned.
-typedef uint32_t Slot;
 
 typedef struct LoadContext {
     Table assemblies;
@@ -49,13 +46,13 @@ static inline const char *module_name(const Module *module)
 }
 
 // A module that no context knows yet. `origin` names the bytes in error messages.
-Module *module_open(Bytes bytes, const char *origin, Error *err);
+Module *module_open(const void *near, Bytes bytes, const char *origin, Error *err);
 Module *module_open_file(const char *path, Error *err);
 // Takes a copy, so that the file may be replaced.
-Module *module_copy_file(const char *path, Error *err);
+Module *module_copy_file(const void *near, const char *path, Error *err);
 // Frees a copy. The module reads as empty afterwards.
 void module_close(Module *module);
-Module *module_create_dynamic(void);
+Module *module_create_dynamic(const void *near);
 // Method bodies and field data.
 Bytes module_bytes_from(const Module *module, uint32_t rva);
 

@@ -25,8 +25,9 @@ static inline SignatureReader signature_reader(Module *module, Bytes blob, Gener
 }
 
 Type *signature_read_type(SignatureReader *reader);
-// A method, property or call-site signature, in `arena`, or in the loader heap if that is NULL.
+// A method, property or call-site signature, in an arena or in a loader heap.
 Signature *signature_read(SignatureReader *reader, Arena *arena);
+Signature *signature_read_saved(SignatureReader *reader, const void *near);
 [[nodiscard]] bool signature_read_locals(SignatureReader *reader, Arena *arena, MethodBody *out);
 // Reads one custom modifier, or leaves *out NULL if none comes next.
 [[nodiscard]] bool signature_read_modifier(SignatureReader *reader, Type **out, bool *is_required);

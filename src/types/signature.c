@@ -105,10 +105,9 @@ bool signature_read_modifier(SignatureReader *reader, Type **out, bool *is_requi
     return *out;
 }
 
-Signature *signature_read(SignatureReader *reader, Arena *arena)
+static Signature *read_after_header(SignatureReader *reader, SignatureHeader header, void *memory)
 {
-    SignatureHeader header = blob_signature_header(&reader->blob);
-    Signature *signature = signature_new(arena, header.convention, NULL, NULL, header.param_count);
+    Signature *signature = signature_init(memory, header.convention, NULL, NULL, header.param_count);
     for (bool is_required; (header.convention & SIG_KIND_MASK) == SIG_UNMANAGED;) {
         Type *modifier;
         if (!signature_read_modifier(reader, &modifier, &is_required))
@@ -128,6 +127,18 @@ Signature *signature_read(SignatureReader *reader, Arena *arena)
             return malformed(reader);
     }
     return reader->blob.failed ? malformed(reader) : signature;
+}
+
+Signature *signature_read(SignatureReader *reader, Arena *arena)
+{
+    SignatureHeader header = blob_signature_header(&reader->blob);
+    return read_after_header(reader, header, arena_alloc(arena, signature_size(header.param_count)));
+}
+
+Signature *signature_read_saved(SignatureReader *reader, const void *near)
+{
+    SignatureHeader header = blob_signature_header(&reader->blob);
+    return read_after_header(reader, header, loader_alloc(near, signature_size(header.param_count)));
 }
 
 bool signature_read_locals(SignatureReader *reader, Arena *arena, MethodBody *out)

@@ -1,38 +1,44 @@
 #include "types/slots.h"
 
-static struct {
-    size_t used, capacity;
-    VECTOR(Slot) references;
-} scopes[] = { [SCOPE_DOMAIN] = { .used = 8, .capacity = DOMAIN_BLOCK_SIZE },
-               [SCOPE_THREAD] = { .used = 8, .capacity = THREAD_BLOCK_SIZE } };
-
-static Slot take(SlotScope scope, size_t size, size_t alignment)
+// The shared heap's slots take the lower half of a block, and those of the domain's own heap the upper.
+static Slot take(const void *near, SlotScope scope, size_t size, size_t alignment)
 {
-    size_t start = align_up(scopes[scope].used, alignment);
-    if (start + size > scopes[scope].capacity)
+    size_t half = (scope == SCOPE_DOMAIN ? DOMAIN_BLOCK_SIZE : THREAD_BLOCK_SIZE) / 2,
+           *used = &loader_heap(near)->slots[scope].used;
+    size_t start = align_up(max_size(*used, sizeof(void *)), alignment);
+    if (start + size > half)
         return 0;
-    scopes[scope].used = start + size;
-    return (Slot)start;
+    *used = start + size;
+    return (Slot)(start + (loader_is_shared(near) ? 0 : half));
 }
 
-static void note_reference(SlotScope scope, Slot slot) { VECTOR_PUSH(loader_arena(), scopes[scope].references, slot); }
+static void note_reference(const void *near, SlotScope scope, Slot slot)
+{
+    VECTOR_PUSH(loader_arena(near), loader_heap(near)->slots[scope].references, slot);
+}
+
+static Slot slot_new(const void *near, size_t size, bool is_reference)
+{
+    LOADER_LOCKED;
+    Slot slot = take(near, SCOPE_DOMAIN, size, size);
+    if (!slot)
+        fatal("the %zu MB set aside for static data are full", (size_t)DOMAIN_BLOCK_SIZE / 2 / MB);
+    if (is_reference)
+        note_reference(near, SCOPE_DOMAIN, slot);
+    return slot;
+}
 
 static Slot assign(Slot *slot, size_t size, bool is_reference)
 {
     if (OBSERVE(*slot))
         return *slot;
     LOADER_LOCKED;
-    if (*slot)
-        return *slot;
-    Slot taken = take(SCOPE_DOMAIN, size, size);
-    if (!taken)
-        fatal("the %zu MB set aside for static data are full", (size_t)DOMAIN_BLOCK_SIZE / MB);
-    if (is_reference)
-        note_reference(SCOPE_DOMAIN, taken);
-    PUBLISH(*slot, taken);
-    return taken;
+    if (!*slot)
+        PUBLISH(*slot, slot_new(slot, size, is_reference));
+    return *slot;
 }
 
+Slot slot_new_reference(const void *near) { return slot_new(near, sizeof(void *), true); }
 Slot slot_for_reference(Slot *slot) { return assign(slot, sizeof(void *), true); }
 Slot slot_for_word(Slot *slot) { return assign(slot, sizeof(void *), false); }
 Slot slot_for_flag(Slot *slot) { return assign(slot, 1, false); }
@@ -40,10 +46,8 @@ Slot slot_for_flag(Slot *slot) { return assign(slot, 1, false); }
 Slot slot_for_literal(Module *module, Token token)
 {
     LOADER_LOCKED;
-    Slot slot = address32(module_recall(module, token));
-    if (!slot)
-        module_remember(module, token, address32_pointer(slot_for_reference(&slot)));
-    return slot;
+    return address32(module_recall(module, token)
+                         ?: module_remember(module, token, address32_pointer(slot_new_reference(module))));
 }
 
 Slot slot_for_static(Field *field, Error *err)
@@ -59,19 +63,21 @@ Slot slot_for_static(Field *field, Error *err)
     if (field->offset)
         return field->offset;
     SlotScope scope = field->is_thread_static ? SCOPE_THREAD : SCOPE_DOMAIN;
-    Slot slot = take(scope, type_value_size(type), type_is_value(type) ? type->alignment : sizeof(void *));
+    Slot slot = take(field, scope, type_value_size(type), type_is_value(type) ? type->alignment : sizeof(void *));
     if (!slot)
-        return error_set(err, ERROR_OUT_OF_MEMORY, "Static fields are limited to %zu MB.", scopes[scope].capacity / MB);
+        return error_set(err, ERROR_OUT_OF_MEMORY, "Static fields are limited to %zu MB.",
+                         (size_t)(scope == SCOPE_DOMAIN ? DOMAIN_BLOCK_SIZE : THREAD_BLOCK_SIZE) / 2 / MB);
     if (type_is_reference(type))
-        note_reference(scope, slot);
+        note_reference(field, scope, slot);
     for (uint32_t i = 0; type_is_value(type) && i < type->reference_count; i++)
-        note_reference(scope, slot + type->reference_offsets[i]);
+        note_reference(field, scope, slot + type->reference_offsets[i]);
     PUBLISH(field->offset, slot);
     return slot;
 }
 
-SlotList slots_with_references(SlotScope scope)
+SlotList slots_with_references(const void *near, SlotScope scope)
 {
     LOADER_LOCKED;
-    return (SlotList){ scopes[scope].references.items, scopes[scope].references.count };
+    return (SlotList){ loader_heap(near)->slots[scope].references.items,
+                       loader_heap(near)->slots[scope].references.count };
 }

@@ -8,7 +8,8 @@ typedef enum { SCOPE_DOMAIN, SCOPE_THREAD } SlotScope;
 
 enum { DOMAIN_BLOCK_SIZE = 512 * MB, THREAD_BLOCK_SIZE = 8 * MB };
 
-// Assigns *slot unless it has been assigned already, and returns it.
+Slot slot_new_reference(const void *near);
+// Assigns *slot, which is in a loader heap, unless it has been assigned already. Returns it.
 Slot slot_for_reference(Slot *slot);
 Slot slot_for_word(Slot *slot);
 Slot slot_for_flag(Slot *slot);
@@ -23,4 +24,4 @@ typedef struct {
 } SlotList;
 
 // The slots that hold references, for the collector.
-SlotList slots_with_references(SlotScope scope);
+SlotList slots_with_references(const void *near, SlotScope scope);

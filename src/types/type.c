@@ -6,11 +6,9 @@
 // Bounds the expansion of types such as `struct Node<T> { Node<Node<T>> next; }`.
 enum { MAX_NESTING = 250 };
 
-static Table constructed_types;
-
-static Type *shell_new(ElementType kind, Module *module)
+static Type *shell_new(const void *near, ElementType kind, Module *module)
 {
-    Type *type = LOADER_NEW(Type);
+    Type *type = LOADER_NEW(near, Type);
     type->kind = type->primitive = kind;
     type->module = module;
     type->definition = type;
@@ -24,7 +22,7 @@ static Type *generic_parameter(Module *module, Token row, Token owner)
     Type *type = module_recall(module, row);
     if (type)
         return type;
-    type = shell_new(token_table(owner) == TABLE_METHOD ? ELEMENT_MVAR : ELEMENT_VAR, module);
+    type = shell_new(module, token_table(owner) == TABLE_METHOD ? ELEMENT_MVAR : ELEMENT_VAR, module);
     type->token = row;
     type->index = (uint16_t)md_get(module_md(module), COL_GENERIC_PARAM_NUMBER, row);
     type->is_open = true;
@@ -37,7 +35,7 @@ TypeList generic_parameters(Module *module, Token owner)
     VECTOR(Type *) list = { 0 };
     MdSearch search = md_search(module_md(module), COL_GENERIC_PARAM_OWNER, owner);
     for (Token row; (row = md_next(&search));)
-        VECTOR_PUSH(loader_arena(), list, generic_parameter(module, row, owner));
+        VECTOR_PUSH(loader_arena(module), list, generic_parameter(module, row, owner));
     return (TypeList){ list.items, list.count };
 }
 
@@ -65,7 +63,7 @@ Type *type_from_definition(Module *module, Token type_def, Error *err)
     if (!md_is_valid(md, type_def))
         return FAIL(err, ERROR_BAD_IMAGE, "Assembly '%s' has no type with the token 0x%08X.", module_name(module),
                     type_def);
-    type = shell_new(definition_kind(module, type_def), module);
+    type = shell_new(module, definition_kind(module, type_def), module);
     type->token = type_def;
     type->attributes = md_get(md, COL_TYPE_DEF_FLAGS, type_def);
     type->arguments = generic_parameters(module, type_def);
@@ -88,9 +86,16 @@ uint32_t type_list_hash(uint32_t hash, TypeList list)
     return hash;
 }
 
-TypeList type_list_save(TypeList list)
+const void *type_list_youngest(const void *near, TypeList list)
 {
-    return (TypeList){ loader_copy(list.items, list.count * sizeof(Type *)), list.count };
+    for (uint32_t i = 0; i < list.count; i++)
+        near = loader_younger(near, list.items[i]);
+    return near;
+}
+
+TypeList type_list_save(const void *near, TypeList list)
+{
+    return (TypeList){ loader_copy(near, list.items, list.count * sizeof(Type *)), list.count };
 }
 
 static void inherit_from_component(Type *type, const Type *component)
@@ -119,22 +124,24 @@ Type *type_instantiate(Type *definition, TypeList arguments, Error *err)
     if (type_lists_equal(definition->arguments, arguments))
         return definition;
     LOADER_LOCKED;
+    const void *near = type_list_youngest(definition, arguments);
+    Table *constructed_types = &loader_heap(near)->constructed_types;
     uint32_t hash = type_list_hash(address32(definition), arguments);
-    TableProbe probe = table_probe(&constructed_types, hash);
+    TableProbe probe = table_probe(constructed_types, hash);
     for (Type *type; (type = table_next(&probe));)
         if (type->definition == definition && type_lists_equal(type->arguments, arguments))
             return type;
     if (!check_arguments(definition, arguments, err))
         return NULL;
-    Type *type = shell_new(definition->kind, definition->module);
+    Type *type = shell_new(near, definition->kind, definition->module);
     type->definition = definition;
     type->token = definition->token;
     type->attributes = definition->attributes;
     type->has_variance = definition->has_variance;
-    type->arguments = type_list_save(arguments);
+    type->arguments = type_list_save(near, arguments);
     for (uint32_t i = 0; i < arguments.count; i++)
         inherit_from_component(type, arguments.items[i]);
-    table_add(&constructed_types, loader_arena(), hash, type);
+    table_add(constructed_types, loader_arena(near), hash, type);
     return type;
 }
 
@@ -142,17 +149,18 @@ static Type *with_element(ElementType kind, Type *element, uint32_t rank)
 {
     enum { SERIALIZABLE = 0x2000 };
     LOADER_LOCKED;
+    Table *constructed_types = &loader_heap(element)->constructed_types;
     uint32_t hash = hash_pointer(kind << 8 | rank, element);
-    TableProbe probe = table_probe(&constructed_types, hash);
+    TableProbe probe = table_probe(constructed_types, hash);
     for (Type *type; (type = table_next(&probe));)
         if (type->element == element && type->kind == kind && type->rank == rank)
             return type;
-    Type *type = shell_new(kind, element->module);
+    Type *type = shell_new(element, kind, element->module);
     type->element = element;
     type->rank = (uint8_t)rank;
     type->attributes = rank ? TYPEDEF_PUBLIC | TYPEDEF_SEALED | SERIALIZABLE : 0;
     inherit_from_component(type, element);
-    table_add(&constructed_types, loader_arena(), hash, type);
+    table_add(constructed_types, loader_arena(element), hash, type);
     return type;
 }
 
@@ -161,16 +169,20 @@ Type *type_array_of(Type *element, uint32_t rank) { return with_element(ELEMENT_
 Type *type_pointer_to(Type *target) { return with_element(ELEMENT_PTR, target, 0); }
 Type *type_byref_to(Type *target) { return with_element(ELEMENT_BYREF, target, 0); }
 
-Signature *signature_new(Arena *arena, uint8_t convention, Type *result, Type *const *params, uint32_t count)
+Signature *signature_init(void *memory, uint8_t convention, Type *result, Type *const *params, uint32_t count)
 {
-    size_t size = sizeof(Signature) + count * sizeof(Type *);
-    Signature *signature = arena ? arena_alloc(arena, size) : loader_alloc(size);
+    Signature *signature = memory;
     *signature = (Signature){
         .convention = convention, .count = (uint16_t)count, .fixed_count = (uint16_t)count, .result = result
     };
     if (params && count)
         memcpy(signature->params, params, count * sizeof(Type *));
     return signature;
+}
+
+Signature *signature_new(const void *near, uint8_t convention, Type *result, Type *const *params, uint32_t count)
+{
+    return signature_init(loader_alloc(near, signature_size(count)), convention, result, params, count);
 }
 
 static TypeList params_of(const Signature *signature)
@@ -184,19 +196,21 @@ Type *type_function_pointer(const Signature *signature)
     // Of the calling convention, only managed against unmanaged is part of the identity.
     uint8_t kind = signature->convention & SIG_KIND_MASK;
     uint8_t convention = kind == SIG_DEFAULT || kind == SIG_VARARG ? SIG_DEFAULT : SIG_UNMANAGED;
+    const void *near = type_list_youngest(signature->result, params_of(signature));
+    Table *constructed_types = &loader_heap(near)->constructed_types;
     uint32_t hash = type_list_hash(hash_pointer(convention, signature->result), params_of(signature));
-    TableProbe probe = table_probe(&constructed_types, hash);
+    TableProbe probe = table_probe(constructed_types, hash);
     for (Type *type; (type = table_next(&probe));)
         if (type->signature && type->signature->convention == convention &&
             type->signature->result == signature->result &&
             type_lists_equal(params_of(type->signature), params_of(signature)))
             return type;
-    Type *type = shell_new(ELEMENT_FNPTR, known_corelib());
-    type->signature = signature_new(NULL, convention, signature->result, signature->params, signature->count);
+    Type *type = shell_new(near, ELEMENT_FNPTR, known_corelib());
+    type->signature = signature_new(near, convention, signature->result, signature->params, signature->count);
     inherit_from_component(type, signature->result);
     for (uint32_t i = 0; i < signature->count; i++)
         inherit_from_component(type, signature->params[i]);
-    table_add(&constructed_types, loader_arena(), hash, type);
+    table_add(constructed_types, loader_arena(near), hash, type);
     return type;
 }
 
@@ -210,8 +224,8 @@ static bool substitute_all(TypeList list, Generics generics, Type **out, Error *
 
 static Type *substitute_function_pointer(const Signature *open, Generics generics, Error *err)
 {
-    Signature *closed =
-        signature_new(NULL, open->convention, type_substitute(open->result, generics, err), NULL, open->count);
+    Signature *closed = signature_init(alloca(signature_size(open->count)), open->convention,
+                                       type_substitute(open->result, generics, err), NULL, open->count);
     return closed->result && substitute_all(params_of(open), generics, closed->params, err)
                ? type_function_pointer(closed)
                : NULL;

@@ -135,7 +135,14 @@ static inline bool signature_has_this(const Signature *signature)
 {
     return (signature->convention & (SIG_HAS_THIS | SIG_EXPLICIT_THIS)) == SIG_HAS_THIS;
 }
-Signature *signature_new(Arena *arena, uint8_t convention, Type *result, Type *const *params, uint32_t count);
+static inline size_t signature_size(uint32_t count) { return sizeof(Signature) + count * sizeof(Type *); }
+// `params` may be NULL, to be filled in later.
+Signature *signature_init(void *memory, uint8_t convention, Type *result, Type *const *params, uint32_t count);
+Signature *signature_new(const void *near, uint8_t convention, Type *result, Type *const *params, uint32_t count);
+static inline Signature *signature_save(const void *near, const Signature *signature)
+{
+    return loader_copy(near, signature, signature_size(signature->count));
+}
 
 typedef struct {
     TypeList type, method;
@@ -153,7 +160,9 @@ Type *type_function_pointer(const Signature *signature);
 Type *type_substitute(Type *type, Generics generics, Error *err);
 bool type_lists_equal(TypeList a, TypeList b);
 uint32_t type_list_hash(uint32_t hash, TypeList list);
-TypeList type_list_save(TypeList list);
+TypeList type_list_save(const void *near, TypeList list);
+// Whichever of `near` and the types is in the youngest loader heap.
+const void *type_list_youngest(const void *near, TypeList list);
 
 // Levels (layout.c, vtable.c, interfaces.c)
 [[nodiscard]] bool type_lay_out_slow(Type *type, Error *err);

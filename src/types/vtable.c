@@ -155,9 +155,9 @@ static VtableLayout *build_layout(Type *type, Error *err)
         virtuals += (md_get(type_md(type), COL_METHOD_FLAGS, md_list_at(methods, i)) & METHOD_VIRTUAL) != 0;
     if (inherited + virtuals >= NO_SLOT || type->depth > MAX_DEPTH || methods.count > MAX_METHODS)
         return type_load_failure(err, type, "it has too many methods or ancestors"), NULL;
-    VtableLayout *layout = LOADER_NEW(VtableLayout);
-    *layout = (VtableLayout){ LOADER_NEW_ARRAY(VtableSlot, inherited + virtuals),
-                              LOADER_NEW_ARRAY(uint16_t, methods.count), inherited };
+    VtableLayout *layout = LOADER_NEW(type, VtableLayout);
+    *layout = (VtableLayout){ LOADER_NEW_ARRAY(type, VtableSlot, inherited + virtuals),
+                              LOADER_NEW_ARRAY(type, uint16_t, methods.count), inherited };
     if (inherited)
         memcpy(layout->slots, parent->slots, inherited * sizeof(VtableSlot));
     if (!assign_slots(type, layout, methods, err) || !apply_explicit_overrides(type, layout, err))
@@ -188,7 +188,7 @@ static void fill_vtable(Type *type)
         type->flags |= TYPE_HAS_FINALIZER;
     if (type->attributes & TYPEDEF_ABSTRACT)
         return;
-    type->vtable = LOADER_NEW_ARRAY(void *, count);
+    type->vtable = LOADER_NEW_ARRAY(type, void *, count);
     for (uint32_t slot = 0; slot < count; slot++)
         type->vtable[slot] = upcalls.slot_thunk(slot);
 }

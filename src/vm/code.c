@@ -1,24 +1,36 @@
 #include "vm/code.h"
-#include "base/lock.h"
+
 #include "base/os.h"
 #include "vm/exception.h"
 #include <stdio.h>
 #include <unistd.h>
 
-enum { MAX_METHODS = 32 * MB, TRAP_INSTRUCTION = 0xCC };
+enum { GRANULE_SIZE = 256, MAX_CODE_BYTES = 512 * MB, LARGEST_CHUNK_SIZE = 256 * KB, TRAP_INSTRUCTION = 0xCC };
 
-typedef struct {
-    Address32 start, code;
-} MapEntry;
+// For each granule of the code region, the first method that reaches into it.
+static Address32 *granules;
 
-static Lock lock;
-static MapEntry *map; // in address order, because code is only ever appended
-static uint32_t map_count;
+static Address32 *granule_at(const void *address)
+{
+    return &granules[((const uint8_t *)address - space_start(REGION_CODE)) / GRANULE_SIZE];
+}
 
+// The loader lock is held.
 static uint8_t *append(const Method *method, const uint8_t *bytes, size_t size, size_t alignment)
 {
-    size_t used = space_used(REGION_CODE), lead = align_up(used + sizeof(Address32), alignment) - used;
-    uint8_t *start = (uint8_t *)space_take(REGION_CODE, lead + size) + lead, *writable = space_writable(start);
+    LoaderHeap *heap = loader_heap(method);
+    CodeChunk chunk = heap->code_chunks.count ? heap->code_chunks.items[heap->code_chunks.count - 1] : (CodeChunk){ 0 };
+    if (heap->code_used + size + CODE_ALIGNMENT + sizeof(Address32) > chunk.size) {
+        granules = granules ?: os_reserve(MAX_CODE_BYTES / GRANULE_SIZE * sizeof *granules);
+        chunk.size = arena_chunk_size(max_size(size + CODE_ALIGNMENT, min_size(chunk.size * 2, LARGEST_CHUNK_SIZE)));
+        chunk.start = space_take(REGION_CODE, chunk.size);
+        VECTOR_PUSH(&heap->saved, heap->code_chunks, chunk);
+        heap->code_used = 0;
+        heap->last_code = NULL;
+    }
+    size_t lead = align_up(heap->code_used + sizeof(Address32), alignment) - heap->code_used;
+    uint8_t *start = chunk.start + heap->code_used + lead, *writable = space_writable(start);
+    heap->code_used += lead + size;
     memset(writable - lead, TRAP_INSTRUCTION, lead);
     write_u32(writable - sizeof(Address32), address32(method));
     memcpy(writable, bytes, size);
@@ -27,15 +39,24 @@ static uint8_t *append(const Method *method, const uint8_t *bytes, size_t size, 
 
 void *code_install_thunk(const Method *method, const uint8_t *bytes, size_t size)
 {
-    SCOPED_LOCK(&lock);
+    LOADER_LOCKED;
     return append(method, bytes, size, sizeof(Address32));
+}
+
+void code_release(LoaderHeap *heap)
+{
+    FOR_EACH (chunk, heap->code_chunks) {
+        memset(granule_at(chunk->start), 0, chunk->size / GRANULE_SIZE * sizeof *granules);
+        space_give_back(REGION_CODE, chunk->start, chunk->size);
+    }
 }
 
 // The file that perf reads to name generated code.
 static void write_perf_map(const Code *code)
 {
     static FILE *file;
-    if (!map_count && os_setting("CLOISTER_PERF_MAP", 0)) {
+    static bool is_decided;
+    if (!is_decided && (is_decided = true) && os_setting("CLOISTER_PERF_MAP", 0)) {
         SCOPED_TEXT(path);
         text_format(&path, "/tmp/perf-%d.map", getpid());
         if ((file = fopen(path.chars, "wxe")))
@@ -47,29 +68,25 @@ static void write_perf_map(const Code *code)
 
 void code_install(Code *code, const uint8_t *bytes)
 {
-    SCOPED_LOCK(&lock);
-    if (!map)
-        map = os_reserve(MAX_METHODS * sizeof *map);
+    LOADER_LOCKED;
+    LoaderHeap *heap = loader_heap(code->method);
     code->start = append(code->method, bytes, code->size, CODE_ALIGNMENT);
     write_perf_map(code);
-    map[map_count] = (MapEntry){ address32(code->start), address32(code) };
-    PUBLISH(map_count, map_count + 1);
+    if (heap->last_code)
+        PUBLISH(heap->last_code->next, code);
+    heap->last_code = code;
+    for (Address32 *granule = granule_at(code->start); granule <= granule_at(code->start + code->size - 1); granule++)
+        if (!*granule)
+            PUBLISH(*granule, address32(code));
 }
 
 const Code *code_find(const void *address)
 {
-    if (!space_contains(REGION_CODE, address))
-        return NULL;
-    uint32_t low = 0, high = OBSERVE(map_count);
-    while (low < high) {
-        uint32_t middle = (low + high) / 2;
-        if (map[middle].start <= address32(address))
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    const Code *code = low ? address32_pointer(map[low - 1].code) : NULL;
-    return code && (const uint8_t *)address < code->start + code->size ? code : NULL;
+    const uint8_t *at = address;
+    const Code *code = space_contains(REGION_CODE, at) ? address32_pointer(OBSERVE(*granule_at(at))) : NULL;
+    while (code && at >= code->start + code->size)
+        code = OBSERVE(code->next);
+    return code && at >= code->start ? code : NULL;
 }
 
 const CodeSite *code_site(const Code *code, const void *address)

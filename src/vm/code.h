@@ -25,8 +25,9 @@ typedef struct {
     Address32 catch_type;
 } CodeClause;
 
-typedef struct {
+typedef struct Code {
     Method *method;
+    struct Code *next; // in the same chunk
     uint8_t *start;
     uint32_t size, site_count;
     CodeSite *sites;
@@ -43,6 +44,9 @@ static inline Method *method_from_entry(const void *entry)
 {
     return address32_pointer(read_u32((const uint8_t *)entry - sizeof(Address32)));
 }
+
+// Takes back all the code of a heap.
+void code_release(LoaderHeap *heap);
 
 const Code *code_find(const void *address);
 const CodeSite *code_site(const Code *code, const void *address);

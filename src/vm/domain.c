@@ -1,6 +1,8 @@
 #include "vm/domain.h"
 #include "base/os.h"
 #include "types/binder.h"
+#include "types/dispatch.h"
+#include "vm/code.h"
 #include "vm/exception.h"
 #include "vm/visit.h"
 
@@ -54,6 +56,17 @@ static void unlist(const Domain *domain)
     *link = domain->next;
 }
 
+static void release_loader_heap(LoadContext *root)
+{
+    LoaderHeap *heap = loader_heap(root);
+    binder_close_root(root);
+    dispatch_purge(heap);
+    if (heap->is_pinned)
+        return;
+    code_release(heap);
+    loader_heap_release(heap);
+}
+
 void domain_destroy(Domain *domain)
 {
     unlist(domain);
@@ -63,7 +76,7 @@ void domain_destroy(Domain *domain)
     visits_close(domain);
     gc_heap_free(domain->heap);
     os_release(domain->statics, DOMAIN_BLOCK_SIZE);
-    binder_close_root(domain->context);
+    release_loader_heap(domain->context);
     for (uint32_t i = 0; i < domain->initializations.capacity; i++)
         free(domain->initializations.entries[i].item);
     free(domain->initializations.entries);
@@ -115,9 +128,12 @@ Object *domain_slot_fill(Slot slot, void *object)
 
 void domain_mark_slots(Heap *heap, const uint8_t *block, SlotScope scope)
 {
-    SlotList slots = slots_with_references(scope);
-    for (uint32_t i = 0; i < slots.count; i++)
-        gc_mark(heap, *(Object *const *)(block + slots.items[i]));
+    const LoadContext *own = ((Domain *)gc_heap_owner(heap))->context;
+    SlotList lists[] = { slots_with_references(NULL, scope),
+                         loader_is_shared(own) ? (SlotList){ 0 } : slots_with_references(own, scope) };
+    for (size_t list = 0; list < COUNT_OF(lists); list++)
+        for (uint32_t i = 0; i < lists[list].count; i++)
+            gc_mark(heap, *(Object *const *)(block + lists[list].items[i]));
 }
 
 static void run_finalizers(void)

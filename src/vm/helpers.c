@@ -157,7 +157,7 @@ static const void **table;
 
 void helpers_init(void)
 {
-    table = loader_alloc_transient(HELPER_COUNT * sizeof *table);
+    table = loader_alloc_transient(NULL, HELPER_COUNT * sizeof *table);
     for (Helper helper = 0; helper < HELPER_COUNT; helper++)
         table[helper] = rows[helper].function;
 }

@@ -52,7 +52,7 @@ void *precode_slot_thunk(uint32_t slot)
     LOADER_LOCKED;
     while (thunks.count <= slot) {
         uint8_t bytes[] = { MOVE_TO_R10(thunks.count), JUMP_THROUGH(helper_slot(HELPER_SLOT_FIXUP)) };
-        VECTOR_PUSH(loader_arena(), thunks, code_install_thunk(NULL, bytes, sizeof bytes));
+        VECTOR_PUSH(loader_arena(NULL), thunks, code_install_thunk(NULL, bytes, sizeof bytes));
     }
     return thunks.items[slot];
 }

@@ -317,13 +317,13 @@ static Code *install(Emitter *e)
     FOR_EACH (site, e->sites)
         site->frame = (uint16_t)keep_frame(c, site->frame, new_indexes, frames, &frame_count);
     LOADER_LOCKED;
-    Code *code = LOADER_NEW(Code);
+    Code *code = LOADER_NEW(c->method, Code);
     *code = (Code){ .method = c->method,
                     .size = e->a.size,
                     .site_count = e->sites.count,
-                    .sites = loader_copy(e->sites.items, e->sites.count * sizeof(CodeSite)),
-                    .frames = loader_copy(frames, frame_count * sizeof *frames),
-                    .clauses = c->handlers.count ? LOADER_NEW_ARRAY(CodeClause, c->handlers.count) : NULL };
+                    .sites = loader_copy(c->method, e->sites.items, e->sites.count * sizeof(CodeSite)),
+                    .frames = loader_copy(c->method, frames, frame_count * sizeof *frames),
+                    .clauses = c->handlers.count ? LOADER_NEW_ARRAY(c->method, CodeClause, c->handlers.count) : NULL };
     for (uint32_t i = 0; i < c->handlers.count; i++) {
         code->clauses[i] = c->handlers.items[i].description;
         code->clauses[i].landing_offset = offset_of_block(e, c->handlers.items[i].landing);
