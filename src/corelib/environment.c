@@ -96,6 +96,9 @@ static void fail_fast(UNUSED void *mark, const char16_t *wide_message, Object **
 {
     SCOPED_UTF8(message, wide_message);
     SCOPED_UTF8(source, wide_source);
+    // The class library's own threads take any exception for a disaster, even the abort of an orderly unload.
+    if (OBSERVE(domain_current()->state) != DOMAIN_ALIVE)
+        return throw_interruption();
     if (domain_current() != domain_default()) {
         SCOPED_TEXT(reason);
         text_format(&reason, "it called Environment.FailFast: %s", text_string(&message));

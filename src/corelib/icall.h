@@ -114,6 +114,8 @@ Method *crawl_stack(const int32_t *mark);
 // A type name in reflection's syntax. `accessor` supplies generic parameters, and may be NULL.
 Type *parse_type_name(Module *requester, Bytes name, Method *accessor, Error *err);
 void *bind_native_import(Method *method);
+// What to call for a native export: itself, unless it has to know about domains.
+void *shim_interpose(const char *name, void *function);
 void set_native_directories(const char *directories);
 [[nodiscard]] bool dynamic_method_generate(Method *method, Error *err);
 // The GC handle of the managed AssemblyLoadContext, or 0 if the default one has not been made.

@@ -110,9 +110,10 @@ void *bind_native_import(Method *method)
     void *handle = library_for_import(method_module(method), md_token(md, COL_IMPL_MAP_SCOPE, import), library);
     if (!handle)
         return NULL;
-    return dlsym(handle, name)
-               ?: throw_new(ERROR_ENTRY_POINT_NOT_FOUND,
-                            "Unable to find an entry point named '%s' in shared library '%s'.", name, library);
+    void *function = dlsym(handle, name);
+    return function ? shim_interpose(name, function)
+                    : throw_new(ERROR_ENTRY_POINT_NOT_FOUND,
+                                "Unable to find an entry point named '%s' in shared library '%s'.", name, library);
 }
 
 static void *load_from_path(const char16_t *wide_path, Bool throws)

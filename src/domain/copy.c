@@ -1,12 +1,22 @@
 #include "domain/copy.h"
 #include "base/upcalls.h"
+#include "domain/create.h"
 #include "domain/serializable.h"
 #include "interop/delegate.h"
 #include "metadata/blob.h"
 #include "types/binder.h"
 #include "vm/precode.h"
 
-typedef enum { FORM_FIELDS, FORM_ARRAY, FORM_STRING, FORM_TYPE, FORM_EXPORT, FORM_DELEGATE, FORM_CUSTOM } Form;
+typedef enum {
+    FORM_FIELDS,
+    FORM_ARRAY,
+    FORM_STRING,
+    FORM_TYPE,
+    FORM_EXPORT,
+    FORM_BRIDGE,
+    FORM_DELEGATE,
+    FORM_CUSTOM
+} Form;
 
 // One object of the graph. Callbacks can collect, so these are kept where the collector sees them: the first few on
 // the stack, and more in a managed array.
@@ -27,6 +37,7 @@ typedef struct {
     VECTOR(uint8_t) forms;
     Table numbers; // of the objects packed so far
     Arena scratch;
+    bool is_in_token;
 } Walk;
 
 static Item *item_at(Walk *w, uint32_t index)
@@ -90,6 +101,23 @@ static Type *take_type(BlobReader *reader)
     return type;
 }
 
+// A subclass of the user's own could not be stood in for.
+static bool is_task(Type *type)
+{
+    return type->module == known_corelib() && type_derives_from(type, known_complete(KNOWN_TASK));
+}
+
+// Tasks and tokens are followed rather than copied, which Cloister.Bridge does in managed code.
+static Object *call_bridge(const char *method, Object *argument)
+{
+    Error err;
+    Object *result = NULL;
+    Type *bridge = own_library_type("Bridge", &err);
+    return bridge && call_managed(type_find_method(bridge, method, 1), ARGUMENTS(argument), &result, &err)
+               ? result
+               : throw_error(&err);
+}
+
 static Form form_of(Type *type)
 {
     return type == known_type(KNOWN_STRING)         ? FORM_STRING
@@ -97,6 +125,7 @@ static Form form_of(Type *type)
            : type->is_by_reference                  ? FORM_EXPORT
            : type_is_array(type)                    ? FORM_ARRAY
            : type_is_delegate(type)                 ? FORM_DELEGATE
+           : is_task(type)                          ? FORM_BRIDGE
            : type_serializes_itself(type)           ? FORM_CUSTOM
                                                     : FORM_FIELDS;
 }
@@ -119,14 +148,17 @@ static bool pack_head(Walk *w, Object *object)
 {
     Text *heads = &w->parcel->heads;
     Type *type = object->type;
-    Form form = form_of(type);
+    Form form = w->is_in_token ? FORM_BRIDGE : form_of(type);
     Array *custom_data = NULL;
     if (((form == FORM_FIELDS || form == FORM_CUSTOM) && !prepare(object)) ||
         (form == FORM_CUSTOM && !(custom_data = get_object_data(object, &type))))
         return false;
     PUT(heads, uint8_t, form);
-    if (form == FORM_EXPORT) {
-        VECTOR_PUSH(NULL, w->parcel->exports, export_of(object));
+    if (form == FORM_EXPORT || form == FORM_BRIDGE) {
+        Object *exported = form == FORM_BRIDGE ? call_bridge("Send", object) : object;
+        if (!exported)
+            return false;
+        VECTOR_PUSH(NULL, w->parcel->exports, export_of(exported));
         PUT(heads, Export *, w->parcel->exports.items[w->parcel->exports.count - 1]);
     } else if (form != FORM_STRING) {
         put_type(heads, form == FORM_TYPE ? type_from_object(object) : type);
@@ -152,8 +184,10 @@ static Object *unpack_array_head(BlobReader *heads, Type *type)
 static Object *unpack_head(BlobReader *heads, Form form)
 {
     Error err;
-    if (form == FORM_EXPORT)
-        return export_import((Export *)blob_fixed(heads, sizeof(Export *)));
+    if (form == FORM_EXPORT || form == FORM_BRIDGE) {
+        Object *imported = export_import((Export *)blob_fixed(heads, sizeof(Export *)));
+        return imported && form == FORM_BRIDGE ? call_bridge("Receive", imported) : imported;
+    }
     if (form == FORM_STRING) {
         size_t length = blob_fixed(heads, 4);
         return (Object *)string_from_utf16(blob_take(heads, length * sizeof(char16_t)).data, length);
@@ -204,6 +238,12 @@ static bool walk_value(Walk *w, Type *type, void *address)
 {
     if (type_is_reference(type))
         return walk_reference(w, address);
+    if (type == known_type(KNOWN_CANCELLATION_TOKEN)) { // its one field is its source
+        w->is_in_token = true;
+        bool ok = walk_reference(w, address);
+        w->is_in_token = false;
+        return ok;
+    }
     if (!type_is_plain_data(type))
         return type_is_serializable(type) ? walk_fields(w, type, address) : refuse(type);
     walk_bytes(w, address, type_value_size(type));

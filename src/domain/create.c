@@ -45,17 +45,26 @@ bool domain_set_up_default(const char *name, const Property *properties, uint32_
     return set_up_app_context(property_values, err);
 }
 
+Type *own_library_type(const char *name, Error *err)
+{
+    Type *type = NULL;
+    Module *own = binder_load(binder_default_context(),
+                              &(AssemblyName){ .name = OWN_LIBRARY, .culture = "", .version = { VERSION_UNSPECIFIED } },
+                              NULL, err);
+    if (!own || !resolve_type_name(own, (MdName){ OWN_LIBRARY, name }, &type, err))
+        return NULL;
+    if (!type)
+        fatal("%s.dll has no type %s", OWN_LIBRARY, name);
+    return type_complete(type, err) ? type : NULL;
+}
+
 void *throw_domain_ended(const Domain *domain)
 {
     if (!domain->end_reason)
         return throw_kind(ERROR_DOMAIN_UNLOADED);
     Error err;
-    Type *type = NULL;
-    Module *own = binder_load(binder_default_context(),
-                              &(AssemblyName){ .name = OWN_LIBRARY, .culture = "", .version = { VERSION_UNSPECIFIED } },
-                              NULL, &err);
-    if (!own || !resolve_type_name(own, (MdName){ OWN_LIBRARY, "DomainTerminatedException" }, &type, &err) || !type ||
-        !type_complete(type, &err))
+    Type *type = own_library_type("DomainTerminatedException", &err);
+    if (!type)
         return throw_new(ERROR_DOMAIN_UNLOADED, "Domain '%s' was ended because %s", domain->name, domain->end_reason);
     Arguments arguments =
         ARGUMENTS(object_new(type), string_from_utf8(domain->name), string_from_utf8(domain->end_reason));
@@ -151,7 +160,7 @@ Object *domain_create(const DomainOptions *options)
 }
 
 // What a handler throws does not stop the unload.
-static void raise_domain_unload(UNUSED void *argument)
+static void raise_domain_unload(void)
 {
     Error ignored;
     Object *app_domain;
@@ -165,6 +174,26 @@ static void raise_domain_unload(UNUSED void *argument)
     if (empty &&
         !call_managed(delegate_invoke_method(handler->type), ARGUMENTS(handler, app_domain, *empty), NULL, &ignored))
         thread_context.pending = NULL;
+}
+
+static void look_for_handler(void *has_handler)
+{
+    Error ignored;
+    Object *app_domain;
+    if (call_managed(known_method(KNOWN_APP_DOMAIN_CURRENT), NO_ARGUMENTS, &app_domain, &ignored))
+        *(bool *)has_handler = FIELD(Object *, app_domain, DOMAIN_UNLOAD_HANDLER);
+}
+
+// On a thread of its own, so that a handler that never returns is aborted like any other code.
+static void announce_unload(Domain *domain)
+{
+    enum { HANDLER_MILLISECONDS = 5000 };
+    Error ignored;
+    Thread *thread = thread_new(domain);
+    thread_set_background(thread, true);
+    if (thread_start(thread, 0, raise_domain_unload, &ignored))
+        wait_for(&thread->exited, 1, (WaitOptions){ .milliseconds = HANDLER_MILLISECONDS, .ignores_interrupts = true });
+    thread_release(thread);
 }
 
 static bool has_frames_in(const Domain *domain)
@@ -182,10 +211,13 @@ void domain_request_unload(Domain *domain)
         throw_new(ERROR_CANNOT_UNLOAD, "The default domain cannot be unloaded.");
         return;
     }
+    bool has_handler = false;
     if (domain == domain_current())
-        raise_domain_unload(NULL);
-    else if (!domain_run(domain, raise_domain_unload, NULL) && domain->state == DOMAIN_GONE && !domain->end_reason)
+        look_for_handler(&has_handler);
+    else if (!domain_run(domain, look_for_handler, &has_handler) && domain->state == DOMAIN_GONE && !domain->end_reason)
         throw_kind(ERROR_DOMAIN_UNLOADED);
+    if (has_handler)
+        announce_unload(domain);
     if (!has_frames_in(domain)) {
         if (!domain_unload(domain, &err))
             throw_error(&err);

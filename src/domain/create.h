@@ -4,6 +4,7 @@
 
 // The assembly with Cloister's own API.
 #define OWN_LIBRARY "Cloister"
+Type *own_library_type(const char *name, Error *err);
 
 typedef struct {
     const char *name, *value;

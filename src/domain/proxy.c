@@ -12,7 +12,8 @@ struct Export {
     uint32_t hash, references;
 };
 
-// One domain's proxy for an export. The handle is weak.
+// One domain's proxy for an export. The handle is cleared once the proxy is due for finalization, so that it is not
+// reused.
 typedef struct {
     Export *export;
     Domain *holder;
@@ -159,7 +160,7 @@ Object *export_import(Export *export)
     if (!fresh || (proxy = find_proxy(export)))
         return proxy;
     Import *import = *import_of(fresh) = memory_new(sizeof *import);
-    *import = (Import){ export, domain_current(), handle_new(domain_current()->heap, HANDLE_WEAK_TRACKING, fresh) };
+    *import = (Import){ export, domain_current(), handle_new(domain_current()->heap, HANDLE_WEAK, fresh) };
     export->references++;
     table_add(&imports, NULL, hash_import(export), import);
     return fresh;

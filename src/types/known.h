@@ -50,6 +50,8 @@
     X(GC, "System", "GC", END) \
     X(BY_REFERENCE_OBJECT, "System", "MarshalByRefObject", END) \
     X(ABORT_EXCEPTION, "System.Threading", "ThreadAbortException", END) \
+    X(TASK, "System.Threading.Tasks", "Task", END) \
+    X(CANCELLATION_TOKEN, "System.Threading", "CancellationToken", END) \
     X(SERIALIZATION_INFO, "System.Runtime.Serialization", "SerializationInfo", END) \
     X(APP_CONTEXT, "System", "AppContext", END) \
     X(APP_DOMAIN, "System", "AppDomain", END) \

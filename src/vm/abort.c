@@ -6,6 +6,7 @@
 #include "vm/visit.h"
 #include "vm/wait.h"
 #include <stdio.h>
+#include <sys/eventfd.h>
 
 // How long handlers and finalizers get, and then how long a thread gets to come out of native code.
 enum { GRACE_MILLISECONDS = 1000, HALT_MILLISECONDS = 2000, FINALIZER_ROUNDS = 4, SLEEP_NANOSECONDS = 5000000 };
@@ -66,6 +67,8 @@ static void move_to(Domain *domain, DomainState state)
 {
     __atomic_store_n(&domain->state, state, __ATOMIC_SEQ_CST);
     visits_alert(domain);
+    if (OBSERVE(domain->ending_descriptor) >= 0)
+        eventfd_write(domain->ending_descriptor, 1);
     __atomic_add_fetch(&domain->finalizer_requests, 1, __ATOMIC_SEQ_CST);
     os_futex_wake_all(&domain->finalizer_requests);
     os_futex_wake_all(&domain->finalizer_passes);

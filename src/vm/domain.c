@@ -5,6 +5,8 @@
 #include "vm/code.h"
 #include "vm/exception.h"
 #include "vm/visit.h"
+#include <sys/eventfd.h>
+#include <unistd.h>
 
 static Lock domains_lock;
 static Domain *default_domain, *newest_domain;
@@ -19,6 +21,7 @@ Domain *domain_new(const char *name, LoadContext *context)
                         .heap = gc_heap_new(domain),
                         .context = context,
                         .name = strdup(name),
+                        .ending_descriptor = -1,
                         .references = 1 };
     SCOPED_LOCK(&domains_lock);
     domain->id = ++last_id;
@@ -67,6 +70,20 @@ static void release_loader_heap(LoadContext *root)
     loader_heap_release(heap);
 }
 
+void domain_on_destroy(Domain *domain, void (*release)(void *), void *resource)
+{
+    SCOPED_LOCK(&domain->lock);
+    VECTOR_PUSH(NULL, domain->cleanups, (Cleanup){ release, resource });
+}
+
+int domain_ending_descriptor(Domain *domain)
+{
+    SCOPED_LOCK(&domain->lock);
+    if (domain->ending_descriptor < 0)
+        __atomic_store_n(&domain->ending_descriptor, eventfd(0, EFD_CLOEXEC), __ATOMIC_SEQ_CST);
+    return domain->ending_descriptor;
+}
+
 void domain_destroy(Domain *domain)
 {
     unlist(domain);
@@ -81,6 +98,11 @@ void domain_destroy(Domain *domain)
         free(domain->initializations.entries[i].item);
     free(domain->initializations.entries);
     free(domain->interned_strings.entries);
+    FOR_EACH (cleanup, domain->cleanups)
+        cleanup->release(cleanup->resource);
+    free(domain->cleanups.items);
+    if (domain->ending_descriptor >= 0)
+        close(domain->ending_descriptor);
     if (domain->finalizer)
         thread_release(domain->finalizer);
     domain_release(domain);

@@ -13,6 +13,11 @@ typedef enum {
     DOMAIN_GONE,
 } DomainState;
 
+typedef struct {
+    void (*release)(void *resource);
+    void *resource;
+} Cleanup;
+
 // Outlives its heap and statics, for as long as a visit or an export refers to it.
 struct Domain {
     uint8_t *statics;
@@ -21,6 +26,7 @@ struct Domain {
     char *name;
     char *end_reason; // if it was terminated
     uint32_t id, state, references;
+    uint32_t signal_interests; // a bit for each kind of process-wide event that it listens for
     uint32_t inside_count;     // threads that started here, and calls from other domains; a futex
     uint32_t stop_in_progress; // a futex
     uint64_t processor_nanoseconds, processor_limit;
@@ -33,6 +39,8 @@ struct Domain {
     Lock lock; // guards the rest
     Table interned_strings, initializations;
     uint32_t initialization_count; // a futex that changes whenever a class constructor ends
+    VECTOR(Cleanup) cleanups;
+    int ending_descriptor; // -1 until it is asked for
     Handle *out_of_memory;
     Thread *finalizer;
     uint32_t finalizer_requests, finalizer_passes; // futexes
@@ -43,6 +51,9 @@ void domain_retain(Domain *domain);
 void domain_release(Domain *domain);
 // Frees the heap and statics of a domain that nothing is inside.
 void domain_destroy(Domain *domain);
+void domain_on_destroy(Domain *domain, void (*release)(void *resource), void *resource);
+// Becomes readable when the domain stops being alive. Check its state between asking and waiting.
+int domain_ending_descriptor(Domain *domain);
 // Calls `visit` for every domain that is not gone. None is destroyed meanwhile.
 void domains_for_each(void (*visit)(Domain *domain, void *argument), void *argument);
 // A domain admits nothing once it has begun to end, except `for_finalizing`.

@@ -1,6 +1,9 @@
 using System;
 using System.Collections.Generic;
+using System.Diagnostics;
 using System.IO;
+using System.Net;
+using System.Net.Sockets;
 using System.Runtime.InteropServices;
 using System.Text.Json;
 using System.Threading;
@@ -43,6 +46,21 @@ public sealed class Plugin : MarshalByRefObject, IPlugin
                 Start(() => { try { Spin(); } finally { Spin(); } });
                 Start(() => { for (; ; ) GC.KeepAlive(new byte[100]); });
                 Kept.Add(new Finalizer(Spin));
+                AppDomain.CurrentDomain.DomainUnload += (_, _) => Spin();
+                break;
+            case "process":
+                using (var child = Process.Start("sleep", "0.05"))
+                    child.WaitForExit();
+                break;
+            case "signal": Kept.Add(PosixSignalRegistration.Create(PosixSignal.SIGTERM, _ => host.Tell("plugin"))); break;
+            case "sockets":
+                var listener = new TcpListener(IPAddress.Loopback, 0);
+                listener.Start();
+                var client = new TcpClient();
+                Task.WaitAll(listener.AcceptSocketAsync(), client.ConnectAsync((IPEndPoint)listener.LocalEndpoint));
+                Kept.Add(listener.AcceptSocketAsync());
+                Start(() => { try { Thread.Sleep(Timeout.Infinite); } finally { Thread.Sleep(100); host.Tell("finally"); } });
+                Thread.Sleep(200);
                 break;
             case "stay": host.Tell("inside"); Spin(); break;
             case "native": host.Tell("inside"); _ = sleep(5); break;

@@ -1,10 +1,13 @@
 #pragma warning disable SYSLIB0006, SYSLIB0024 // obsolete only because .NET lacks them
 using System;
 using System.Collections.Generic;
+using System.Diagnostics;
 using System.IO;
 using System.Linq;
 using System.Runtime.CompilerServices;
+using System.Runtime.InteropServices;
 using System.Threading;
+using System.Threading.Tasks;
 using Cloister;
 
 // Usage: scenarios NAME FIRST-PLUGIN-FOLDER SECOND-PLUGIN-FOLDER. 
@@ -69,6 +72,33 @@ internal static class Scenarios
         Contains("Scenarios.Throws", thrown.StackTrace);
     }
 
+    public static void TasksAndTokens()
+    {
+        AppDomain domain = AppDomain.CreateDomain("child");
+        Remote remote = Make(domain);
+        Equal("child", remote.Run(static async () => { await Task.Delay(10); return AppDomain.CurrentDomain.FriendlyName; }).Result);
+        remote.Run<Task>(static async () => await Task.Yield()).Wait();
+        Equal(4, remote.Echo(Task.FromResult(4)).Result);
+        Equal(9, Throws<PluginException>(remote.Run(static () => Task.FromException(new PluginException("late", 9))).GetAwaiter().GetResult).Code);
+        Contains("'Unmarked'", Throws<AggregateException>(remote.Run(static () => Task.FromResult(new Unmarked())).Wait).Message);
+
+        using var source = new CancellationTokenSource();
+        Task waiting = remote.Wait(source.Token);
+        CancellationToken returned = remote.Echo(source.Token);
+        remote.Keep(0);
+        GC.Collect();
+        Equal((false, false, false), (waiting.IsCompleted, returned.IsCancellationRequested, remote.Echo(CancellationToken.None).CanBeCanceled));
+        source.Cancel();
+        Throws<TaskCanceledException>(waiting.GetAwaiter().GetResult);
+        Equal((true, true), (returned.IsCancellationRequested, remote.Echo(new CancellationToken(true)).IsCancellationRequested));
+        Throws<System.Runtime.Serialization.SerializationException>(() => remote.Echo(source));
+
+        Task orphan = remote.Wait(CancellationToken.None);
+        remote.Keep(0);
+        AppDomain.Unload(domain);
+        Throws<AppDomainUnloadedException>(orphan.GetAwaiter().GetResult);
+    }
+
     public static void CollectionsAreIndependent()
     {
         Remote remote = Make(AppDomain.CreateDomain("child"));
@@ -126,6 +156,35 @@ internal static class Scenarios
             AppDomain.Unload(domain);
             caller.Join();
         }
+    }
+
+    public static void SignalsReachEveryDomain()
+    {
+        var host = new Host();
+        var (domain, plugin) = Load();
+        plugin.Misbehave("process", host);
+        plugin.Misbehave("signal", host);
+        using var cancel = PosixSignalRegistration.Create(PosixSignal.SIGTERM, context => { context.Cancel = true; host.Tell("host"); });
+        foreach (string expected in new[] { "host plugin", "host host plugin" })
+        {
+            using (var kill = Process.Start("sh", ["-c", $"kill {Environment.ProcessId}"]))
+                kill.WaitForExit();
+            Equal(true, SpinWait.SpinUntil(() => string.Join(' ', host.Heard().Order()) == expected, 20_000));
+            if (expected == "host plugin")
+                AppDomain.Unload(domain);
+        }
+    }
+
+    public static void SocketsAreClosed()
+    {
+        var host = new Host();
+        var (domain, plugin) = Load();
+        int before = Count();
+        plugin.Misbehave("sockets", host);
+        AppDomain.Unload(domain);
+        Equal(("finally", before), (string.Join(' ', host.Heard()), Count()));
+
+        static int Count() => Directory.GetFiles("/proc/self/fd").Count(link => new FileInfo(link).LinkTarget?.Split(':')[0] is "socket" or "anon_inode");
     }
 
     public static void Reload()
@@ -233,6 +292,7 @@ internal sealed class Remote : MarshalByRefObject, IFormattable
     public int Count() => ++count + Field;
     public T Echo<T>(T value) => Field < 0 ? default! : value;
     public T Run<T>(Func<T> work) => Echo(work());
+    public Task Wait(CancellationToken token) => Task.Delay(Timeout.Infinite, Echo(token));
     public void Raise() => Changed?.Invoke(ToString());
     public void Silence() => Console.SetOut(Field < 0 ? Console.Error : TextWriter.Null);
     public override string ToString() => AppDomain.CurrentDomain.FriendlyName;
