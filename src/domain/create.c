@@ -211,6 +211,7 @@ void domain_request_unload(Domain *domain)
         throw_new(ERROR_CANNOT_UNLOAD, "The default domain cannot be unloaded.");
         return;
     }
+    uint32_t domain_id = domain->id;
     bool has_handler = false;
     if (domain == domain_current())
         look_for_handler(&has_handler);
@@ -219,8 +220,12 @@ void domain_request_unload(Domain *domain)
     if (has_handler)
         announce_unload(domain);
     if (!has_frames_in(domain)) {
+        // A dead proxy is small, but holds on to the remains of its domain until it is collected.
+        enum { UNLOADS_PER_COLLECTION = 128 };
         if (!domain_unload(domain, &err))
             throw_error(&err);
+        else if (domain_id % UNLOADS_PER_COLLECTION == 0)
+            gc_collect(domain_current()->heap, COLLECT_YOUNG);
         return;
     }
     domain_unload_later(domain);

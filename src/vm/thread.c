@@ -160,6 +160,8 @@ bool thread_start(Thread *thread, size_t stack_size, void (*main)(void), Error *
     return error_set(err, ERROR_OUT_OF_MEMORY, "A thread could not be started: %s.", strerror(failure));
 }
 
+static void release_thread(void *thread) { thread_release(thread); }
+
 Object *thread_object(void)
 {
     enum { NORMAL_PRIORITY = 2 };
@@ -171,6 +173,11 @@ Object *thread_object(void)
     if (!object)
         return NULL;
     __atomic_add_fetch(&thread->references, 1, __ATOMIC_RELAXED);
+    // Finalizing this object would take another thread, with an object of its own, and so on for ever.
+    if (domain_current()->state == DOMAIN_FINALIZING) {
+        object_header(object)->bits |= HEADER_FINALIZER_SUPPRESSED;
+        domain_on_destroy(domain_current(), release_thread, thread);
+    }
     *(Thread **)field_address(object, KNOWN_THREAD_NATIVE) = thread;
     *(uint32_t *)field_address(object, KNOWN_THREAD_ID) = thread->id;
     *(uint32_t *)field_address(object, KNOWN_THREAD_PRIORITY) = NORMAL_PRIORITY;

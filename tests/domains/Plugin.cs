@@ -1,3 +1,4 @@
+#pragma warning disable SYSLIB0006 // obsolete only because .NET lacks it
 using System;
 using System.Collections.Generic;
 using System.Diagnostics;
