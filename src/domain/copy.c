@@ -5,6 +5,7 @@
 #include "interop/delegate.h"
 #include "metadata/blob.h"
 #include "types/binder.h"
+#include "types/dispatch.h"
 #include "vm/precode.h"
 
 typedef enum {
@@ -15,7 +16,8 @@ typedef enum {
     FORM_EXPORT,
     FORM_BRIDGE,
     FORM_DELEGATE,
-    FORM_CUSTOM
+    FORM_CUSTOM,
+    FORM_REAL, // what a stand-in turned out to be
 } Form;
 
 // One object of the graph. Callbacks can collect, so these are kept where the collector sees them: the first few on
@@ -37,7 +39,8 @@ typedef struct {
     VECTOR(uint8_t) forms;
     Table numbers; // of the objects packed so far
     Arena scratch;
-    bool is_in_token;
+    VECTOR(BlobReader) body_starts; // when unpacking
+    bool is_in_token, are_stand_ins_resolved;
 } Walk;
 
 static Item *item_at(Walk *w, uint32_t index)
@@ -232,12 +235,24 @@ static bool walk_reference(Walk *w, void *place)
     return number || !object;
 }
 
+// A proxy or a substituted type may not be what its place needs.
+static bool check_arrival(const Walk *w, Type *type, Object **place)
+{
+    Type *actual = *place ? (*place)->type : type;
+    if (actual == type || dispatch_can_cast(actual, type))
+        return true;
+    *place = NULL;
+    return (!w->are_stand_ins_resolved && type_is_stand_in(actual)) ||
+           throw_new(ERROR_SERIALIZATION, "A '%s' was needed in domain '%s', but a '%s' arrived.",
+                     type_display_name(type), domain_current()->name, type_display_name(actual));
+}
+
 static bool walk_fields(Walk *w, Type *type, uint8_t *data);
 
 static bool walk_value(Walk *w, Type *type, void *address)
 {
     if (type_is_reference(type))
-        return walk_reference(w, address);
+        return walk_reference(w, address) && (w->parcel || check_arrival(w, type, address));
     if (type == known_type(KNOWN_CANCELLATION_TOKEN)) { // its one field is its source
         w->is_in_token = true;
         bool ok = walk_reference(w, address);
@@ -350,9 +365,14 @@ static bool walk_graph(Walk *w, const Variable *values, uint32_t count)
     for (uint32_t i = 0; i < count; i++)
         if (!walk_value(w, values[i].type, values[i].address))
             return false;
-    for (uint32_t i = 0; i < w->count; i++)
+    for (uint32_t i = 0; i < w->count; i++) {
+        if (!w->parcel && i == w->body_starts.count)
+            VECTOR_PUSH(&w->scratch, w->body_starts, w->bodies);
+        else if (!w->parcel)
+            w->bodies = w->body_starts.items[i];
         if (!walk_body(w, i))
             return false;
+    }
     return true;
 }
 
@@ -372,6 +392,43 @@ bool parcel_pack(Parcel *parcel, const Variable *values, uint32_t count)
     parcel->object_count = w.count;
     arena_release(&w.scratch);
     return ok;
+}
+
+static bool fill_again(Walk *w, uint32_t index)
+{
+    w->bodies = w->body_starts.items[index];
+    return walk_body(w, index);
+}
+
+// Its own references are filled again first, since they may be to stand-ins that have just been resolved.
+static bool resolve_stand_in(Walk *w, uint32_t index)
+{
+    Object *stand_in = item_at(w, index)->object, *real;
+    BlobReader body = w->body_starts.items[index];
+    bool is_custom = w->forms.items[index] == FORM_CUSTOM;
+    if (!fill_again(w, is_custom ? (uint32_t)blob_fixed(&body, 4) - 1 : index) ||
+        (is_custom && !set_object_data(stand_in, item_at(w, index)->custom_data)) ||
+        !(real = get_real_object(stand_in)))
+        return false;
+    gc_store(&item_at(w, index)->object, real);
+    w->forms.items[index] = FORM_REAL;
+    return true;
+}
+
+static bool fill_objects(Walk *w, const Variable *values, uint32_t count)
+{
+    BlobReader start = w->bodies;
+    if (!walk_graph(w, values, count))
+        return false;
+    for (uint32_t i = w->count; i--;) {
+        if (!has_callbacks(w, i) || !type_is_stand_in(item_at(w, i)->object->type))
+            continue;
+        if (!resolve_stand_in(w, i))
+            return false;
+        w->are_stand_ins_resolved = true;
+    }
+    w->bodies = start;
+    return !w->are_stand_ins_resolved || walk_graph(w, values, count);
 }
 
 // An object is finished after those that were found through it.
@@ -394,7 +451,7 @@ static BlobReader reader_of(const Text *text)
 
 bool parcel_unpack(const Parcel *parcel, const Variable *values, uint32_t count)
 {
-    uint64_t buffer[16] = { 0 };
+    uint64_t buffer[64] = { 0 };
     Walk w = { .heads = reader_of(&parcel->heads),
                .bodies = reader_of(&parcel->bodies),
                .scratch = { .cursor = (uint8_t *)buffer, .limit = (uint8_t *)(buffer + COUNT_OF(buffer)) } };
@@ -403,7 +460,7 @@ bool parcel_unpack(const Parcel *parcel, const Variable *values, uint32_t count)
         Form form = blob_byte(&w.heads);
         ok = add_item(&w, form, unpack_head(&w.heads, form), NULL);
     }
-    ok = ok && walk_graph(&w, values, count) && finish_objects(&w);
+    ok = ok && fill_objects(&w, values, count) && finish_objects(&w);
     arena_release(&w.scratch);
     return ok;
 }

@@ -148,6 +148,28 @@ bool set_object_data(Object *object, const Array *pairs)
     return info && call(constructor, ARGUMENTS(object, info, STREAMING_CONTEXT));
 }
 
+static Type *stand_in_interface(void)
+{
+    static Type *type;
+    return cached_type(&type, "IObjectReference");
+}
+
+bool type_is_stand_in(Type *type)
+{
+    return type->kind == ELEMENT_CLASS && dispatch_can_cast(type, stand_in_interface());
+}
+
+Object *get_real_object(Object *stand_in)
+{
+    Error err;
+    Object *real = NULL;
+    if (!call_virtual(type_method_at(stand_in_interface(), 0), ARGUMENTS(stand_in, STREAMING_CONTEXT), &real, &err))
+        return throw_error(&err);
+    return real
+               ?: throw_new(ERROR_SERIALIZATION, "GetRealObject of '%s' returned null.",
+                            type_display_name(stand_in->type));
+}
+
 bool finish_deserialization(Object *object)
 {
     static Type *interface;

@@ -15,4 +15,7 @@ bool field_is_serialized(const Field *field);
 // Calls GetObjectData. Gives the names and values as one array, in pairs, and the type that the copy is to have.
 Array *get_object_data(Object *object, Type **type);
 [[nodiscard]] bool set_object_data(Object *object, const Array *pairs);
+// Whether the type implements IObjectReference, and so only stands in for an object. The second is NULL on failure.
+bool type_is_stand_in(Type *type);
+Object *get_real_object(Object *stand_in);
 [[nodiscard]] bool finish_deserialization(Object *object);

@@ -37,6 +37,27 @@ public sealed class Link(string label) : IDeserializationCallback
     void IDeserializationCallback.OnDeserialization(object? sender) => note += ", finished";
 }
 
+#pragma warning disable SYSLIB0050 // obsolete only because .NET has no domains to serialize for
+[Serializable]
+public sealed class Singleton : ISerializable
+{
+    public static readonly Singleton Instance = new();
+
+    void ISerializable.GetObjectData(SerializationInfo info, StreamingContext context) => info.SetType(typeof(StandIn));
+
+    [Serializable]
+    private sealed class StandIn : IObjectReference
+    {
+        public object GetRealObject(StreamingContext context) => Instance;
+    }
+}
+
+[Serializable]
+public sealed class Impostor : ISerializable
+{
+    void ISerializable.GetObjectData(SerializationInfo info, StreamingContext context) => info.SetType(typeof(Version));
+}
+
 public sealed class Unmarked;
 
 public sealed class PluginException(string message, int code) : Exception(message)

@@ -66,6 +66,13 @@ public sealed class Plugin : MarshalByRefObject, IPlugin
             case "stay": host.Tell("inside"); Spin(); break;
             case "native": host.Tell("inside"); _ = sleep(5); break;
             case "overflow": Recurse(0); break;
+            case "overflow by reflection": typeof(Plugin).GetMethod(nameof(Misbehave))!.Invoke(this, ["overflow", host]); break;
+            case "overflow on the pool": Task.Run(() => Recurse(0)).Wait(); break;
+            case "async void": ThrowLater(); Spin(); break;
+            case "finalizer":
+                for (; ; GC.Collect())
+                    GC.KeepAlive(new Finalizer(() => throw new PluginException("in a finalizer", 0)));
+            case "caches": FillCaches(host); break;
             case "exit": Environment.Exit(3); break;
             case "fail fast": Environment.FailFast("on purpose"); break;
             case "unhandled": ThreadPool.QueueUserWorkItem(_ => throw new PluginException("on the pool", 0)); Spin(); break;
@@ -82,6 +89,38 @@ public sealed class Plugin : MarshalByRefObject, IPlugin
     private static void Start(ThreadStart work) => new Thread(work).Start();
     private static void Spin() { for (; ; ) { } }
     private static int Recurse(int depth) => Recurse(depth + 1) + 1;
+
+    private static async void ThrowLater()
+    {
+        await Task.Yield();
+        throw new PluginException("after an await", 0);
+    }
+
+    private static void FillCaches(Host host)
+    {
+        var data = new Data();
+        host.Tell(JsonSerializer.Serialize(data));
+        host.Tell(System.ComponentModel.TypeDescriptor.GetProperties(data)[0].Name);
+        using var stream = new MemoryStream();
+        new System.Xml.Serialization.XmlSerializer(typeof(Data)).Serialize(stream, data);
+        host.Tell($"{stream.Length > 0}");
+        stream.SetLength(0);
+        new System.Runtime.Serialization.DataContractSerializer(typeof(Data)).WriteObject(stream, data);
+        host.Tell($"{stream.Length > 0}");
+        System.Linq.Expressions.Expression<Func<Data, int>> read = d => d.Version;
+        host.Tell($"{read.Compile()(data)}");
+        host.Tell(Events.Log.Name);
+    }
+
+    public sealed class Data
+    {
+        public int Version { get; set; } = Plugin.Version;
+    }
+
+    private sealed class Events : System.Diagnostics.Tracing.EventSource
+    {
+        public static readonly Events Log = new();
+    }
 
     private sealed class Finalizer(Action action)
     {

@@ -64,6 +64,8 @@ internal static class Scenarios
         Equal("z", remote.Echo(new[,] { { "y", "z" } })[0, 1]);
         Equal(99_999, remote.Echo(Enumerable.Range(0, 100_000).Select(n => (object)n).ToList())[^1]);
         Equal(true, remote.Echo(new HashSet<string> { "x" }).Contains("x"));
+        Equal((Singleton.Instance, Singleton.Instance), (remote.Echo(Singleton.Instance), remote.Echo(new Dictionary<int, Singleton> { [1] = Singleton.Instance })[1]));
+        Contains("'System.Version' arrived", Throws<System.Runtime.Serialization.SerializationException>(() => remote.Echo(new Impostor())).Message);
 
         Contains("'Unmarked'", Throws<System.Runtime.Serialization.SerializationException>(() => remote.Echo(new Unmarked())).Message);
         PluginException thrown = Throws<PluginException>(() => Load().Plugin.Misbehave("anything", host));
@@ -127,6 +129,39 @@ internal static class Scenarios
         Throws<AppDomainUnloadedException>(() => AppDomain.Unload(domain));
         Equal(false, Directory.GetFiles("/proc/self/fd").Any(link => new FileInfo(link).LinkTarget?.EndsWith("Plugin.dll", StringComparison.Ordinal) == true));
         Throws<CannotUnloadAppDomainException>(() => AppDomain.Unload(AppDomain.CurrentDomain));
+    }
+
+    public static void CachesDoNotHoldAPlugin()
+    {
+        for (int cycle = 0; cycle < 4; cycle++)
+        {
+            var host = new Host();
+            var (domain, plugin) = Load(new() { BaseDirectory = folders[cycle % 2] });
+            plugin.Misbehave("caches", host);
+            AppDomain.Unload(domain);
+            Equal($"{{\"Version\":{cycle % 2 + 1}}} Version True True {cycle % 2 + 1} Events", string.Join(' ', host.Heard()));
+        }
+    }
+
+    public static void UnloadsAtRandomMoments()
+    {
+        var random = new Random(1);
+        for (int cycle = 0; cycle < 30; cycle++)
+        {
+            var (domain, plugin) = Load();
+            var caller = new Thread(() => Throws<AppDomainUnloadedException>(() => { for (; ; ) plugin.Misbehave("caches", new Host()); }));
+            caller.Start();
+            Thread.Sleep(random.Next(cycle * 8));
+            AppDomain.Unload(domain);
+            caller.Join();
+        }
+    }
+
+    public static void RepeatedOverflows()
+    {
+        string[] ways = ["overflow", "overflow by reflection", "overflow on the pool"];
+        for (int i = 0; i < 100; i++)
+            Contains("Plugin.Recurse", Throws<DomainTerminatedException>(() => Load().Plugin.Misbehave(ways[i % ways.Length], new Host())).Reason);
     }
 
     public static void CodeThatWillNotStop()
@@ -235,6 +270,7 @@ internal static class Scenarios
     public static void Containment()
     {
         (string How, string Reason)[] cases = [("overflow", "Plugin.Recurse"), ("exit", "Environment.Exit(3)"), ("fail fast", "on purpose"), ("unhandled", "on the pool"),
+            ("async void", "after an await"), ("finalizer", "in a finalizer"),
             ("hoard", "memory limit"), ("huge", "memory limit"), ("spin", "processor time")];
         foreach (var (how, reason) in cases)
         {

@@ -9,7 +9,7 @@ SOURCES = tools.ROOT / "tests" / "domains"
 FOLDER = tools.OUTPUT / "domains"
 STRESS = {"CLOISTER_GC_STRESS": "211", "CLOISTER_GC_VERIFY": "1"}
 # These allocate without bound, which stress would make endless.
-UNSTRESSED = {"Containment", "CodeThatWillNotStop"}
+UNSTRESSED = {"Containment", "CodeThatWillNotStop", "UnloadsAtRandomMoments"}
 
 
 class Domains(unittest.TestCase):
