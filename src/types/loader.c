@@ -74,12 +74,13 @@ void *loader_copy(const void *near, const void *data, size_t size)
 }
 
 // The kernel puts the program, its libraries, its stacks and every other mapping in the top half of user space.
-// Two small numbers side by side can look like an address there, but hardly one of a page that is in use.
+// Two 32-bit fields side by side can look like an address there, even of a page in use. Those are below 2 GB, so bit 31
+// must be set. Addresses are random, so that still catches a real pointer in every other run.
 static bool is_mapped_outside_space(uintptr_t word)
 {
     unsigned char resident;
-    return word >> 46 == 1 && mincore((void *)(word & ~(uintptr_t)(PAGE_BYTES - 1)), PAGE_BYTES, &resident) == 0 &&
-           (resident & 1);
+    return word >> 46 == 1 && (word >> 31 & 1) &&
+           mincore((void *)(word & ~(uintptr_t)(PAGE_BYTES - 1)), PAGE_BYTES, &resident) == 0 && (resident & 1);
 }
 
 void loader_verify(void)

@@ -20,7 +20,7 @@ class Compiler(unittest.TestCase):
         expected = self.compile_with(tools.oracle, *arguments)
         actual = self.compile_with(tools.cloister, *arguments, env=env)
         self.assertEqual(status, expected[0].status)
-        self.assertEqual(expected[0], actual[0])
+        self.assertEqual(expected[0], actual[0], actual[0].stderr)
         self.assertTrue(expected[1] == actual[1], "the output files differ")
 
     def test_output_is_identical(self):
