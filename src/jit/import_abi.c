@@ -235,7 +235,8 @@ void receive_arguments(Importer *im, Frame *frame)
     if (buffer)
         im->result_buffer = keep_in_slot(im, buffer);
     if (native)
-        im->saved_blocked_sp = keep_in_slot(im, call_helper(im, HELPER_ENTER_CALLBACK, IR_I64, 0, NULL));
+        im->saved_blocked_sp =
+            keep_in_slot(im, CALL_HELPER(im, HELPER_ENTER_CALLBACK, IR_I64, ir_pointer(im->c, im->c->method)));
     for (uint32_t i = 0; i < frame->argument_count; i++) {
         IlVariable *argument = &frame->arguments[i];
         argument->is_written |= frame->body.il.clause_count; // a handler finds its variables in slots

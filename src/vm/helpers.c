@@ -100,7 +100,14 @@ static void helper_unbox_nullable(void *place, Type *type, Object *object)
         object_unbox_into(place, type, object);
 }
 
-static void *helper_enter_callback(void) { return thread_enter_callback(domain_default()); }
+// A domain's private code would find the wrong statics in any other.
+static void *helper_enter_callback(const Method *entry)
+{
+    void *blocked_sp = thread_enter_callback(domain_default());
+    if (!loader_is_shared(entry) && loader_heap(entry) != loader_heap(domain_current()->context))
+        fatal("native code called a method of a child domain on a thread that is not in that domain");
+    return blocked_sp;
+}
 
 void *throw_invalid_cast(Type *from, Type *to)
 {

@@ -72,6 +72,7 @@ public sealed class Plugin : MarshalByRefObject, IPlugin
             case "finalizer":
                 for (; ; GC.Collect())
                     GC.KeepAlive(new Finalizer(() => throw new PluginException("in a finalizer", 0)));
+            case "call back": CallBack(); break;
             case "caches": FillCaches(host); break;
             case "exit": Environment.Exit(3); break;
             case "fail fast": Environment.FailFast("on purpose"); break;
@@ -95,6 +96,19 @@ public sealed class Plugin : MarshalByRefObject, IPlugin
         await Task.Yield();
         throw new PluginException("after an await", 0);
     }
+
+    private static unsafe void CallBack()
+    {
+        delegate* unmanaged<nint, nint> entry = &CountCall;
+        entry(0);
+        Console.WriteLine(calls);
+        _ = pthread_create(out nint thread, 0, entry, 0);
+        _ = pthread_join(thread, 0);
+    }
+
+    [UnmanagedCallersOnly] private static nint CountCall(nint argument) => ++calls;
+    [DllImport("libc")] private static extern unsafe int pthread_create(out nint thread, nint attributes, void* main, nint argument);
+    [DllImport("libc")] private static extern int pthread_join(nint thread, nint result);
 
     private static void FillCaches(Host host)
     {

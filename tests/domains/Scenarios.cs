@@ -293,6 +293,9 @@ internal static class Scenarios
         Equal(true, AppDomain.MonitoringSurvivedProcessMemorySize >= busy.MonitoringSurvivedMemorySize && busy.MonitoringTotalProcessorTime > TimeSpan.Zero);
     }
 
+    // Ends the process, so the harness checks it.
+    public static void CallBackFromOutside() => Load().Plugin.Misbehave("call back", new Host());
+
     private static (AppDomain Domain, IPlugin Plugin) Load(DomainOptions? options = null)
     {
         AppDomain domain = Domains.Create("plugin", options ?? new() { BaseDirectory = folders[0] });

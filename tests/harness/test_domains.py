@@ -28,8 +28,13 @@ class Domains(unittest.TestCase):
             self.assertEqual((0, "passed\n"), (result.status, result.stdout), result.stderr)
             self.assertEqual("", result.stderr)
 
+    def test_callback_from_outside_is_refused(self):
+        result = tools.cloister(self.program, "CallBackFromOutside", *self.plugins)
+        self.assertEqual((-6, "1\n"), (result.status, result.stdout))
+        self.assertIn("not in that domain", result.stderr)
 
-for scenario in re.findall(r"public static void (\w+)\(\)", (SOURCES / "Scenarios.cs").read_text()):
+
+for scenario in re.findall(r"public static void (\w+)\(\)\n", (SOURCES / "Scenarios.cs").read_text()):
     setattr(Domains, f"test_{scenario}", lambda self, name=scenario: self.check(name))
 
 
