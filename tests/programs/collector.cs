@@ -84,7 +84,8 @@ internal sealed class Node(int id, byte[] payload, string? inherited)
 internal sealed class Finalizable : IDisposable
 {
     public static int Finalized { get; private set; }
-    public static List<object> Resurrected { get; } = [];
+    // It must not grow: one stale word that pointed at a discarded array would keep dozens alive.
+    public static List<object> Resurrected { get; } = new(100);
 
     ~Finalizable()
     {
