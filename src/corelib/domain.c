@@ -2,6 +2,7 @@
 #include "corelib/icall.h"
 #include "domain/create.h"
 #include "domain/proxy.h"
+#include "vm/abort.h"
 #include "vm/visit.h"
 
 enum { NANOSECONDS_PER_TICK = 100 };
@@ -50,12 +51,28 @@ static size_t process_survived_bytes(void)
     return total;
 }
 
+static void raise_terminated(const Domain *domain)
+{
+    Error err;
+    Type *domains = own_library_type("Domains", &err);
+    if (!domains)
+        fatal("%s", err.message);
+    call_outermost(type_find_method(domains, "OnTerminated", 2),
+                   ARGUMENTS(string_from_utf8(domain->name), string_from_utf8(domain->end_reason)));
+}
+
+static void report_terminations(bool value) { domain_set_termination_listener(value ? raise_terminated : NULL); }
+
+static bool is_monitoring;
+static bool get_monitoring(void) { return OBSERVE(is_monitoring); }
+
 static void set_monitoring(bool value)
 {
     if (!value) {
         throw_new(ERROR_ARGUMENT, "Argument must be true.");
         return;
     }
+    PUBLISH(is_monitoring, true);
     visits_measure_time();
 }
 
@@ -69,6 +86,8 @@ static uint64_t processor_ticks(void)
 
 const Icall domain_icalls[] = {
     ICALL("Domains", "CreateDomain", create_with_options),
+    ICALL("Domains", "ReportTerminations", report_terminations),
+    REPLACE("AppDomain", "get_MonitoringIsEnabled", 0, get_monitoring),
     REPLACE("AppDomain", "CreateDomain", 1, create),
     REPLACE("AppDomain", "Unload", 1, unload),
     REPLACE("AppDomain", "get_Id", 0, id),

@@ -11,6 +11,7 @@
 // How long handlers and finalizers get, and then how long a thread gets to come out of native code.
 enum { GRACE_MILLISECONDS = 1000, HALT_MILLISECONDS = 2000, FINALIZER_ROUNDS = 4, SLEEP_NANOSECONDS = 5000000 };
 
+static TerminationListener termination_listener;
 static Lock queue_lock;
 static VECTOR(Domain *) queued_unloads;
 
@@ -150,6 +151,8 @@ bool domain_unload(Domain *domain, Error *err)
     return ok;
 }
 
+void domain_set_termination_listener(TerminationListener listener) { PUBLISH(termination_listener, listener); }
+
 static void unload_queued(void)
 {
     Error err;
@@ -158,6 +161,9 @@ static void unload_queued(void)
     lock_release(&queue_lock);
     if (!domain_unload(domain, &err))
         fprintf(stderr, "%s\n", err.message);
+    TerminationListener listener = OBSERVE(termination_listener);
+    if (listener && domain->end_reason && !__atomic_exchange_n(&domain->is_end_reported, true, __ATOMIC_ACQ_REL))
+        listener(domain);
     domain_release(domain);
 }
 
@@ -190,7 +196,7 @@ static void terminate(Domain *domain, const char *reason)
     if (old != DOMAIN_ALIVE)
         return visits_alert(domain);
     move_to(domain, DOMAIN_HALTED);
-    if (!has_caller) // otherwise the caller hears of it by exception
+    if (!has_caller && !OBSERVE(termination_listener)) // a caller hears of it by exception
         fprintf(stderr, "Domain '%s' was ended because %s\n", domain->name, reason);
     domain_unload_later(domain);
 }

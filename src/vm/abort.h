@@ -32,5 +32,8 @@ static inline bool domain_is_halted(void)
 void domain_unload_later(Domain *domain);
 // Halts the domain and unloads it later. The reason completes "The domain was ended because".
 void domain_terminate(Domain *domain, const char *reason);
-// Does that to the current domain, adding this thread's stack to the reason, and leaves the abort pending.
+// The listener runs in the default domain after that unload, and replaces the report on standard error. It may be NULL.
+typedef void (*TerminationListener)(const Domain *domain);
+void domain_set_termination_listener(TerminationListener listener);
+// Terminates the current domain, adding this thread's stack to the reason, and leaves the abort pending.
 void domain_terminate_here(const char *reason);

@@ -30,7 +30,7 @@ struct Domain {
     uint32_t inside_count;     // threads that started here, and calls from other domains; a futex
     uint32_t stop_in_progress; // a futex
     uint64_t processor_nanoseconds, processor_limit;
-    bool has_memory_limit, is_being_unloaded;
+    bool has_memory_limit, is_being_unloaded, is_end_reported;
     size_t departed_allocated_bytes;
     Lock visits_lock; // held throughout a stop, so never taken by a thread that is running here
     struct Visit *visits;

@@ -68,6 +68,7 @@ public sealed class Plugin : MarshalByRefObject, IPlugin
             case "overflow": Recurse(0); break;
             case "overflow by reflection": typeof(Plugin).GetMethod(nameof(Misbehave))!.Invoke(this, ["overflow", host]); break;
             case "overflow on the pool": Task.Run(() => Recurse(0)).Wait(); break;
+            case "exit later": Start(() => { Thread.Sleep(200); Environment.Exit(4); }); break;
             case "async void": ThrowLater(); Spin(); break;
             case "finalizer":
                 for (; ; GC.Collect())

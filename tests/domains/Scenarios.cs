@@ -283,9 +283,20 @@ internal static class Scenarios
         Load(new() { BaseDirectory = folders[0], CpuTimeLimit = TimeSpan.FromMilliseconds(300) }).Plugin.Misbehave("sleep", new Host());
     }
 
+    public static void TerminationEvent()
+    {
+        var heard = new TaskCompletionSource<DomainTerminatedException>();
+        Domains.Terminated += (_, e) => heard.SetResult(e);
+        Load().Plugin.Misbehave("exit later", new Host());
+        Equal("plugin", heard.Task.Result.DomainName);
+        Contains("Environment.Exit(4)", heard.Task.Result.Reason);
+    }
+
     public static void Monitoring()
     {
+        Equal(false, AppDomain.MonitoringIsEnabled);
         AppDomain.MonitoringIsEnabled = true;
+        Equal(true, AppDomain.MonitoringIsEnabled);
         Throws<ArgumentException>(() => AppDomain.MonitoringIsEnabled = false);
         AppDomain busy = AppDomain.CreateDomain("busy"), idle = AppDomain.CreateDomain("idle");
         Make(busy).Keep(10 << 20);
