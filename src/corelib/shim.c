@@ -1,7 +1,6 @@
 // libSystem.Native assumes one copy of the class library's state in a process, but every domain has its own. These
 // functions stand in for the few of its exports where that matters.
 #include "corelib/icall.h"
-#include "vm/abort.h"
 #include "vm/visit.h"
 #include <poll.h>
 #include <signal.h>
@@ -61,7 +60,6 @@ static int32_t tell_all(Event event, int32_t first, int32_t second)
     void *blocked_sp = thread_enter_callback(domain_default());
     int32_t yes_count = 0;
     FOR_EACH (domain, broadcast.audience) {
-        broadcast.answer = 0;
         if (*domain == domain_current())
             tell(&broadcast);
         else if (!domain_run(*domain, tell, &broadcast))

@@ -397,7 +397,7 @@ const Icall type_icalls[] = {
     QCALL("RuntimeTypeHandle_MakePointer", make_pointer),
     QCALL("RuntimeTypeHandle_GetGenericTypeDefinition", generic_definition),
     QCALL("RuntimeTypeHandle_IsCollectible", is_collectible),
-    QCALL("RuntimeTypeHandle_RegisterCollectibleTypeDependency", icall_nothing), // nothing is unloaded
+    QCALL("RuntimeTypeHandle_RegisterCollectibleTypeDependency", icall_nothing), // types go only with their domain
     QCALL("RuntimeTypeHandle_IsVisible", is_visible),
     QCALL("RuntimeTypeHandle_GetActivationInfo", activation_info),
     QCALL("ReflectionSerialization_GetCreateUninitializedObjectInfo", uninitialized_info),

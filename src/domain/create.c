@@ -108,9 +108,17 @@ static bool start_watching_time(Error *err)
     visits_measure_time();
     if (__atomic_exchange_n(&is_started, true, __ATOMIC_ACQ_REL))
         return true;
-    Thread *thread = thread_new(domain_default());
-    thread_set_background(thread, true);
-    return thread_start(thread, 0, enforce_processor_limits, err);
+    static Thread *watcher;
+    return thread_start_background(domain_default(), enforce_processor_limits, &watcher, err);
+}
+
+// NULL on failure.
+static Object *current_app_domain(void)
+{
+    Error ignored;
+    Object *app_domain;
+    return call_managed(known_method(KNOWN_APP_DOMAIN_CURRENT), NO_ARGUMENTS, &app_domain, &ignored) ? app_domain
+                                                                                                     : NULL;
 }
 
 typedef struct {
@@ -128,9 +136,8 @@ static void populate(void *argument)
     const char16_t **values = arena_copy(&scratch, property_values, property_count * sizeof *values);
     values[base_directory_index] = wide(&scratch, directory.chars);
     domain_populate(domain_current());
-    Object *app_domain;
-    if (set_up_app_context(values, &err) &&
-        call_managed(known_method(KNOWN_APP_DOMAIN_CURRENT), NO_ARGUMENTS, &app_domain, &err))
+    Object *app_domain = set_up_app_context(values, &err) ? current_app_domain() : NULL;
+    if (app_domain)
         birth->app_domain = export_of(app_domain);
     arena_release(&scratch);
 }
@@ -163,8 +170,8 @@ Object *domain_create(const DomainOptions *options)
 static void raise_domain_unload(void)
 {
     Error ignored;
-    Object *app_domain;
-    if (!call_managed(known_method(KNOWN_APP_DOMAIN_CURRENT), NO_ARGUMENTS, &app_domain, &ignored))
+    Object *app_domain = current_app_domain();
+    if (!app_domain)
         return;
     Object *handler = __atomic_exchange_n(&FIELD(Object *, app_domain, DOMAIN_UNLOAD_HANDLER), NULL, __ATOMIC_ACQ_REL);
     Object **empty =
@@ -178,9 +185,8 @@ static void raise_domain_unload(void)
 
 static void look_for_handler(void *has_handler)
 {
-    Error ignored;
-    Object *app_domain;
-    if (call_managed(known_method(KNOWN_APP_DOMAIN_CURRENT), NO_ARGUMENTS, &app_domain, &ignored))
+    Object *app_domain = current_app_domain();
+    if (app_domain)
         *(bool *)has_handler = FIELD(Object *, app_domain, DOMAIN_UNLOAD_HANDLER);
 }
 
@@ -189,9 +195,8 @@ static void announce_unload(Domain *domain)
 {
     enum { HANDLER_MILLISECONDS = 5000 };
     Error ignored;
-    Thread *thread = thread_new(domain);
-    thread_set_background(thread, true);
-    if (thread_start(thread, 0, raise_domain_unload, &ignored))
+    Thread *thread;
+    if (thread_start_background(domain, raise_domain_unload, &thread, &ignored))
         wait_for(&thread->exited, 1, (WaitOptions){ .milliseconds = HANDLER_MILLISECONDS, .ignores_interrupts = true });
     thread_release(thread);
 }

@@ -98,10 +98,9 @@ static bool empty_out(Domain *domain)
 static bool finalize_everything(Domain *domain, Error *err)
 {
     for (int round = 0; round < FINALIZER_ROUNDS && gc_finalize_everything(domain->heap); round++) {
-        Thread *thread = thread_new(domain);
-        thread_set_background(thread, true);
+        Thread *thread;
         PUBLISH(domain->state, DOMAIN_FINALIZING);
-        bool ok = thread_start(thread, 0, domain_run_last_finalizers, err) && empty_out(domain);
+        bool ok = thread_start_background(domain, domain_run_last_finalizers, &thread, err) && empty_out(domain);
         thread_release(thread);
         if (!ok)
             return false;
@@ -174,9 +173,8 @@ void domain_unload_later(Domain *domain)
     lock_acquire(&queue_lock);
     VECTOR_PUSH(NULL, queued_unloads, domain);
     lock_release(&queue_lock);
-    Thread *thread = thread_new(domain_default());
-    thread_set_background(thread, true);
-    if (!thread_start(thread, 0, unload_queued, &err))
+    Thread *thread;
+    if (!thread_start_background(domain_default(), unload_queued, &thread, &err))
         fatal("%s", err.message);
     thread_release(thread);
 }

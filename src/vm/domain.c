@@ -185,9 +185,8 @@ static uint32_t request_finalization(Domain *domain)
     SCOPED_LOCK(&domain->lock);
     if (!domain->finalizer) {
         Error err;
-        domain->finalizer = thread_new(domain);
-        thread_set_background(domain->finalizer, true);
-        if (!thread_start(domain->finalizer, 0, run_finalizers, &err) && err.kind != ERROR_DOMAIN_UNLOADED)
+        if (!thread_start_background(domain, run_finalizers, &domain->finalizer, &err) &&
+            err.kind != ERROR_DOMAIN_UNLOADED)
             fatal("%s", err.message);
     }
     return request;

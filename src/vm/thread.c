@@ -160,6 +160,13 @@ bool thread_start(Thread *thread, size_t stack_size, void (*main)(void), Error *
     return error_set(err, ERROR_OUT_OF_MEMORY, "A thread could not be started: %s.", strerror(failure));
 }
 
+bool thread_start_background(Domain *domain, void (*main)(void), Thread **thread, Error *err)
+{
+    *thread = thread_new(domain);
+    thread_set_background(*thread, true);
+    return thread_start(*thread, 0, main, err);
+}
+
 static void release_thread(void *thread) { thread_release(thread); }
 
 Object *thread_object(void)

@@ -66,6 +66,8 @@ void thread_release(Thread *thread);
 void thread_attach(Thread *thread);
 // Runs `main` on a new attached thread.
 [[nodiscard]] bool thread_start(Thread *thread, size_t stack_size, void (*main)(void), Error *err);
+// The same for a new background thread. The caller releases it, even if it could not be started.
+[[nodiscard]] bool thread_start_background(Domain *domain, void (*main)(void), Thread **thread, Error *err);
 void thread_set_background(Thread *thread, bool is_background);
 // Returns once every other foreground thread has ended.
 void thread_await_foreground(void);
