@@ -13,7 +13,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
 
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(LIBS REQUIRED IMPORTED_TARGET json-c libxxhash libmd)
+pkg_check_modules(LIBS REQUIRED IMPORTED_TARGET expat json-c libxxhash libmd)
 
 # Frame pointers let the stack walker step over the runtime's own frames. Managed objects are viewed through
 # several C types, so type-based alias analysis is off.
@@ -57,8 +57,9 @@ if(CMOCKA_FOUND AND ZYDIS)
     endforeach()
 endif()
 
-file(GLOB MANAGED_SOURCES CONFIGURE_DEPENDS managed/*.cs)
+file(GLOB_RECURSE MANAGED_SOURCES CONFIGURE_DEPENDS managed/*.cs)
 add_custom_command(OUTPUT bin/Cloister.dll DEPENDS ${MANAGED_SOURCES}
                    COMMAND ${CMAKE_SOURCE_DIR}/scripts/compile-cs -target:library -deterministic -warnaserror
+                           -analyzerconfig:${CMAKE_SOURCE_DIR}/managed/.editorconfig
                            -doc:bin/Cloister.xml -out:bin/Cloister.dll ${MANAGED_SOURCES})
 add_custom_target(managed ALL DEPENDS bin/Cloister.dll)

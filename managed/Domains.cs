@@ -1,5 +1,5 @@
 using System;
-using System.Runtime.CompilerServices;
+using System.IO;
 using System.Threading;
 
 namespace Cloister;
@@ -21,7 +21,34 @@ public static class Domains
     public static AppDomain Create(string name, DomainOptions? options = null)
     {
         ArgumentNullException.ThrowIfNull(name);
-        return CreateDomain(name, options?.BaseDirectory, options?.MemoryLimit ?? 0, options?.CpuTimeLimit?.Ticks ?? 0);
+        options ??= new();
+        var setup = new Setup
+        {
+            ApplicationBase = options.BaseDirectory,
+            ConfigurationFile = options.ConfigurationFile,
+            PrivateBinPath = options.ProbingPaths.Count > 0 ? string.Join(';', options.ProbingPaths) : null,
+            LoaderOptimization = options.LoaderOptimization,
+        };
+        return Create(name, setup, options, hasFrameworkRules: false);
+    }
+
+    internal static AppDomain Create(string name, Setup setup, DomainOptions options, bool hasFrameworkRules)
+    {
+        if (setup.ConfigurationFile != null)
+            setup.ConfigurationFile = Path.GetFullPath(setup.ConfigurationFile, Path.GetFullPath(setup.ApplicationBase ?? AppContext.BaseDirectory));
+        AppDomain domain = Runtime.CreateDomain(name, setup.ApplicationBase, setup.ConfigurationFile, setup.PrivateBinPath, options.MemoryLimit ?? 0,
+            options.CpuTimeLimit?.Ticks ?? 0, options.Grants?.ToNative() ?? 0, setup.LoaderOptimization == LoaderOptimization.MultiDomain, hasFrameworkRules);
+        try
+        {
+            if (setup != new Setup { ApplicationBase = setup.ApplicationBase })
+                Runtime.AgentBeside(domain).Adopt(setup);
+            return domain;
+        }
+        catch (Exception e) when (e is not AppDomainUnloadedException)
+        {
+            AppDomain.Unload(domain);
+            throw;
+        }
     }
 
     private static void ChangeListeners(Func<EventHandler<DomainTerminatedException>?, EventHandler<DomainTerminatedException>?> change)
@@ -29,38 +56,11 @@ public static class Domains
         if (!AppDomain.CurrentDomain.IsDefaultAppDomain())
             throw new InvalidOperationException("Only the default domain can listen for terminations.");
         lock (Gate)
-            ReportTerminations((terminated = change(terminated)) != null);
+            Runtime.ReportTerminations((terminated = change(terminated)) != null);
     }
 
     // The runtime calls this.
     private static void OnTerminated(string name, string reason) => terminated?.Invoke(null, new(name, reason));
-
-    [MethodImpl(MethodImplOptions.InternalCall)]
-    private static extern void ReportTerminations(bool value);
-
-    [MethodImpl(MethodImplOptions.InternalCall)]
-    private static extern AppDomain CreateDomain(string name, string? baseDirectory, long memoryLimit, long cpuTicks);
-}
-
-/// <summary>The settings of one domain. A domain that exceeds a limit is ended.</summary>
-public sealed class DomainOptions
-{
-    /// <summary>Where the domain's own assemblies are. The default is the program's folder.</summary>
-    public string? BaseDirectory { get; init; }
-
-    /// <summary>The most bytes that the domain's managed heap may take.</summary>
-    public long? MemoryLimit
-    {
-        get;
-        init => field = value <= 0 ? throw new ArgumentOutOfRangeException(nameof(value), "The limit must be positive.") : value;
-    }
-
-    /// <summary>The most processor time that threads may spend inside the domain, in all.</summary>
-    public TimeSpan? CpuTimeLimit
-    {
-        get;
-        init => field = value <= TimeSpan.Zero ? throw new ArgumentOutOfRangeException(nameof(value), "The limit must be positive.") : value;
-    }
 }
 
 /// <summary>Thrown by a call into a domain that the runtime has ended.</summary>

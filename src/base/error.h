@@ -37,6 +37,7 @@
     X(OUT_OF_MEMORY, "System", "OutOfMemoryException")                                  \
     X(OVERFLOW, "System", "OverflowException")                                          \
     X(PLATFORM_NOT_SUPPORTED, "System", "PlatformNotSupportedException")                \
+    X(SECURITY, "System.Security", "SecurityException")                                 \
     X(SYNCHRONIZATION_LOCK, "System.Threading", "SynchronizationLockException")         \
     X(THREAD_INTERRUPTED, "System.Threading", "ThreadInterruptedException")             \
     X(THREAD_STATE, "System.Threading", "ThreadStateException")                         \
@@ -55,8 +56,8 @@ typedef enum {
 typedef struct {
     ErrorKind kind;
     struct Object *thrown;
-    char message[512]; // empty for the exception's default message
-    char subject[256]; // the file or type at fault, for the exceptions that carry one
+    char message[1024]; // empty for the exception's default message
+    char subject[256];  // the file or type at fault, for the exceptions that carry one
 } Error;
 
 // Returns false, so that a caller can report and fail in one statement.

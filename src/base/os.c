@@ -11,6 +11,7 @@
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 enum { NANOSECONDS_PER_SECOND = 1000000000 };
 
@@ -66,6 +67,16 @@ bool os_is_file(const char *path)
 {
     struct stat status;
     return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+uint64_t os_file_stamp(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return 0;
+    uint64_t parts[] = { status.st_dev, status.st_ino, (uint64_t)status.st_size, (uint64_t)status.st_ctim.tv_sec,
+                         (uint64_t)status.st_ctim.tv_nsec };
+    return XXH3_64bits(parts, sizeof parts);
 }
 
 uint64_t os_nanoseconds(void)

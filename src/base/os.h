@@ -17,6 +17,8 @@ typedef struct {
 // Maps a file privately: writes stay in this process.
 [[nodiscard]] bool os_map_file(const char *path, Bytes *out, Error *err);
 bool os_is_file(const char *path);
+// Changes whenever the file does, even if its size and modification time are kept. Zero if there is no such file.
+uint64_t os_file_stamp(const char *path);
 
 uint64_t os_nanoseconds(void);
 uint32_t os_processor_count(void);

@@ -8,6 +8,7 @@ struct Heap;
 struct LoadContext;
 struct Method;
 struct Module;
+struct Object;
 struct Type;
 
 typedef struct {
@@ -27,13 +28,14 @@ typedef struct {
     void *(*compile_method)(struct Method *method, Error *err);
     // jit/ asks interop/ and corelib/ to set Method.body, for a method whose IL is missing or is to be replaced.
     bool (*generate_body)(struct Method *method, Error *err);
-    // jit/ asks interop/ for the address at which native code can call an [UnmanagedCallersOnly] method. It gives
-    // the method's precode for any other.
+    // vm/ asks interop/ for the address at which native code can call a method in this domain.
     void *(*function_pointer)(struct Method *method, Error *err);
     // types/ and jit/ ask domain/ for the method that forwards a call on a proxy, and for one that reads or writes a
     // field of what may be a proxy.
     struct Method *(*proxy_stub)(struct Method *method, Error *err);
     struct Method *(*field_accessor)(struct Field *field, bool stores, Error *err);
+    // vm/ asks domain/ to raise UnhandledException in the default domain, with a copy of the exception.
+    void (*share_unhandled)(struct Object *exception);
     // domain/ asks corelib/ what an assembly-qualified name means in this domain.
     struct Type *(*parse_type_name)(Bytes name, Error *err);
 } Upcalls;

@@ -1,7 +1,9 @@
-// AppDomain, and Cloister.Domains. A call on another domain's AppDomain has gone through its proxy before it gets here.
+// AppDomain, and Cloister.Runtime. A call on another domain's AppDomain has gone through its proxy before it gets here.
 #include "corelib/icall.h"
 #include "domain/create.h"
 #include "domain/proxy.h"
+#include "domain/unload.h"
+#include "types/extension.h"
 #include "vm/abort.h"
 #include "vm/visit.h"
 
@@ -15,21 +17,81 @@ static void *require_argument(const char *name)
     return throw_error(&err);
 }
 
-static Object *create_with_options(const String *name, const String *directory, uint64_t memory_limit,
-                                   uint64_t processor_ticks)
+// NULL for null.
+static const char *utf8(Arena *arena, const String *string)
+{
+    if (!string)
+        return NULL;
+    SCOPED_TEXT(text);
+    text_add_string(&text, string);
+    return arena_copy_text(arena, text_string(&text));
+}
+
+static Grants *make_grants(unsigned rights, const Array *readable, const Array *writable)
+{
+    Arena scratch = { 0 };
+    Grants *grants = grants_new(rights);
+    for (uint32_t i = 0; i < readable->length; i++)
+        grants_add_path(grants, utf8(&scratch, (String *)array_references(readable)[i]), PATH_READ);
+    for (uint32_t i = 0; i < writable->length; i++)
+        grants_add_path(grants, utf8(&scratch, (String *)array_references(writable)[i]), PATH_WRITE);
+    arena_release(&scratch);
+    return grants;
+}
+
+static Object *create_with_options(const String *name, const String *directory, const String *config_file,
+                                   const String *private_paths, uint64_t memory_limit, uint64_t processor_ticks,
+                                   Grants *grants, bool is_neutral, bool has_framework_rules)
 {
     if (!name)
         return require_argument("friendlyName");
-    SCOPED_TEXT(name_text);
-    SCOPED_TEXT(directory_text);
-    text_add_string(&name_text, name);
-    if (directory)
-        text_add_string(&directory_text, directory);
-    return domain_create(&(DomainOptions){ text_string(&name_text), directory ? text_string(&directory_text) : NULL,
-                                           memory_limit, processor_ticks * NANOSECONDS_PER_TICK });
+    Arena scratch = { 0 };
+    Object *proxy = domain_create(&(DomainOptions){
+        utf8(&scratch, name), utf8(&scratch, directory), utf8(&scratch, config_file), utf8(&scratch, private_paths),
+        memory_limit, processor_ticks * NANOSECONDS_PER_TICK, grants, is_neutral, has_framework_rules });
+    arena_release(&scratch);
+    return proxy;
 }
 
-static Object *create(const String *name) { return create_with_options(name, NULL, 0, 0); }
+static Object *create(const String *name)
+{
+    return create_with_options(name, NULL, NULL, NULL, 0, 0, NULL, false, program_is_for_framework());
+}
+
+static void add_private_paths(const String *paths)
+{
+    SCOPED_TEXT(text);
+    text_add_string(&text, paths);
+    domain_add_private_paths(text_string(&text));
+}
+
+static void export_agent(void *out)
+{
+    Error ignored;
+    Type *type = own_library_type("Agent", &ignored);
+    Object *agent = type ? object_new(type) : NULL;
+    thread_context.pending = NULL;
+    *(Export **)out = agent ? export_of(agent) : NULL;
+}
+
+static Object *agent_beside(const Object *object)
+{
+    Export *export = NULL;
+    Domain *domain = domain_of(object);
+    if (domain == domain_current())
+        export_agent(&export);
+    else if (!domain_run(domain, export_agent, &export) || (!export && domain->state != DOMAIN_ALIVE))
+        return throw_domain_ended(domain);
+    if (!export)
+        return throw_out_of_memory();
+    Object *agent = export_import(export);
+    export_release(export);
+    return agent;
+}
+
+static bool is_proxy(const Object *object) { return object && object->type->is_proxy; }
+static bool is_fully_trusted(void) { return !domain_current()->grants; }
+
 static void unload(const Object *app_domain)
 {
     app_domain ? domain_request_unload(domain_of(app_domain)) : (void)require_argument("domain");
@@ -53,11 +115,7 @@ static size_t process_survived_bytes(void)
 
 static void raise_terminated(const Domain *domain)
 {
-    Error err;
-    Type *domains = own_library_type("Domains", &err);
-    if (!domains)
-        fatal("%s", err.message);
-    call_outermost(type_find_method(domains, "OnTerminated", 2),
+    call_outermost(OWN_METHOD("Domains", "OnTerminated"),
                    ARGUMENTS(string_from_utf8(domain->name), string_from_utf8(domain->end_reason)));
 }
 
@@ -85,8 +143,16 @@ static uint64_t processor_ticks(void)
 }
 
 const Icall domain_icalls[] = {
-    ICALL("Domains", "CreateDomain", create_with_options),
-    ICALL("Domains", "ReportTerminations", report_terminations),
+    ICALL("Runtime", "CreateDomain", create_with_options),
+    ICALL("Runtime", "MakeGrants", make_grants),
+    ICALL("Runtime", "ReportTerminations", report_terminations),
+    ICALL("Runtime", "AddPrivatePaths", add_private_paths),
+    ICALL("Runtime", "ClearPrivatePaths", domain_clear_private_paths),
+    ICALL("Runtime", "AgentBeside", agent_beside),
+    ICALL("Runtime", "IsProxy", is_proxy),
+    ICALL("Runtime", "CarryCallContext", calls_carry_context),
+    ICALL("Runtime", "get_IsFrameworkProgram", program_is_for_framework),
+    REPLACE("AppDomain", "get_IsFullyTrusted", 0, is_fully_trusted),
     REPLACE("AppDomain", "get_MonitoringIsEnabled", 0, get_monitoring),
     REPLACE("AppDomain", "CreateDomain", 1, create),
     REPLACE("AppDomain", "Unload", 1, unload),

@@ -83,7 +83,7 @@ static void set_exit_code(int32_t code) { exit_code = code; }
 
 static void exit_with(int32_t code)
 {
-    if (domain_current() != domain_default()) {
+    if (!domain_ends_with_process(domain_current())) {
         SCOPED_TEXT(reason);
         text_format(&reason, "it called Environment.Exit(%d)", code);
         return domain_terminate_here(reason.chars);

@@ -1,10 +1,11 @@
 // Gives a body to each method that has no IL, or whose IL does not suit this runtime.
 #include "corelib/icall.h"
-#include "domain/create.h"
+
 #include "interop/accessor.h"
 #include "interop/delegate.h"
 #include "interop/pinvoke.h"
 #include "metadata/blob.h"
+#include "types/extension.h"
 
 #define AS_ITEM(area) area##_icalls,
 static const Icall *const areas[] = { ICALL_AREAS(AS_ITEM) };
@@ -62,7 +63,7 @@ size_t corelib_check_rows(void (*report)(const char *type, const char *name))
     for (size_t area = 0; area < COUNT_OF(areas); area++)
         for (const Icall *row = areas[area]; row->name; row++) {
             TableProbe probe = table_probe(&matched, (uint32_t)((uintptr_t)row / sizeof *row));
-            if (!table_next(&probe) && !text_equal(row->type, "Domains") && ++unmatched)
+            if (!table_next(&probe) && !text_equal(row->type, "Runtime") && ++unmatched)
                 report(row->type, row->name);
         }
     free(matched.entries);
@@ -94,6 +95,11 @@ bool corelib_generate_body(Method *method, Error *err)
 {
     if (method->kind == METHOD_DYNAMIC)
         return dynamic_method_generate(method, err);
+    Method *implementation = NULL;
+    if (!method->body && !extension_implementation(method, &implementation, err))
+        return false;
+    if (implementation)
+        return body_forward_to_method(method, implementation), true;
     const Metadata *md = type_md(method->owner);
     bool in_corelib = method_module(method) == known_corelib(), has_il = method_has_il(method);
     bool in_own_library = !has_il && text_equal(module_name(method_module(method)), OWN_LIBRARY);

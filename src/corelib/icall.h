@@ -116,6 +116,11 @@ Type *parse_type_name(Module *requester, Bytes name, Method *accessor, Error *er
 void *bind_native_import(Method *method);
 // What to call for a native export: itself, unless it has to know about domains.
 void *shim_interpose(const char *name, void *function);
+// The same for a restricted domain, whose calls are checked.
+void *guard_interpose(const char *name, void *function);
+// These leave SecurityException pending if the current domain lacks the grant.
+[[nodiscard]] bool guard_native_code(void);
+[[nodiscard]] bool guard_assembly_file(const char *path);
 void set_native_directories(const char *directories);
 [[nodiscard]] bool dynamic_method_generate(Method *method, Error *err);
 // The GC handle of the managed AssemblyLoadContext, or 0 if the default one has not been made.

@@ -110,6 +110,8 @@ static void load_from_path(LoadContext *context, const char16_t *wide_path, UNUS
 {
     Error err;
     SCOPED_UTF8(path, wide_path);
+    if (!guard_assembly_file(text_string(&path)))
+        return;
     Module *module = loader_is_shared(context) ? module_open_file(text_string(&path), &err)
                                                : module_copy_file(context, text_string(&path), &err);
     give_assembly(out, module ? binder_adopt(context, module, &err) : NULL, &err);
@@ -144,6 +146,7 @@ static Modules visible_modules(void)
     LOADER_LOCKED;
     for (Module *module = binder_first_module(); module; module = module->next)
         if (module->context->root == domain_current()->context ||
+            module->context == domain_current()->context->neutral ||
             (module->context == binder_default_context() && !module_is_dynamic(module)))
             VECTOR_PUSH(NULL, modules, module);
     return modules;

@@ -1,6 +1,6 @@
 // RuntimeMethodHandle and RuntimeFieldHandle: what reflection asks about members, and does with them.
 #include "corelib/icall.h"
-#include "interop/pinvoke.h"
+#include "interop/callback.h"
 #include "types/dispatch.h"
 #include "types/resolve.h"
 
@@ -39,7 +39,7 @@ static void *function_pointer(Method *method)
     if (method_is_open(method))
         return throw_new(ERROR_INVALID_OPERATION, "Could not execute the method because either the method itself or "
                                                   "the containing type is not fully instantiated.");
-    return OR_THROW(pinvoke_function_pointer(method, &err), &err);
+    return OR_THROW(callback_for_method(method, &err), &err);
 }
 
 static void construct_instantiation(const Method *method, uint32_t flags, Object **out)

@@ -1,5 +1,6 @@
 // NativeLibrary and Marshal: finding native libraries and their functions.
 #include "corelib/icall.h"
+#include "interop/callback.h"
 #include "interop/pinvoke.h"
 #include <dlfcn.h>
 
@@ -103,6 +104,8 @@ static void *library_for_import(Module *module, Token module_ref, const char *na
 void *bind_native_import(Method *method)
 {
     KEEP_ERRNO;
+    if (!method_module(method)->is_framework && !guard_native_code())
+        return NULL;
     const Metadata *md = type_md(method->owner);
     Token import = md_find(md, COL_IMPL_MAP_MEMBER, method->token);
     const char *library = md_string(md, COL_MODULE_REF_NAME, md_token(md, COL_IMPL_MAP_SCOPE, import)),
@@ -111,13 +114,15 @@ void *bind_native_import(Method *method)
     if (!handle)
         return NULL;
     void *function = dlsym(handle, name);
-    return function ? shim_interpose(name, function)
+    return function ? guard_interpose(name, shim_interpose(name, function))
                     : throw_new(ERROR_ENTRY_POINT_NOT_FOUND,
                                 "Unable to find an entry point named '%s' in shared library '%s'.", name, library);
 }
 
 static void *load_from_path(const char16_t *wide_path, Bool throws)
 {
+    if (!guard_native_code())
+        return NULL;
     SCOPED_UTF8(path, wide_path);
     SCOPED_TEXT(problems);
     return open_library(text_string(&path), &problems) ?: throws ? not_found(text_string(&path), &problems) : NULL;
@@ -127,11 +132,13 @@ static void *load_by_name(const char16_t *wide_name, ModuleArgument requester, U
                           UNUSED uint32_t search_flags, Bool throws)
 {
     SCOPED_UTF8(name, wide_name);
-    return load_for(text_string(&name), requester.module, throws);
+    return guard_native_code() ? load_for(text_string(&name), requester.module, throws) : NULL;
 }
 
 static void *find_symbol(void *library, const char16_t *wide_name, Bool throws)
 {
+    if (!guard_native_code())
+        return NULL;
     SCOPED_UTF8(name, wide_name);
     return dlsym(library, text_string(&name))
                ?: throws ? throw_new(ERROR_ENTRY_POINT_NOT_FOUND,
@@ -158,7 +165,7 @@ static void delegate_for(void *function, TypeArgument type, Object **out)
 static void *function_for(Object **delegate)
 {
     Error err;
-    return OR_THROW(pinvoke_function_for(*delegate, &err), &err);
+    return OR_THROW(callback_for_delegate(*delegate, &err), &err);
 }
 
 static bool require_blittable(Type *type)

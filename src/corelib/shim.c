@@ -8,7 +8,7 @@
 
 typedef enum { EVENT_CHILD, EVENT_CHILD_CONSOLE, EVENT_TERMINAL, EVENT_SIGNAL, EVENT_COUNT } Event;
 
-// The class library's code is shared, so every domain gives the same function. Some take or return less than this.
+// Some take or return less than this.
 typedef int32_t (*Listener)(int32_t, int32_t);
 
 static struct {
@@ -19,29 +19,12 @@ static struct {
 } shim;
 
 static Lock signals_lock;
-static Listener listeners[EVENT_COUNT];
+static bool is_relayed[EVENT_COUNT];
 static int32_t enabled_counts[NSIG], awaited_consents[NSIG];
 
-typedef struct {
-    Event event;
-    int32_t first, second, answer;
-    VECTOR(Domain *) audience;
-} Broadcast;
+static Listener *listener_of(Domain *domain, Event event) { return (Listener *)&domain->signal_listeners[event]; }
 
-static void add_to_audience(Domain *domain, void *argument)
-{
-    Broadcast *broadcast = argument;
-    if (!(OBSERVE(domain->signal_interests) & 1U << broadcast->event))
-        return;
-    domain_retain(domain);
-    VECTOR_PUSH(NULL, broadcast->audience, domain);
-}
-
-static void tell(void *argument)
-{
-    Broadcast *broadcast = argument;
-    WHILE_BLOCKED(broadcast->answer = listeners[broadcast->event](broadcast->first, broadcast->second));
-}
+static bool is_listening(Domain *domain, void *event) { return OBSERVE(*listener_of(domain, *(Event *)event)); }
 
 // Any one domain can cancel a signal, so its default action waits for all that were told.
 static void consent_to_default_action(int32_t signal)
@@ -53,32 +36,23 @@ static void consent_to_default_action(int32_t signal)
 // Whether any domain answered yes. For a signal, that means that it will consent or cancel later.
 static int32_t tell_all(Event event, int32_t first, int32_t second)
 {
-    Broadcast broadcast = { .event = event, .first = first, .second = second };
-    domains_for_each(add_to_audience, &broadcast);
+    DomainList audience = domains_where(is_listening, &event);
     if (event == EVENT_SIGNAL)
-        PUBLISH(awaited_consents[first], (int32_t)broadcast.audience.count);
-    void *blocked_sp = thread_enter_callback(domain_default());
+        PUBLISH(awaited_consents[first], (int32_t)audience.count);
     int32_t yes_count = 0;
-    FOR_EACH (domain, broadcast.audience) {
-        if (*domain == domain_current())
-            tell(&broadcast);
-        else if (!domain_run(*domain, tell, &broadcast))
-            broadcast.answer = 0;
-        yes_count += broadcast.answer != 0;
-        domain_release(*domain);
-    }
-    thread_leave_callback(blocked_sp);
+    FOR_EACH (domain, audience)
+        yes_count += (*listener_of(*domain, event))(first, second) != 0;
     if (event == EVENT_SIGNAL && yes_count)
-        for (int32_t i = yes_count; i < (int32_t)broadcast.audience.count; i++)
+        for (int32_t i = yes_count; i < (int32_t)audience.count; i++)
             consent_to_default_action(first);
-    free(broadcast.audience.items);
+    domain_list_free(&audience);
     return yes_count != 0;
 }
 
 static void listen_for(Event event, Listener listener, Listener relay)
 {
-    __atomic_or_fetch(&domain_current()->signal_interests, 1U << event, __ATOMIC_ACQ_REL);
-    if (!__atomic_exchange_n(&listeners[event], listener, __ATOMIC_ACQ_REL))
+    PUBLISH(*listener_of(domain_current(), event), listener);
+    if (!__atomic_exchange_n(&is_relayed[event], true, __ATOMIC_ACQ_REL))
         shim.listen[event](relay);
 }
 

@@ -1,11 +1,12 @@
 #include "domain/copy.h"
 #include "base/upcalls.h"
-#include "domain/create.h"
+
 #include "domain/serializable.h"
 #include "interop/delegate.h"
 #include "metadata/blob.h"
 #include "types/binder.h"
 #include "types/dispatch.h"
+#include "types/extension.h"
 #include "vm/precode.h"
 
 typedef enum {
@@ -25,9 +26,10 @@ typedef enum {
 typedef struct {
     Object *object;
     Array *custom_data;
+    Object *original; // when packing, what `object` stands in for, or itself
 } Item;
 
-enum { INLINE_ITEMS = 16, MVID_SIZE = 16 };
+enum { ITEM_REFERENCES = sizeof(Item) / sizeof(Object *), INLINE_ITEMS = 16, MVID_SIZE = 16 };
 
 // Packing and unpacking walk the same way, so one set of functions does both.
 typedef struct {
@@ -48,18 +50,18 @@ static Item *item_at(Walk *w, uint32_t index)
     return (w->more_items ? (Item *)w->more_items->data : w->inline_items) + index;
 }
 
-static bool add_item(Walk *w, Form form, Object *object, Array *custom_data)
+static bool add_item(Walk *w, Form form, Item item)
 {
-    if (w->count == (w->more_items ? w->more_items->length / 2 : INLINE_ITEMS)) {
-        Array *grown = array_of(known_type(KNOWN_OBJECT), (size_t)w->count * 8);
+    if (w->count == (w->more_items ? w->more_items->length / ITEM_REFERENCES : INLINE_ITEMS)) {
+        Array *grown = array_of(known_type(KNOWN_OBJECT), (size_t)w->count * ITEM_REFERENCES * 4);
         if (!grown)
             return false;
         gc_move(grown->data, item_at(w, 0), w->count * sizeof(Item));
         w->more_items = grown;
     }
-    gc_move(item_at(w, w->count++), &(Item){ object, custom_data }, sizeof(Item));
+    gc_move(item_at(w, w->count++), &item, sizeof(Item));
     VECTOR_PUSH(&w->scratch, w->forms, form);
-    return object;
+    return item.object;
 }
 
 static void put(Text *text, const void *data, size_t size) { text_add_bytes(text, data, size); }
@@ -104,21 +106,32 @@ static Type *take_type(BlobReader *reader)
     return type;
 }
 
-// A subclass of the user's own could not be stood in for.
+// Tasks and tokens are followed rather than copied, by Cloister.Bridge. A subclass of the user's own could not be.
 static bool is_task(Type *type)
 {
     return type->module == known_corelib() && type_derives_from(type, known_complete(KNOWN_TASK));
 }
 
-// Tasks and tokens are followed rather than copied, which Cloister.Bridge does in managed code.
-static Object *call_bridge(const char *method, Object *argument)
+static Object *ask(Method *method, Object *argument)
 {
     Error err;
     Object *result = NULL;
-    Type *bridge = own_library_type("Bridge", &err);
-    return bridge && call_managed(type_find_method(bridge, method, 1), ARGUMENTS(argument), &result, &err)
-               ? result
-               : throw_error(&err);
+    return call_managed(method, ARGUMENTS(argument), &result, &err) ? result : throw_error(&err);
+}
+
+static bool has_remote_target(const Object *delegate)
+{
+    const Object *target = FIELD(Object *, delegate, DELEGATE_TARGET);
+    return target && target->type->is_by_reference && type_is_shared(delegate->type);
+}
+
+// What cannot be copied as it is may have a stand-in, which Cloister.StandIns makes.
+static bool needs_stand_in(Object *object, Form form)
+{
+    if (form == FORM_DELEGATE)
+        return !FIELD(intptr_t, object, DELEGATE_COUNT) && !method_is_shared(delegate_method(object)) &&
+               !has_remote_target(object);
+    return (form == FORM_FIELDS || form == FORM_CUSTOM) && !type_is_serializable(object->type);
 }
 
 static Form form_of(Type *type)
@@ -139,30 +152,40 @@ static size_t bounds_size(const Type *array) { return array->base_size - OBJECT_
 static bool prepare(Object *object)
 {
     Error err;
-    if (!type_is_serializable(object->type))
-        return refuse(object->type);
+
     if (type_derives_from(object->type, known_type(KNOWN_EXCEPTION)) &&
         !call_managed(known_method(KNOWN_PRESERVE_STACK_TRACE), ARGUMENTS(object), NULL, &err))
         return throw_error(&err);
     return run_callbacks(object, ON_SERIALIZING);
 }
 
-static bool pack_head(Walk *w, Object *object)
+static Export *add_export(Walk *w, Object *object)
+{
+    VECTOR_PUSH(NULL, w->parcel->exports, export_of(object));
+    return w->parcel->exports.items[w->parcel->exports.count - 1];
+}
+
+static bool pack_head(Walk *w, Object *original)
 {
     Text *heads = &w->parcel->heads;
+    Object *object = original;
+    Form form = w->is_in_token ? FORM_BRIDGE : form_of(object->type);
+    if (needs_stand_in(object, form)) {
+        if (!(object = ask(OWN_METHOD("StandIns", "For"), original)))
+            return !exception_is_pending() && refuse(original->type);
+        form = FORM_FIELDS;
+    }
     Type *type = object->type;
-    Form form = w->is_in_token ? FORM_BRIDGE : form_of(type);
     Array *custom_data = NULL;
     if (((form == FORM_FIELDS || form == FORM_CUSTOM) && !prepare(object)) ||
         (form == FORM_CUSTOM && !(custom_data = get_object_data(object, &type))))
         return false;
     PUT(heads, uint8_t, form);
     if (form == FORM_EXPORT || form == FORM_BRIDGE) {
-        Object *exported = form == FORM_BRIDGE ? call_bridge("Send", object) : object;
+        Object *exported = form == FORM_BRIDGE ? ask(OWN_METHOD("Bridge", "Send"), object) : object;
         if (!exported)
             return false;
-        VECTOR_PUSH(NULL, w->parcel->exports, export_of(exported));
-        PUT(heads, Export *, w->parcel->exports.items[w->parcel->exports.count - 1]);
+        PUT(heads, Export *, add_export(w, exported));
     } else if (form != FORM_STRING) {
         put_type(heads, form == FORM_TYPE ? type_from_object(object) : type);
     }
@@ -172,7 +195,7 @@ static bool pack_head(Walk *w, Object *object)
         put(heads, form == FORM_STRING ? (void *)((String *)object)->chars : array->data,
             form == FORM_STRING ? array->length * sizeof(char16_t) : bounds_size(type));
     }
-    return add_item(w, form, object, custom_data);
+    return add_item(w, form, (Item){ object, custom_data, original });
 }
 
 static Object *unpack_array_head(BlobReader *heads, Type *type)
@@ -189,7 +212,7 @@ static Object *unpack_head(BlobReader *heads, Form form)
     Error err;
     if (form == FORM_EXPORT || form == FORM_BRIDGE) {
         Object *imported = export_import((Export *)blob_fixed(heads, sizeof(Export *)));
-        return imported && form == FORM_BRIDGE ? call_bridge("Receive", imported) : imported;
+        return imported && form == FORM_BRIDGE ? ask(OWN_METHOD("Bridge", "Receive"), imported) : imported;
     }
     if (form == FORM_STRING) {
         size_t length = blob_fixed(heads, 4);
@@ -217,7 +240,7 @@ static uint32_t number_of(Walk *w, Object *object)
 {
     TableProbe probe = table_probe(&w->numbers, hash_pointer(0, object));
     for (uint32_t number; (number = address32(table_next(&probe)));)
-        if (item_at(w, number - 1)->object == object)
+        if (item_at(w, number - 1)->original == object)
             return number;
     if (!pack_head(w, object))
         return 0;
@@ -249,6 +272,30 @@ static bool check_arrival(const Walk *w, Type *type, Object **place)
 
 static bool walk_fields(Walk *w, Type *type, uint8_t *data);
 
+// Its elements travel in an array.
+static bool walk_span(Walk *w, Type *type, Span *span)
+{
+    Array *array = w->parcel ? array_of(type->arguments.items[0], span->length) : NULL;
+    if (array && span->length)
+        gc_move(array->data, span->items, (size_t)span->length * type_component_size(array->type));
+    if (exception_is_pending() || !walk_reference(w, &array))
+        return false;
+    if (!w->parcel && array)
+        *span = (Span){ array->data, array->length };
+    return true;
+}
+
+// A struct that is not serializable travels boxed, in case it has a stand-in.
+static bool walk_boxed(Walk *w, Type *type, void *address)
+{
+    Object *box = w->parcel ? object_box(type, address) : NULL;
+    if (exception_is_pending() || !walk_reference(w, &box))
+        return false;
+    if (!w->parcel && box && box->type == type)
+        object_unbox_into(address, type, box);
+    return true;
+}
+
 static bool walk_value(Walk *w, Type *type, void *address)
 {
     if (type_is_reference(type))
@@ -259,8 +306,10 @@ static bool walk_value(Walk *w, Type *type, void *address)
         w->is_in_token = false;
         return ok;
     }
-    if (!type_is_plain_data(type))
-        return type_is_serializable(type) ? walk_fields(w, type, address) : refuse(type);
+    if (!type_is_plain_data(type) && !type_is_plain_span(type))
+        return type_is_span(type)           ? walk_span(w, type, address)
+               : type_is_serializable(type) ? walk_fields(w, type, address)
+                                            : walk_boxed(w, type, address);
     walk_bytes(w, address, type_value_size(type));
     return true;
 }
@@ -295,10 +344,11 @@ static bool walk_elements(Walk *w, Array *array)
 
 typedef struct {
     Method *method; // NULL if it is multicast
+    Export *remote; // the delegate itself, if only its own domain has its method
     intptr_t count, is_open, is_virtual;
 } Binding;
 
-static bool describe_delegate(Object *delegate, Binding *binding, Object **referent)
+static bool describe_delegate(Walk *w, Object *delegate, Binding *binding, Object **referent)
 {
     *binding = (Binding){ .count = FIELD(intptr_t, delegate, DELEGATE_COUNT),
                           .is_open = FIELD(intptr_t, delegate, DELEGATE_OPEN_CODE) != 0 };
@@ -310,10 +360,11 @@ static bool describe_delegate(Object *delegate, Binding *binding, Object **refer
     *referent = binding->is_open ? NULL : FIELD(Object *, delegate, DELEGATE_TARGET);
     binding->method = delegate_method(delegate);
     binding->is_virtual = binding->is_open || (*referent && (*referent)->type->is_proxy);
-    return method_is_shared(binding->method) ||
-           throw_new(ERROR_SERIALIZATION,
-                     "A delegate for '%s' cannot leave its domain, because other domains do not share that method.",
-                     method_display_name(binding->method));
+    if (!method_is_shared(binding->method)) {
+        *binding = (Binding){ delegate_invoke_method(delegate->type), add_export(w, delegate), .is_virtual = true };
+        *referent = NULL;
+    }
+    return true;
 }
 
 static bool walk_delegate(Walk *w, Object *delegate)
@@ -321,11 +372,18 @@ static bool walk_delegate(Walk *w, Object *delegate)
     Error err;
     Binding binding;
     Object *referent = NULL;
-    if ((w->parcel && !describe_delegate(delegate, &binding, &referent)) || !walk_reference(w, &referent))
+    if ((w->parcel && !describe_delegate(w, delegate, &binding, &referent)) || !walk_reference(w, &referent))
         return false;
     walk_bytes(w, &binding, sizeof binding);
     if (w->parcel)
         return true;
+    if (binding.remote && !(referent = export_import(binding.remote)))
+        return false;
+    if (referent && referent->type == delegate->type && binding.is_virtual &&
+        binding.method == delegate_invoke_method(delegate->type)) {
+        gc_move(object_data(delegate), object_data(referent), delegate->type->data_size); // it has come home
+        return true;
+    }
     if (binding.method)
         return delegate_bind(delegate, referent, binding.method, binding.is_open, binding.is_virtual, &err) ||
                throw_error(&err);
@@ -458,7 +516,7 @@ bool parcel_unpack(const Parcel *parcel, const Variable *values, uint32_t count)
     bool ok = true;
     for (uint32_t i = 0; ok && i < parcel->object_count; i++) {
         Form form = blob_byte(&w.heads);
-        ok = add_item(&w, form, unpack_head(&w.heads, form), NULL);
+        ok = add_item(&w, form, (Item){ .object = unpack_head(&w.heads, form) });
     }
     ok = ok && fill_objects(&w, values, count) && finish_objects(&w);
     arena_release(&w.scratch);

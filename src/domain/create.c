@@ -1,10 +1,12 @@
 #include "domain/create.h"
+#include "domain/config.h"
 #include "domain/proxy.h"
-#include "interop/delegate.h"
+#include "domain/unload.h"
 #include "types/binder.h"
-#include "types/resolve.h"
+#include "types/extension.h"
 #include "vm/abort.h"
 #include "vm/exception.h"
+#include "vm/exit.h"
 #include "vm/visit.h"
 #include "vm/wait.h"
 #include <limits.h>
@@ -14,7 +16,7 @@ static const char base_directory_property[] = "APP_CONTEXT_BASE_DIRECTORY";
 static Arena property_arena;
 static const char16_t **property_names, **property_values;
 static uint32_t property_count, base_directory_index;
-static const char *default_base_directory;
+static const char *default_base_directory, *default_config_file;
 
 static const char16_t *wide(Arena *arena, const char *text)
 {
@@ -29,6 +31,47 @@ static bool set_up_app_context(const char16_t **values, Error *err)
                         ARGUMENTS(property_names, values, INTEGER_ARGUMENT(property_count)), NULL, err);
 }
 
+// Backslashes are accepted, because these lists come from programs and files written for Windows.
+static void add_private_paths(const Domain *domain, const char *base, const char *paths)
+{
+    for (const char *next = paths; *next; next += *next == ';') {
+        SCOPED_TEXT(path);
+        char resolved[PATH_MAX];
+        next += strspn(next, " ");
+        size_t length = strcspn(next, ";");
+        text_format(&path, "%s/%.*s", *next == '/' ? "" : base, (int)length, next);
+        next += length;
+        for (char *backslash = path.chars + path.length - length; (backslash = strchr(backslash, '\\'));)
+            *backslash = '/';
+        const char *directory = realpath(path.chars, resolved) ?: path.chars;
+        if (length && grants_allow_path(domain_current()->grants, directory, PATH_READ))
+            binder_add_directory(domain->context, directory);
+    }
+}
+
+void domain_add_private_paths(const char *paths)
+{
+    const Domain *domain = domain_current();
+    add_private_paths(
+        domain, domain == domain_default() ? default_base_directory : domain->context->directories.items[0], paths);
+}
+
+void domain_clear_private_paths(void)
+{
+    binder_keep_directories(domain_current()->context, domain_current() != domain_default());
+}
+
+static bool apply_config(const Domain *domain, const char *base, const char *file, Error *err)
+{
+    Arena scratch = { 0 };
+    Config config = { 0 };
+    bool ok = !file || config_read(file, &scratch, &config, err);
+    FOR_EACH (paths, config.private_paths)
+        add_private_paths(domain, base, *paths);
+    arena_release(&scratch);
+    return ok;
+}
+
 bool domain_set_up_default(const char *name, const Property *properties, uint32_t count, Error *err)
 {
     free(domain_default()->name);
@@ -41,63 +84,31 @@ bool domain_set_up_default(const char *name, const Property *properties, uint32_
         property_values[i] = wide(&property_arena, properties[i].value);
         if (text_equal(properties[i].name, base_directory_property))
             default_base_directory = arena_copy_text(&property_arena, properties[base_directory_index = i].value);
+        if (text_equal(properties[i].name, "APP_CONFIG_FILE"))
+            default_config_file = arena_copy_text(&property_arena, properties[i].value);
     }
-    return set_up_app_context(property_values, err);
+    exit_add_procedure(domains_raise_process_exit, NULL);
+    return apply_config(domain_default(), default_base_directory, default_config_file, err) &&
+           set_up_app_context(property_values, err);
 }
 
-Type *own_library_type(const char *name, Error *err)
+static bool has_processor_limit(Domain *domain, UNUSED void *argument)
 {
-    Type *type = NULL;
-    Module *own = binder_load(binder_default_context(),
-                              &(AssemblyName){ .name = OWN_LIBRARY, .culture = "", .version = { VERSION_UNSPECIFIED } },
-                              NULL, err);
-    if (!own || !resolve_type_name(own, (MdName){ OWN_LIBRARY, name }, &type, err))
-        return NULL;
-    if (!type)
-        fatal("%s.dll has no type %s", OWN_LIBRARY, name);
-    return type_complete(type, err) ? type : NULL;
-}
-
-void *throw_domain_ended(const Domain *domain)
-{
-    if (!domain->end_reason)
-        return throw_kind(ERROR_DOMAIN_UNLOADED);
-    Error err;
-    Type *type = own_library_type("DomainTerminatedException", &err);
-    if (!type)
-        return throw_new(ERROR_DOMAIN_UNLOADED, "Domain '%s' was ended because %s", domain->name, domain->end_reason);
-    Arguments arguments =
-        ARGUMENTS(object_new(type), string_from_utf8(domain->name), string_from_utf8(domain->end_reason));
-    if (exception_is_pending())
-        return NULL;
-    return call_managed(type_find_method(type, ".ctor", 2), arguments, NULL, &err)
-               ? throw_object((Object *)arguments.items[0])
-               : throw_error(&err);
-}
-
-typedef VECTOR(Domain *) Domains;
-
-static void collect_limited(Domain *domain, void *list)
-{
-    if (!domain->processor_limit || OBSERVE(domain->state) != DOMAIN_ALIVE)
-        return;
-    domain_retain(domain);
-    VECTOR_PUSH(NULL, *(Domains *)list, domain);
+    return domain->processor_limit && OBSERVE(domain->state) == DOMAIN_ALIVE;
 }
 
 static void enforce_processor_limits(void)
 {
     enum { PERIOD_MILLISECONDS = 10 };
     static const bool never;
-    for (Domains limited = { 0 };; limited.count = 0) {
+    for (DomainList limited;; domain_list_free(&limited)) {
         thread_sleep_until(&never, deadline_after(PERIOD_MILLISECONDS), true);
-        WHILE_BLOCKED(domains_for_each(collect_limited, &limited));
+        WHILE_BLOCKED(limited = domains_where(has_processor_limit, NULL));
         FOR_EACH (domain, limited) {
             uint64_t used;
             WHILE_BLOCKED(used = visits_processor_nanoseconds(*domain));
             if (used > (*domain)->processor_limit)
                 domain_terminate(*domain, "it exceeded its processor time limit.");
-            domain_release(*domain);
         }
     }
 }
@@ -110,15 +121,6 @@ static bool start_watching_time(Error *err)
         return true;
     static Thread *watcher;
     return thread_start_background(domain_default(), enforce_processor_limits, &watcher, err);
-}
-
-// NULL on failure.
-static Object *current_app_domain(void)
-{
-    Error ignored;
-    Object *app_domain;
-    return call_managed(known_method(KNOWN_APP_DOMAIN_CURRENT), NO_ARGUMENTS, &app_domain, &ignored) ? app_domain
-                                                                                                     : NULL;
 }
 
 typedef struct {
@@ -142,16 +144,40 @@ static void populate(void *argument)
     arena_release(&scratch);
 }
 
+static bool configure(Domain *domain, const char *base, const DomainOptions *options, Error *err)
+{
+    domain->has_framework_rules = options->has_framework_rules && domain_ends_with_process(domain_current());
+    add_private_paths(domain, base, options->private_paths ?: "");
+    if (!options->grants && domain->grants)
+        grants_add_path(domain->grants, "/", PATH_READ | PATH_WRITE);
+    if (domain->grants)
+        FOR_EACH (directory, domain->context->directories)
+            grants_add_path(domain->grants, *directory, PATH_READ);
+    // The file may be the plugin's own work, so the folders that it names are not granted.
+    if (!apply_config(domain, base, options->config_file ?: default_config_file, err))
+        return false;
+    if (options->is_neutral)
+        binder_make_neutral(domain->context);
+    return !options->processor_nanoseconds || start_watching_time(err);
+}
+
 Object *domain_create(const DomainOptions *options)
 {
     Error err;
     char directory[PATH_MAX];
     const char *given = options->base_directory ?: default_base_directory;
-    if (!realpath(given, directory))
-        return throw_new(ERROR_ARGUMENT, "The base directory '%s' cannot be used: %s.", given, strerror(errno));
-    if (options->processor_nanoseconds && !start_watching_time(&err))
-        return throw_error(&err);
+    errno = EACCES;
+    if (!grants_allow_path(domain_current()->grants, given, PATH_READ) || !realpath(given, directory)) {
+        throw_new(ERROR_ARGUMENT, "The base directory '%s' cannot be used: %s.", given, strerror(errno));
+        return grants_release(options->grants), NULL;
+    }
     Domain *domain = domain_new(options->name, binder_new_root(directory));
+    if ((domain->grants = options->grants ?: domain_current()->grants ? grants_new(UINT_MAX) : NULL))
+        domain_on_destroy(domain, grants_release, domain->grants);
+    if (!configure(domain, directory, options, &err)) {
+        domain_unload_later(domain);
+        return throw_error(&err);
+    }
     Birth birth = { .directory = directory };
     if (!domain_run(domain, populate, &birth) || !birth.app_domain) {
         domain_unload_later(domain);
@@ -164,78 +190,4 @@ Object *domain_create(const DomainOptions *options)
     Object *proxy = export_import(birth.app_domain);
     export_release(birth.app_domain);
     return proxy;
-}
-
-// What a handler throws does not stop the unload.
-static void raise_domain_unload(void)
-{
-    Error ignored;
-    Object *app_domain = current_app_domain();
-    if (!app_domain)
-        return;
-    Object *handler = __atomic_exchange_n(&FIELD(Object *, app_domain, DOMAIN_UNLOAD_HANDLER), NULL, __ATOMIC_ACQ_REL);
-    Object **empty =
-        handler ? static_field_address(
-                      type_find_field(known_completed(known_type_named("System", "EventArgs")), "Empty"), &ignored)
-                : NULL;
-    if (empty &&
-        !call_managed(delegate_invoke_method(handler->type), ARGUMENTS(handler, app_domain, *empty), NULL, &ignored))
-        thread_context.pending = NULL;
-}
-
-static void look_for_handler(void *has_handler)
-{
-    Object *app_domain = current_app_domain();
-    if (app_domain)
-        *(bool *)has_handler = FIELD(Object *, app_domain, DOMAIN_UNLOAD_HANDLER);
-}
-
-// On a thread of its own, so that a handler that never returns is aborted like any other code.
-static void announce_unload(Domain *domain)
-{
-    enum { HANDLER_MILLISECONDS = 5000 };
-    Error ignored;
-    Thread *thread;
-    if (thread_start_background(domain, raise_domain_unload, &thread, &ignored))
-        wait_for(&thread->exited, 1, (WaitOptions){ .milliseconds = HANDLER_MILLISECONDS, .ignores_interrupts = true });
-    thread_release(thread);
-}
-
-static bool has_frames_in(const Domain *domain)
-{
-    for (const Visit *visit = thread_current()->visits; visit; visit = visit->next_of_thread)
-        if (visit->domain == domain && visit->away_sp != thread_context.stack_top)
-            return true;
-    return false;
-}
-
-void domain_request_unload(Domain *domain)
-{
-    Error err;
-    if (domain == domain_default()) {
-        throw_new(ERROR_CANNOT_UNLOAD, "The default domain cannot be unloaded.");
-        return;
-    }
-    uint32_t domain_id = domain->id;
-    bool has_handler = false;
-    if (domain == domain_current())
-        look_for_handler(&has_handler);
-    else if (!domain_run(domain, look_for_handler, &has_handler) && domain->state == DOMAIN_GONE && !domain->end_reason)
-        throw_kind(ERROR_DOMAIN_UNLOADED);
-    if (has_handler)
-        announce_unload(domain);
-    if (!has_frames_in(domain)) {
-        // A dead proxy is small, but holds on to the remains of its domain until it is collected.
-        enum { UNLOADS_PER_COLLECTION = 128 };
-        if (!domain_unload(domain, &err))
-            throw_error(&err);
-        else if (domain_id % UNLOADS_PER_COLLECTION == 0)
-            gc_collect(domain_current()->heap, COLLECT_YOUNG);
-        return;
-    }
-    domain_unload_later(domain);
-    static const bool never;
-    if (domain == domain_current() &&
-        thread_sleep_until(&never, deadline_after(WAIT_FOREVER), true) == WAIT_INTERRUPTED)
-        throw_interruption();
 }

@@ -1,10 +1,7 @@
-// Making and unloading domains, and holding them to their limits.
+// Making domains, and holding them to their limits.
 #pragma once
+#include "domain/grants.h"
 #include "vm/domain.h"
-
-// The assembly with Cloister's own API.
-#define OWN_LIBRARY "Cloister"
-Type *own_library_type(const char *name, Error *err);
 
 typedef struct {
     const char *name, *value;
@@ -15,14 +12,16 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    const char *base_directory;                   // NULL for the default domain's
+    const char *base_directory, *config_file;     // NULL for the default domain's
+    const char *private_paths;                    // separated by semicolons; may be NULL
     uint64_t memory_limit, processor_nanoseconds; // 0 for none
+    Grants *grants;                               // taken over; NULL for those of the current domain
+    bool is_neutral, has_framework_rules;
 } DomainOptions;
 
-// A proxy for the new domain's AppDomain. These two leave an exception pending on failure.
+// A proxy for the new domain's AppDomain. Leaves an exception pending on failure.
 Object *domain_create(const DomainOptions *options);
-// Raises DomainUnload first.
-void domain_request_unload(Domain *domain);
 
-// Leaves AppDomainUnloadedException pending, with the reason if the domain was terminated.
-void *throw_domain_ended(const Domain *domain);
+// Adds to the folders in which the current domain looks for assemblies, or takes away all that were added.
+void domain_add_private_paths(const char *paths);
+void domain_clear_private_paths(void);

@@ -1,8 +1,10 @@
 #include "domain/proxy.h"
 #include "base/upcalls.h"
+#include "interop/delegate.h"
 #include "interop/stub.h"
 #include "types/binder.h"
 #include "types/dispatch.h"
+#include "types/extension.h"
 #include "vm/objects.h"
 
 struct Export {
@@ -74,6 +76,8 @@ static Type *make_proxy_type(Type *parent, TypeList interfaces)
 // A proxy may outlive its domain, so its type is in the shared heap, where each reload of a plugin finds it again.
 static Type *shared_proxy_type(Type *real)
 {
+    if (!real->is_by_reference) // a delegate, which is only ever invoked
+        real = known_complete(KNOWN_OBJECT);
     TypeList all = type_interfaces(real), interfaces = { alloca(all.count * sizeof(Type *)), 0 };
     for (uint32_t i = 0; i < all.count; i++)
         if (type_is_shared(all.items[i]))
@@ -103,15 +107,27 @@ static Type *proxy_type_for(Type *real)
     return entry->proxy;
 }
 
+static const Object *identity_of(const Object *object)
+{
+    return type_is_delegate(object->type) ? FIELD(Object *, object, DELEGATE_TARGET) : object;
+}
+
+// Equal delegates share an export, so that an event handler can be removed again.
+static bool are_same(const Object *a, const Object *b)
+{
+    return a == b ||
+           (a->type == b->type && identity_of(a) == identity_of(b) && delegate_method(a) == delegate_method(b));
+}
+
 Export *export_of(Object *object)
 {
     Type *proxy_type = object->type->is_proxy ? NULL : proxy_type_for(object->type);
     Domain *domain = domain_current();
-    uint32_t hash = hash_pointer(domain->id, object);
+    uint32_t hash = hash_pointer(domain->id, identity_of(object));
     SCOPED_LOCK(&lock);
     Export *export = proxy_type ? NULL : proxy_export(object);
     for (TableProbe probe = table_probe(&exports, hash); !export && (export = table_next(&probe));)
-        export = export->domain == domain && export_target(export) == object ? export : NULL;
+        export = export->domain == domain && are_same(export_target(export), object) ? export : NULL;
     if (!export) {
         export = memory_new(sizeof *export);
         *export = (Export){ domain, handle_new(domain->heap, HANDLE_STRONG, object), proxy_type, hash, 0 };
@@ -212,13 +228,17 @@ static Method *make_proxy_stub(void *subject, Error *err)
 {
     Method *method = subject;
     Signature *signature = signature_as_static(method, err);
-    if (!signature)
+    Method *local;
+    if (!signature || !extension_for_proxy(method, &local, err))
         return NULL;
     IlBuilder il = { .near = subject };
     il_operand(&il, TABLE_METHOD, method);
     if (method_is_virtual(method) && signature->count == 1 && text_equal(method_name(method), "Finalize")) {
         il_emit_arguments(&il, 0, 1);
         il_emit_runtime_call(&il, finalize_proxy, signature);
+    } else if (local) {
+        il_emit_arguments(&il, 0, signature->count);
+        il_emit_method(&il, IL_CALL, local);
     } else {
         emit_forwarding(&il, method, signature);
     }

@@ -7,7 +7,7 @@
 
 typedef struct Export Export;
 
-// For a MarshalByRefObject or a proxy. The caller owns a reference to the result.
+// For a MarshalByRefObject, a closed delegate or a proxy. The caller owns a reference to the result.
 Export *export_of(Object *object);
 void export_release(Export *export);
 // The object itself in its own domain, and elsewhere that domain's one proxy for it. NULL if memory is exhausted.
@@ -21,6 +21,9 @@ Method *proxy_field_accessor(Field *field, bool stores, Error *err);
 
 // call.c: makes a call in the proxy's domain. Each argument points at its value, and so does `result`.
 void proxy_call(Object *proxy, Method *method, void **arguments, void *result);
+// From now on, every call carries the logical call context there and back.
+void calls_carry_context(void);
+void raise_unhandled_in_default_domain(Object *exception);
 // Valid only inside the export's domain.
 Object *export_target(const Export *export);
 Export *proxy_export(const Object *proxy);

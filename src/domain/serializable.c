@@ -75,7 +75,7 @@ static bool call(Method *method, Arguments arguments)
     return call_virtual(method, arguments, NULL, &err) || throw_error(&err);
 }
 
-bool run_callbacks(Object *object, Callback callback)
+bool run_callbacks(Object *object, SerializationCallback callback)
 {
     // Depth 0 is Object.
     for (uint32_t depth = 1; object->type->kind == ELEMENT_CLASS && depth <= object->type->depth; depth++) {

@@ -2,7 +2,7 @@
 #pragma once
 #include "vm/exception.h"
 
-typedef enum { ON_SERIALIZING, ON_SERIALIZED, ON_DESERIALIZING, ON_DESERIALIZED, CALLBACK_COUNT } Callback;
+typedef enum { ON_SERIALIZING, ON_SERIALIZED, ON_DESERIALIZING, ON_DESERIALIZED, CALLBACK_COUNT } SerializationCallback;
 
 // Exceptions always are, and are copied field by field.
 bool type_is_serializable(Type *type);
@@ -11,7 +11,7 @@ bool type_serializes_itself(Type *type);
 bool field_is_serialized(const Field *field);
 
 // These leave an exception pending and fail if managed code throws.
-[[nodiscard]] bool run_callbacks(Object *object, Callback callback);
+[[nodiscard]] bool run_callbacks(Object *object, SerializationCallback callback);
 // Calls GetObjectData. Gives the names and values as one array, in pairs, and the type that the copy is to have.
 Array *get_object_data(Object *object, Type **type);
 [[nodiscard]] bool set_object_data(Object *object, const Array *pairs);

@@ -2,6 +2,7 @@
 #include "base/os.h"
 #include "base/text.h"
 #include "host/framework.h"
+#include "types/extension.h"
 #include <dirent.h>
 #include <errno.h>
 #include <json.h>
@@ -113,7 +114,7 @@ static void add_own_library(App *app)
     if (!realpath("/proc/self/exe", path))
         return;
     *strrchr(path, '/') = 0;
-    VECTOR_PUSH(&app->arena, app->assemblies, join(app, path, "/", OWN_LIBRARY ".dll"));
+    VECTOR_PUSH(&app->arena, app->assemblies, app->own_library = join(app, path, "/", OWN_LIBRARY ".dll"));
 }
 
 bool app_describe(const char *path, App *app, Error *err)
@@ -133,13 +134,18 @@ bool app_describe(const char *path, App *app, Error *err)
     VECTOR_PUSH(&app->arena, directories, base);
     VECTOR_PUSH(&app->arena, directories, *app->directory ? app->directory : "/");
     add_own_library(app);
-    FOR_EACH (directory, directories)
+    FOR_EACH (directory, directories) {
+        app->framework_assembly_count = app->assemblies.count;
         add_assemblies(app, *directory);
+        if (directory != &directories.items[directories.count - 1])
+            grants_share_folder(*directory);
+    }
     app->corelib_path = join(app, base, "/", "System.Private.CoreLib.dll");
     app->native_directories = join_all(app, directories.items, directories.count);
     set_property(app, "APP_CONTEXT_BASE_DIRECTORY", join(app, app->directory, "", "/"));
     set_property(app, "TRUSTED_PLATFORM_ASSEMBLIES", join_all(app, app->assemblies.items, app->assemblies.count));
     set_property(app, "NATIVE_DLL_SEARCH_DIRECTORIES", app->native_directories);
+    set_property(app, "APP_CONFIG_FILE", join(app, app->path, "", ".config"));
     set_property(app, "RUNTIME_IDENTIFIER", "linux-x64");
     return true;
 }

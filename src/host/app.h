@@ -8,8 +8,10 @@ typedef struct {
     Arena arena;
     const char *path, *directory; // absolute
     const char *corelib_path, *native_directories;
-    VECTOR(const char *) assemblies; // in order of precedence
-    VECTOR(Property) properties;     // for AppContext
+    const char *own_library;
+    VECTOR(const char *) assemblies;   // in order of precedence
+    uint32_t framework_assembly_count; // these come first
+    VECTOR(Property) properties;       // for AppContext
 } App;
 
 // Reads the program's runtimeconfig.json, if it has one, and finds the frameworks that it names.

@@ -3,8 +3,9 @@
 #include "corelib/corelib.h"
 #include "domain/create.h"
 #include "domain/proxy.h"
-#include "interop/pinvoke.h"
+#include "interop/callback.h"
 #include "jit/compile.h"
+#include "types/extension.h"
 #include "types/resolve.h"
 #include "vm/domain.h"
 #include "vm/exit.h"
@@ -35,9 +36,10 @@ bool host_start(const App *app, Error *err)
                          .proxy_stub = proxy_stub,
                          .field_accessor = proxy_field_accessor,
                          .parse_type_name = corelib_parse_type_name,
+                         .share_unhandled = raise_unhandled_in_default_domain,
                          .compile_method = jit_compile,
                          .generate_body = corelib_generate_body,
-                         .function_pointer = pinvoke_function_pointer };
+                         .function_pointer = callback_for_method };
     if (!jit_init(err))
         return false;
     space_init();
@@ -49,6 +51,7 @@ bool host_start(const App *app, Error *err)
     Module *corelib = module_open_file(app->corelib_path, err);
     if (!corelib || !binder_adopt(binder_default_context(), corelib, err))
         return false;
+    corelib->is_framework = true;
     known_init(corelib);
     Domain *domain = domain_new("DefaultDomain", binder_default_context());
     domain_count_in(domain, false);
@@ -94,10 +97,16 @@ void host_run(const App *app, int argument_count, char *const *arguments, Error 
     Module *module = module_open_file(app->path, err);
     if (!module || !(module = binder_adopt(binder_default_context(), module, err)))
         return;
-    FOR_EACH (path, app->assemblies)
-        binder_trust(*path);
+    bool is_for_framework = false;
+    for (uint32_t row = 1; row <= md_count(module_md(module), TABLE_ASSEMBLY_REF); row++)
+        is_for_framework |= text_equal(module_reference_name(module, row).name, "mscorlib");
+    if (!extensions_init(app->own_library, is_for_framework, err))
+        return;
+    for (uint32_t i = 0; i < app->assemblies.count; i++)
+        binder_trust(app->assemblies.items[i], i < app->framework_assembly_count);
     corelib_set_entry_assembly(module);
-    Method *main = domain_set_up_default(module_name(module), app->properties.items, app->properties.count, err)
+    Method *main = domain_set_up_default(is_for_framework ? basename(app->path) : module_name(module),
+                                         app->properties.items, app->properties.count, err)
                        ? find_main(module, err)
                        : NULL;
     if (!main)

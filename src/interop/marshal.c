@@ -1,4 +1,5 @@
 #include "interop/marshal.h"
+#include "interop/callback.h"
 #include "interop/delegate.h"
 #include "interop/pinvoke.h"
 #include "metadata/blob.h"
@@ -214,7 +215,7 @@ static void emit_is_nonzero(IlBuilder *il)
 static void *function_for(Object *delegate)
 {
     Error err;
-    return !delegate ? NULL : pinvoke_function_for(delegate, &err) ?: throw_error(&err);
+    return !delegate ? NULL : callback_for_delegate(delegate, &err) ?: throw_error(&err);
 }
 
 static Object *delegate_for(void *function, Type *type)

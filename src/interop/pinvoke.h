@@ -1,4 +1,4 @@
-// Calls to and from native code.
+// Calls to native code.
 // Blittable values, references to them and arrays of them pass as they are; bool, char, strings, StringBuilder,
 // SafeHandle and delegates are converted. Anything else raises MarshalDirectiveException, naming the type.
 #pragma once
@@ -10,12 +10,7 @@ typedef void *(*NativeBinder)(Method *method);
 
 // Sets Method.body.
 [[nodiscard]] bool pinvoke_generate(Method *method, NativeBinder bind, Error *err);
-// The upcall behind ldftn.
-void *pinvoke_function_pointer(Method *method, Error *err);
-
 Object *pinvoke_delegate_for(void *function, Type *type, Error *err);
-// The pointer stays valid for as long as the delegate is alive.
-void *pinvoke_function_for(Object *delegate, Error *err);
 
 // Whether a value of the laid-out type is the same bytes in native code. With `strictly`, bool and char are not.
 bool type_is_blittable(Type *type, bool strictly);

@@ -62,6 +62,15 @@ void body_forward_to_runtime(Method *method, const Signature *signature, const v
     PUBLISH(method->body, il_finish(&il));
 }
 
+void body_forward_to_method(Method *method, Method *target)
+{
+    IlBuilder il = { .near = method };
+    il_emit_arguments(&il, 0, target->signature->count);
+    il_emit_method(&il, IL_CALL, target);
+    il_emit(&il, IL_RET);
+    PUBLISH(method->body, il_finish(&il));
+}
+
 static void throw_message(ErrorKind kind, const char *message) { throw_new(kind, "%s", message); }
 
 void body_throw(Method *method, ErrorKind kind, const char *message)

@@ -9,6 +9,7 @@ typedef enum {
     STUB_VIRTUAL_CALL,
     STUB_NATIVE_DELEGATE,
     STUB_NATIVE_ENTRY,
+    STUB_DELEGATE_ENTRY,
     STUB_INVOKE,
     STUB_CONSTRUCT,
     STUB_ALLOCATE,
@@ -36,6 +37,7 @@ Method *library_method(const char *space, const char *type, const char *name, in
 
 // Each of these sets Method.body.
 void body_forward_to_runtime(Method *method, const Signature *signature, const void *function);
+void body_forward_to_method(Method *method, Method *target);
 void body_throw(Method *method, ErrorKind kind, const char *message);
 void body_synchronized(Method *method, const Signature *signature);
 

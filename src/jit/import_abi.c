@@ -234,9 +234,6 @@ void receive_arguments(Importer *im, Frame *frame)
     im->c->incoming_stack_bytes = abi.stack_bytes;
     if (buffer)
         im->result_buffer = keep_in_slot(im, buffer);
-    if (native)
-        im->saved_blocked_sp =
-            keep_in_slot(im, CALL_HELPER(im, HELPER_ENTER_CALLBACK, IR_I64, ir_pointer(im->c, im->c->method)));
     for (uint32_t i = 0; i < frame->argument_count; i++) {
         IlVariable *argument = &frame->arguments[i];
         argument->is_written |= frame->body.il.clause_count; // a handler finds its variables in slots
@@ -274,8 +271,6 @@ void emit_return(Importer *im, Value value)
         count = is_struct(type) ? type->leaf_count : 1;
         memcpy(parts, is_struct(type) ? value.leaves : &value.node, count * sizeof(Node *));
     }
-    if (native)
-        CALL_HELPER(im, HELPER_LEAVE_CALLBACK, IR_VOID, ir_load(c, SCALAR_I64, im->saved_blocked_sp, 0, ALIAS_ANY));
     for (uint32_t i = 0; i < count; i++)
         send_to(&out, parts[i], abi_next_result(&out.abi, parts[i]->type));
     Node *node = ir_node(c, IR_RETURN, IR_VOID, count, parts);

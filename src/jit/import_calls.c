@@ -133,6 +133,9 @@ void forward_if_proxy(Importer *im)
     if (!frame->method->owner->is_by_reference || !signature_has_this(frame->signature) ||
         method_is_constructor(frame->method))
         return;
+    // These only wrap virtual methods, and fill the caller's buffers, so they run on the caller's side.
+    if (frame->method->owner == known_type(KNOWN_STREAM) && !method_is_virtual(frame->method))
+        return;
     Value self = load_variable(im, &frame->arguments[0]);
     if (self.is_this || self.node->op == IR_NEW)
         return;
@@ -196,9 +199,10 @@ void import_function_pointer(Importer *im, Method *method, bool is_virtual)
         ir_check_null(im->c, receiver.node = as_pointer(im, receiver));
         pointer.node = method_is_virtual(method) ? lookup_method(im, receiver.node, method)
                                                  : ir_pointer(im->c, method_precode(method));
+    } else if (method_is_for_native_callers(method = resolve_static_virtual(im, method))) {
+        pointer = scalar_value(CALL_HELPER(im, HELPER_FUNCTION_POINTER, IR_I64, ir_pointer(im->c, method)));
     } else {
-        pointer.node =
-            ir_pointer(im->c, REQUIRE(im, upcalls.function_pointer(resolve_static_virtual(im, method), im->c->err)));
+        pointer.node = ir_pointer(im->c, method_precode(method));
     }
     push(im, pointer);
 }

@@ -91,7 +91,7 @@ typedef struct {
     Block *last_block; // the source of the latest edge, if nothing has been imported since
     uint16_t region;
     bool is_in_handler;
-    Node *result_buffer, *saved_blocked_sp; // slots
+    Node *result_buffer; // slots
 } Importer;
 
 // The notes in Method.compiler_traits.

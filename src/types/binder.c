@@ -1,51 +1,16 @@
 #include "types/binder.h"
 #include "base/upcalls.h"
 #include "types/member.h"
-#include <ctype.h>
+#include "types/trusted.h"
 #include <strings.h>
-
-typedef struct {
-    const char *path, *name;
-} TrustedFile;
 
 typedef struct {
     const char *name, *culture;
     Module *module;
 } Binding;
 
-static Arena trusted_arena;
-static Table trusted;
-static LoadContext *default_context;
+static LoadContext *default_context, *neutral_contexts;
 static Module *first_module, **last_link = &first_module;
-
-static uint32_t hash_simple_name(const char *name)
-{
-    uint32_t hash = 0;
-    while (*name)
-        hash = hash * 31 + (uint32_t)tolower((unsigned char)*name++);
-    return hash_mix(0, hash);
-}
-
-static const char *trusted_path(const char *name)
-{
-    TableProbe probe = table_probe(&trusted, hash_simple_name(name));
-    for (TrustedFile *file; (file = table_next(&probe));)
-        if (!strcasecmp(file->name, name))
-            return file->path;
-    return NULL;
-}
-
-void binder_trust(const char *path)
-{
-    char *name = arena_copy_text(&trusted_arena, basename(path)), *extension = strrchr(name, '.');
-    if (extension)
-        *extension = 0;
-    if (trusted_path(name))
-        return;
-    TrustedFile *file = NEW(&trusted_arena, TrustedFile);
-    *file = (TrustedFile){ arena_copy_text(&trusted_arena, path), name };
-    table_add(&trusted, &trusted_arena, hash_simple_name(name), file);
-}
 
 static LoadContext *context_new(const void *near, LoadContext *root, bool is_collectible)
 {
@@ -67,11 +32,49 @@ LoadContext *binder_default_context(void)
     return default_context;
 }
 
-LoadContext *binder_new_root(const char *directory)
+void binder_add_directory(LoadContext *root, const char *directory)
+{
+    LOADER_LOCKED;
+    VECTOR_PUSH(loader_arena(root), root->directories, arena_copy_text(loader_arena(root), directory));
+}
+
+void binder_keep_directories(LoadContext *root, uint32_t count)
+{
+    LOADER_LOCKED;
+    root->directories.count = (uint32_t)min_size(count, root->directories.count);
+}
+
+LoadContext *binder_new_root(const char *base_directory)
 {
     LoadContext *context = context_new(loader_heap_new(), NULL, false);
-    context->directory = loader_copy(context, directory, strlen(directory) + 1);
+    binder_add_directory(context, base_directory);
     return context;
+}
+
+static bool can_serve(const LoadContext *neutral, const LoadContext *root)
+{
+    if (neutral->directories.count != root->directories.count)
+        return false;
+    for (uint32_t i = 0; i < root->directories.count; i++)
+        if (!text_equal(neutral->directories.items[i], root->directories.items[i]))
+            return false;
+    for (const Module *module = first_module; module; module = module->next)
+        if (module->context == neutral && module->file->stamp != os_file_stamp(module->file->path))
+            return false;
+    return true;
+}
+
+void binder_make_neutral(LoadContext *root)
+{
+    LOADER_LOCKED;
+    for (root->neutral = neutral_contexts; root->neutral; root->neutral = root->neutral->next_neutral)
+        if (can_serve(root->neutral, root))
+            return;
+    root->neutral = context_new(NULL, NULL, false);
+    FOR_EACH (directory, root->directories)
+        binder_add_directory(root->neutral, *directory);
+    root->neutral->next_neutral = neutral_contexts;
+    neutral_contexts = root->neutral;
 }
 
 void binder_close_root(LoadContext *root)
@@ -120,7 +123,7 @@ static Module *find_binding(LoadContext *context, const AssemblyName *name)
 void binder_register(LoadContext *context, Module *module)
 {
     LOADER_LOCKED;
-    module->context = context;
+    PUBLISH(module->context, context);
     module->is_collectible |= context->is_collectible;
     PUBLISH(*last_link, module);
     last_link = &module->next;
@@ -166,10 +169,10 @@ static Module *bind_and_announce(LoadContext *context, Module *module)
 static bool load_trusted(const AssemblyName *name, Module **out, Error *err)
 {
     *out = find_binding(default_context, name);
-    const char *path = *out || *name->culture ? NULL : trusted_path(name->name);
-    if (!path || !os_is_file(path))
+    TrustedFile *file = *out || *name->culture ? NULL : trusted_file(name->name);
+    if (!file || (!file->module && !os_is_file(file->path)))
         return true;
-    Module *module = module_open_file(path, err);
+    Module *module = trusted_open(file, err);
     if (module && !strcasecmp(module_name(module), name->name))
         *out = bind_and_announce(default_context, module);
     return module;
@@ -180,11 +183,25 @@ static bool is_same_build(const Module *a, const Module *b)
     return !memcmp(md_guid(module_md(a), COL_MODULE_MVID, 1), md_guid(module_md(b), COL_MODULE_MVID, 1), 16);
 }
 
+// A file that merely lies beside the program may be a plugin, which has to be unloaded and replaced.
+static bool is_shareable(const AssemblyName *name)
+{
+    LOADER_LOCKED;
+    const TrustedFile *file = trusted_file(name->name);
+    if (find_binding(default_context, name) || (file && file->is_framework))
+        return true;
+    for (Module *module = first_module; file && module; module = module->next)
+        if (module->context == default_context)
+            trusted_mark_references(module);
+    return file && file->is_referenced;
+}
+
 Module *binder_adopt(LoadContext *context, Module *module, Error *err)
 {
     AssemblyName name = module_assembly_name(module);
     Module *bound = NULL;
-    if (context == context->root && !load_trusted(&name, &bound, err))
+    if (context == context->root && (context == default_context || is_shareable(&name)) &&
+        !load_trusted(&name, &bound, err))
         return NULL;
     if (!bound || (context != default_context && !is_same_build(bound, module)))
         bound = bind_and_announce(context, module);
@@ -195,23 +212,53 @@ Module *binder_adopt(LoadContext *context, Module *module, Error *err)
     return bound;
 }
 
-static bool load_in_root(LoadContext *root, const AssemblyName *name, Module **out, Error *err)
+static bool load_file(LoadContext *root, const char *path, const AssemblyName *name, Module **out, Error *err)
+{
+    const TrustedFile *file = trusted_file(name->name);
+    if (file && text_equal(file->path, path) && is_shareable(name))
+        return load_trusted(name, out, err);
+    Module *module = module_copy_file(root, path, err);
+    if (module && strcasecmp(module_name(module), name->name) != 0)
+        return module_close(module), true;
+    return module && (*out = binder_adopt(root, module, err));
+}
+
+static const char *directory_at(const LoadContext *root, uint32_t index)
+{
+    LOADER_LOCKED;
+    return index < root->directories.count ? root->directories.items[index] : NULL;
+}
+
+// In each directory, and in a folder there that is named after the assembly.
+static bool probe(LoadContext *root, const AssemblyName *name, Module **out, Error *err)
 {
     static const char *const extensions[] = { "dll", "exe" };
-    *out = root->directory ? find_binding(root, name) : NULL;
-    // The class library is never a domain's own, even if its folder has a copy.
-    const char *shared = trusted_path(name->name);
-    bool may_be_own = root->directory && !*name->culture && !strchr(name->name, '/') &&
-                      !(shared && strstr(shared, "/shared/Microsoft."));
-    for (size_t i = 0; may_be_own && !*out && i < COUNT_OF(extensions); i++) {
-        SCOPED_TEXT(path);
-        text_format(&path, "%s/%s.%s", root->directory, name->name, extensions[i]);
-        if (!os_is_file(path.chars) || (shared && text_equal(shared, path.chars)))
-            continue;
-        Module *module = module_copy_file(root, path.chars, err);
-        return module && (*out = binder_adopt(root, module, err));
-    }
-    return *out || load_trusted(name, out, err);
+    const char *directory;
+    for (size_t extension = 0; extension < COUNT_OF(extensions) && !*name->culture && !strchr(name->name, '/');
+         extension++)
+        for (uint32_t i = 0; !*out && (directory = directory_at(root, i / 2)); i++) {
+            SCOPED_TEXT(path);
+            text_format(&path, "%s/%s%s%s.%s", directory, i % 2 ? name->name : "", i % 2 ? "/" : "", name->name,
+                        extensions[extension]);
+            if (os_is_file(path.chars) && !load_file(root, path.chars, name, out, err))
+                return false;
+        }
+    return true;
+}
+
+static bool load_in_root(LoadContext *root, const AssemblyName *name, Module **out, Error *err)
+{
+    const TrustedFile *file = *name->culture ? NULL : trusted_file(name->name);
+    if (root == default_context)
+        return load_trusted(name, out, err) && (*out || probe(root, name, out, err));
+    if ((*out = find_binding(root, name)))
+        return true;
+    if (file && file->is_framework) // even if the domain's folder has a copy
+        return load_trusted(name, out, err);
+    if ((root->neutral && !load_in_root(root->neutral, name, out, err)) || !probe(root, name, out, err))
+        return false;
+    return *out || (file && os_is_file(file->path) ? load_file(root, file->path, name, out, err)
+                                                   : load_trusted(name, out, err));
 }
 
 static Module *if_new_enough(Module *module, const AssemblyName *wanted)
@@ -263,7 +310,7 @@ Module *binder_load_reference(Module *module, Token assembly_ref, Error *err)
     AssemblyName name = module_reference_name(module, assembly_ref);
     Module *bound = binder_load(module->context, &name, module, err);
     // A handler in one domain may answer for a shared assembly, but what it loads is that domain's alone.
-    if (bound && bound->context->root != module->context->root && bound->context->root != default_context)
+    if (bound && loader_is_shared(module) && !loader_is_shared(bound))
         return load_failure(err, ERROR_FILE_LOAD, &name,
                             "An assembly that domains share cannot refer to one domain's own.");
     return module_remember(module, assembly_ref, bound);

@@ -6,13 +6,19 @@
 typedef enum { RESOLVE_BY_OVERRIDE, RESOLVE_SATELLITE, RESOLVE_BY_CONTEXT_EVENT, RESOLVE_BY_DOMAIN_EVENT } ResolveStep;
 
 // Offers a file to the default context, under its file name. The first offer of a name wins.
-void binder_trust(const char *path);
+void binder_trust(const char *path, bool is_framework);
+// Offers a file of the framework, and opens it without loading it.
+Module *binder_open_trusted(const char *path, Error *err);
 
 LoadContext *binder_default_context(void);
 LoadContext *binder_new_context(LoadContext *root, bool is_collectible);
-// The default context of a child domain. It binds what is in `directory`, and otherwise what the process's default
-// context does. A file that is the same build as one of those is shared with it.
-LoadContext *binder_new_root(const char *directory);
+// The default context of a child domain. It binds what is in its directories, and otherwise what the process's default
+// context does. It shares the frameworks, and any build of an assembly that the program has loaded or refers to.
+LoadContext *binder_new_root(const char *base_directory);
+void binder_add_directory(LoadContext *root, const char *directory);
+void binder_keep_directories(LoadContext *root, uint32_t count);
+// From now on, shares what is in its present directories with other domains that do so, for the life of the process.
+void binder_make_neutral(LoadContext *root);
 // Forgets and closes every assembly of a domain.
 void binder_close_root(LoadContext *root);
 // Whether every domain sees this same type.

@@ -50,6 +50,9 @@
     X(GC, "System", "GC", END) \
     X(BY_REFERENCE_OBJECT, "System", "MarshalByRefObject", END) \
     X(ABORT_EXCEPTION, "System.Threading", "ThreadAbortException", END) \
+    X(STREAM, "System.IO", "Stream", END) \
+    X(SPAN, "System", "Span`1", END) \
+    X(READ_ONLY_SPAN, "System", "ReadOnlySpan`1", END) \
     X(TASK, "System.Threading.Tasks", "Task", END) \
     X(CANCELLATION_TOKEN, "System.Threading", "CancellationToken", END) \
     X(SERIALIZATION_INFO, "System.Runtime.Serialization", "SerializationInfo", END) \
@@ -95,6 +98,7 @@
     X(SERIALIZATION_COUNT, SERIALIZATION_INFO, "_count") \
     X(SERIALIZATION_TYPE, SERIALIZATION_INFO, "_rootType") \
     X(DOMAIN_UNLOAD_HANDLER, APP_DOMAIN, "DomainUnload") \
+    X(PROCESS_EXIT_HANDLER, APP_DOMAIN, "ProcessExit") \
     X(FIRST_CHANCE_HANDLER, APP_CONTEXT, "FirstChanceException") \
     X(FIRST_CHANCE_EXCEPTION, FIRST_CHANCE_ARGS, "<Exception>k__BackingField") \
     X(RUNTIME_TYPE_HANDLE, RUNTIME_TYPE, "m_handle") \

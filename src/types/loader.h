@@ -38,7 +38,6 @@ typedef struct {
     size_t code_used; // of the last chunk
     struct Code *last_code;
     VECTOR(struct DispatchNote) shared_cache_entries;
-    bool is_pinned; // native code has the address of some of its code, so it must never be released
 } LoaderHeap;
 
 // Below, `near` is anything in a loader heap's saved part and stands for that heap. NULL is the shared heap.

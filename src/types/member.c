@@ -49,6 +49,13 @@ bool method_is_constructor(const Method *method)
            (text_equal(method_name(method), ".ctor") || text_equal(method_name(method), ".cctor"));
 }
 
+bool method_is_for_native_callers(const Method *method)
+{
+    return method->kind == METHOD_DEFINED && method_is_static(method) &&
+           md_find_attribute(type_md(method->owner), method->token, "System.Runtime.InteropServices",
+                             "UnmanagedCallersOnlyAttribute");
+}
+
 bool method_is_open(const Method *method)
 {
     for (uint32_t i = 0; i < method->arguments.count; i++)

@@ -66,7 +66,7 @@ struct Method {
     uint16_t compiler_traits; // the compiler's notes
     uint16_t intrinsic, icall;
     Address32 precode, unboxing_entry, code;
-    Slot object_slot; // a DynamicMethod's resolver
+    Slot object_slot; // a DynamicMethod's resolver, or the function pointer of a method for native callers
     const char *name; // for those without metadata
     MethodBody *body; // for those without metadata
 };
@@ -86,6 +86,8 @@ static inline Module *method_module(const Method *method) { return method->owner
 
 const char *method_name(const Method *method);
 bool method_is_constructor(const Method *method);
+// Whether it is marked [UnmanagedCallersOnly].
+bool method_is_for_native_callers(const Method *method);
 bool method_is_open(const Method *method);
 Bytes method_signature_blob(const Method *method);
 Signature *method_signature(Method *method, Error *err);

@@ -62,6 +62,7 @@ Module *module_open_file(const char *path, Error *err)
 Module *module_copy_file(const void *near, const char *path, Error *err)
 {
     Bytes mapped;
+    uint64_t stamp = os_file_stamp(path);
     if (!os_map_file(path, &mapped, err))
         return NULL;
     uint8_t *copy = memory_new(mapped.size);
@@ -74,6 +75,7 @@ Module *module_copy_file(const void *near, const char *path, Error *err)
         return free(copy), NULL;
     module->file->path = loader_copy(module, path, strlen(path) + 1);
     module->file->is_copy = true;
+    module->file->stamp = stamp;
     return module;
 }
 

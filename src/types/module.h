@@ -13,7 +13,9 @@ typedef struct Field Field;
 typedef struct LoadContext {
     Table assemblies;
     struct LoadContext *root; // the default context of its domain
-    const char *directory;    // for the root of a child domain, where its own assemblies are
+    // For a root: where it looks for assemblies, and the context in which it shares them with other domains, if any.
+    VECTOR(const char *) directories;
+    struct LoadContext *neutral, *next_neutral;
     bool is_collectible;
     Slot handle_slot; // holds the GC handle of the managed AssemblyLoadContext
 } LoadContext;
@@ -24,6 +26,7 @@ typedef struct {
     CliHeader cli;
     const char *path; // NULL for an assembly that came from memory
     bool is_copy;     // the image is malloc memory
+    uint64_t stamp;   // of the file that was copied
     Bytes symbols;    // the portable PDB that came with it, if any
 } ModuleFile;
 
@@ -35,7 +38,7 @@ typedef struct Module {
     Table type_names; // top-level TypeDef and ExportedType tokens
     uint32_t named_types;
     Slot assembly_object, module_object;
-    bool is_collectible;
+    bool is_collectible, is_framework, are_references_marked;
 } Module;
 
 static inline Metadata *module_md(const Module *module) { return &module->file->md; }

@@ -1,5 +1,6 @@
 #include "types/resolve.h"
 #include "types/binder.h"
+#include "types/extension.h"
 
 static void *bad_token(const Module *module, Token token, const char *expected, Error *err)
 {
@@ -15,6 +16,8 @@ bool resolve_type_name(Module *module, MdName name, Type **out, Error *err)
         Token token = module_find_name(module, name);
         if (token_table(token) == TABLE_TYPE_DEF)
             return (*out = type_from_definition(module, token, err));
+        if (!extension_supplied_type(module, name, out, err) || *out)
+            return *out;
         Token scope = md_token(module_md(module), COL_EXPORTED_TYPE_SCOPE, token);
         if (!token || token_table(scope) != TABLE_ASSEMBLY_REF)
             break;
@@ -130,6 +133,16 @@ static Method *find_referenced_method(Module *module, Type *definition, const ch
     return NULL;
 }
 
+static bool find_added_method(Module *module, Type *owner, const char *name, Bytes blob, Method **out, Error *err)
+{
+    Arena scratch = { 0 };
+    SignatureReader reader = signature_reader(module, blob, type_generics(owner), err);
+    Signature *signature = signature_read(&reader, &scratch);
+    bool ok = !signature || extension_added_method(owner, name, signature, out, err);
+    arena_release(&scratch);
+    return ok;
+}
+
 static void *method_not_found(Module *module, Type *owner, const char *name, Bytes blob, Error *err)
 {
     Arena scratch = { 0 };
@@ -171,7 +184,11 @@ static Method *resolve_method_ref(Module *module, Token token, Generics generics
             return open;
         if (!type_lay_out(owner->definition, err))
             return NULL;
-        if (type_is_descriptor(owner) || !(open = find_referenced_method(module, owner->definition, name, blob, err)))
+        if (!type_is_descriptor(owner) &&
+            !(open = find_referenced_method(module, owner->definition, name, blob, err)) &&
+            !find_added_method(module, owner, name, blob, &open, err))
+            return NULL;
+        if (!open)
             return method_not_found(module, owner, name, blob, err);
         // A bare type variable as the parent names a different type in each instantiation.
         BlobReader spec = blob_reader(md_blob(md, COL_TYPE_SPEC_SIGNATURE, parent));

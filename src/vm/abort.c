@@ -26,7 +26,6 @@ void abort_request(Thread *thread)
 bool exception_is_abort(const Object *exception) { return exception->type == known_type(KNOWN_ABORT_EXCEPTION); }
 
 static bool is_inside_callback(void) { return thread_context.callback_depth > thread_context.visit->callbacks_outside; }
-bool domain_can_be_halted(void) { return domain_current() != domain_default() && !is_inside_callback(); }
 
 static bool is_in_protected_code(void)
 {
@@ -40,7 +39,7 @@ static bool is_in_protected_code(void)
 
 bool abort_is_due(void)
 {
-    return abort_is_requested() && !is_inside_callback() && (domain_is_halted() || !is_in_protected_code());
+    return abort_is_requested() && (domain_is_halted() || (!is_inside_callback() && !is_in_protected_code()));
 }
 
 void throw_interruption(void)
@@ -108,18 +107,37 @@ static bool finalize_everything(Domain *domain, Error *err)
     return true;
 }
 
+// The thread may move on meanwhile, so no frame pointer is trusted.
+static void describe_resting_stack(Text *text, const Visit *visit)
+{
+    enum { MAX_FRAMES = 100 };
+    const ThreadContext *context = visit->context;
+    void **sp = OBSERVE(visit->away_sp), **frame = sp;
+    if (!sp && (sp = OBSERVE(context->blocked_sp)))
+        frame = context->blocked_frame;
+    // A P/Invoke's return address lies just below the stack pointer that it recorded.
+    const uint8_t *pc = frame != sp ? sp[-1] : NULL;
+    for (int count = 0; sp && count < MAX_FRAMES && frame >= sp && (void *)(frame + 2) < visit->entry_sp; count++) {
+        const Code *code = pc ? code_find(pc - 1) : NULL;
+        for (InlineCursor at = code ? inline_cursor(code, pc - 1) : (InlineCursor){ 0 }; code && inline_next(&at);)
+            if (at.method->kind != METHOD_STUB)
+                text_format(text, "   at %s\n", method_display_name(at.method));
+        pc = frame[1];
+        sp = frame + 2;
+        frame = frame[0];
+    }
+}
+
 static bool report_stuck(Domain *domain, Error *err)
 {
     SCOPED_TEXT(threads);
     SCOPED_LOCK(&domain->visits_lock);
     for (const Visit *visit = domain->visits; visit; visit = visit->next_in_domain) {
-        void *const *sp = OBSERVE(visit->context->blocked_sp);
         if (OBSERVE(visit->away_sp) == visit->context->stack_top)
             continue;
-        // A P/Invoke's return address lies just below the stack pointer that it recorded.
-        const Code *code = sp && !visit->away_sp ? code_find(sp[-1]) : NULL;
-        text_format(&threads, " Thread %u is in %s.", visit->context->thread->id,
-                    code ? method_display_name(code->method) : "another domain or in native code");
+        text_format(&threads, "\nThread %u is in %s:\n", visit->context->thread->id,
+                    visit->away_sp ? "another domain" : "native code");
+        describe_resting_stack(&threads, visit);
     }
     return error_set(err, ERROR_CANNOT_UNLOAD, "Domain '%s' cannot be unloaded yet.%s", domain->name,
                      text_string(&threads));

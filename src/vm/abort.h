@@ -1,7 +1,7 @@
 // Aborting threads, and ending domains.
-// An abort arrives only at a poll or in a wait. It holds back while a handler, a filter or a class constructor runs,
-// and is raised again after each catch. A halted domain's threads hold back for nothing, and unwind running none of its
-// code.
+// An abort arrives only at a poll or in a wait. It holds back while a handler, a filter, a class constructor or a
+// callback from native code runs, and is raised again after each catch. A halted domain's threads hold back for
+// nothing, and unwind running none of its code.
 #pragma once
 #include "vm/domain.h"
 
@@ -18,12 +18,7 @@ bool abort_is_due(void);
 // Leaves the abort pending if one is due, and otherwise ThreadInterruptedException.
 void throw_interruption(void);
 
-// Neither holds while native frames are in the way, because those cannot be unwound.
-bool domain_can_be_halted(void);
-static inline bool domain_is_halted(void)
-{
-    return OBSERVE(domain_current()->state) == DOMAIN_HALTED && domain_can_be_halted();
-}
+static inline bool domain_is_halted(void) { return OBSERVE(domain_current()->state) == DOMAIN_HALTED; }
 
 // Aborts the domain's threads, runs its finalizers and frees it. The caller has no frames in the domain.
 // Fails if a thread will not leave; a later try may work.

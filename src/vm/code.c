@@ -115,9 +115,7 @@ bool stack_next_managed(StackCursor *cursor)
     while (last && last->outer)
         last = last->outer;
     do {
-        // Only frames of our own are known to be chained.
-        if (cursor->code ? cursor->code->method->is_native_callable
-                         : !thread_context.callback_depth && (!last || cursor->frame == last->frame))
+        if (!last || cursor->frame == last->frame)
             return false;
         stack_step(cursor);
     } while (!cursor->code);

@@ -50,6 +50,25 @@ void domains_for_each(void (*visit)(Domain *, void *), void *argument)
         visit(domain, argument);
 }
 
+DomainList domains_where(bool (*test)(Domain *, void *), void *argument)
+{
+    DomainList list = { 0 };
+    SCOPED_LOCK(&domains_lock);
+    for (Domain *domain = newest_domain; domain; domain = domain->next)
+        if (test(domain, argument)) {
+            domain_retain(domain);
+            VECTOR_PUSH(NULL, list, domain);
+        }
+    return list;
+}
+
+void domain_list_free(DomainList *list)
+{
+    FOR_EACH (domain, *list)
+        domain_release(*domain);
+    free(list->items);
+}
+
 static void unlist(const Domain *domain)
 {
     SCOPED_LOCK(&domains_lock);
@@ -64,8 +83,7 @@ static void release_loader_heap(LoadContext *root)
     LoaderHeap *heap = loader_heap(root);
     binder_close_root(root);
     dispatch_purge(heap);
-    if (heap->is_pinned)
-        return;
+
     code_release(heap);
     loader_heap_release(heap);
 }

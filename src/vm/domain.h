@@ -24,13 +24,14 @@ struct Domain {
     Heap *heap;
     LoadContext *context;
     char *name;
-    char *end_reason; // if it was terminated
+    char *end_reason;      // if it was terminated
+    struct Grants *grants; // NULL if it may do anything
     uint32_t id, state, references;
-    uint32_t signal_interests; // a bit for each kind of process-wide event that it listens for
+    void *signal_listeners[4]; // its callback for each kind of process-wide event
     uint32_t inside_count;     // threads that started here, and calls from other domains; a futex
     uint32_t stop_in_progress; // a futex
     uint64_t processor_nanoseconds, processor_limit;
-    bool has_memory_limit, is_being_unloaded, is_end_reported;
+    bool has_framework_rules, has_memory_limit, is_being_unloaded, is_end_reported;
     size_t departed_allocated_bytes;
     Lock visits_lock; // held throughout a stop, so never taken by a thread that is running here
     struct Visit *visits;
@@ -42,6 +43,7 @@ struct Domain {
     VECTOR(Cleanup) cleanups;
     int ending_descriptor; // -1 until it is asked for
     Handle *out_of_memory;
+    void *delegate_callbacks; // interop/ keeps these
     Thread *finalizer;
     uint32_t finalizer_requests, finalizer_passes; // futexes
 };
@@ -56,6 +58,10 @@ void domain_on_destroy(Domain *domain, void (*release)(void *resource), void *re
 int domain_ending_descriptor(Domain *domain);
 // Calls `visit` for every domain that is not gone. None is destroyed meanwhile.
 void domains_for_each(void (*visit)(Domain *domain, void *argument), void *argument);
+// The same as a list, of those that pass the test. They may end, but are not freed before the list is.
+typedef VECTOR(Domain *) DomainList;
+DomainList domains_where(bool (*test)(Domain *domain, void *argument), void *argument);
+void domain_list_free(DomainList *list);
 // A domain admits nothing once it has begun to end, except `for_finalizing`.
 bool domain_count_in(Domain *domain, bool for_finalizing);
 void domain_count_out(Domain *domain);
@@ -65,6 +71,12 @@ void domain_run_last_finalizers(void);
 Domain *domain_default(void);
 // Makes the objects that the class library takes for granted. The caller is a running thread of the domain.
 void domain_populate(Domain *domain);
+// Whether Environment.Exit or an unhandled exception there ends the whole process.
+static inline bool domain_ends_with_process(const Domain *domain)
+{
+    return domain == domain_default() || domain->has_framework_rules;
+}
+
 static inline Domain *domain_current(void) { return thread_context.domain; }
 static inline void *domain_slot(Slot slot) { return thread_context.statics + slot; }
 // Stores `object` in an empty reference slot, and returns what the slot holds afterwards.

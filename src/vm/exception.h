@@ -27,6 +27,9 @@ typedef struct Boundary {
     bool is_outermost;
 } Boundary;
 
+// Ends the process if an unhandled exception has stopped here and its domain does not contain it.
+void boundary_conclude(const Boundary *outermost);
+
 // Called from generated code.
 NORETURN void exception_throw(Object *exception);
 NORETURN void exception_rethrow(Object *exception);

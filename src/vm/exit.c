@@ -1,29 +1,58 @@
 #include "vm/exit.h"
 #include "base/os.h"
+#include "base/upcalls.h"
 #include "vm/abort.h"
 #include "vm/code.h"
 #include "vm/exception.h"
+#include "vm/visit.h"
 #include <stdio.h>
 #include <unistd.h>
 
-int32_t exit_code;
+typedef struct {
+    void (*run)(void *argument);
+    void *argument;
+} Procedure;
 
-// The first thread to end the process does so; any other waits for the end. Returns whether this is a repeat call.
-static bool claim_exit(void)
+int32_t exit_code;
+static Lock procedures_lock;
+static VECTOR(Procedure) procedures;
+
+// The first thread to end the process does so; any other waits for the end.
+static void claim_exit(void)
 {
     static Thread *claimant;
     Thread *first = NULL;
-    if (__atomic_compare_exchange_n(&claimant, &first, thread_current(), false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+    if (!__atomic_compare_exchange_n(&claimant, &first, thread_current(), false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+        while (first != thread_current())
+            WHILE_BLOCKED(pause());
+}
+
+void exit_add_procedure(void (*run)(void *), void *argument)
+{
+    SCOPED_LOCK(&procedures_lock);
+    VECTOR_PUSH(NULL, procedures, { run, argument });
+}
+
+static bool take_procedure(Procedure *out)
+{
+    SCOPED_LOCK(&procedures_lock);
+    if (!procedures.count)
         return false;
-    while (first != thread_current())
-        WHILE_BLOCKED(pause());
+    *out = procedures.items[--procedures.count];
     return true;
+}
+
+static void run_procedures(UNUSED void *argument)
+{
+    for (Procedure procedure; take_procedure(&procedure);)
+        procedure.run(procedure.argument);
 }
 
 void exit_gracefully(void)
 {
-    if (!claim_exit())
-        call_outermost(known_method(KNOWN_ON_PROCESS_EXIT), NO_ARGUMENTS);
+    claim_exit();
+    if (domain_current() == domain_default() || !domain_run(domain_default(), run_procedures, NULL))
+        run_procedures(NULL);
     if (CLOISTER_CHECKED)
         loader_verify();
     thread_block();
@@ -69,7 +98,7 @@ void exit_print_exception(Object *exception)
 void exit_report_unhandled(Object *exception)
 {
     Error ignored;
-    bool ends_process = domain_current() == domain_default();
+    bool ends_process = domain_ends_with_process(domain_current());
     if (ends_process)
         claim_exit();
     if (!call_managed(known_method(KNOWN_ON_UNHANDLED_EXCEPTION), ARGUMENTS(exception), NULL, &ignored) && ends_process)
@@ -77,6 +106,8 @@ void exit_report_unhandled(Object *exception)
     SCOPED_TEXT(text);
     text_add(&text, ends_process ? "Unhandled exception. " : "an exception was unhandled: ");
     describe(&text, exception);
+    if (ends_process && domain_current() != domain_default())
+        upcalls.share_unhandled(exception);
     if (ends_process)
         fprintf(stderr, "%s\n", text.chars);
     else

@@ -4,7 +4,9 @@
 
 extern int32_t exit_code; // Environment.ExitCode
 
-// Raises ProcessExit, then exits with exit_code.
+// Procedures run in the default domain, newest first, and one may add another.
+void exit_add_procedure(void (*run)(void *argument), void *argument);
+// Runs them, then exits with exit_code.
 NORETURN void exit_gracefully(void);
 // Raises UnhandledException. In the default domain it then prints the exception, and the caller goes on to abort.
 // Any other domain is terminated.

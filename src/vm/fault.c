@@ -12,7 +12,7 @@ enum { SIGNAL_STACK_SIZE = 64 * KB, NULL_AREA_SIZE = 64 * KB, OVERFLOW_REACH = 2
 
 void fault_stack_overflow(void)
 {
-    if (domain_can_be_halted()) {
+    if (domain_current() != domain_default()) {
         domain_terminate_here("its stack overflowed");
         exception_throw_pending();
     }

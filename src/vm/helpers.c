@@ -1,4 +1,5 @@
 #include "vm/helpers.h"
+#include "base/upcalls.h"
 #include "types/dispatch.h"
 #include "vm/domain.h"
 #include "vm/fault.h"
@@ -100,13 +101,11 @@ static void helper_unbox_nullable(void *place, Type *type, Object *object)
         object_unbox_into(place, type, object);
 }
 
-// A domain's private code would find the wrong statics in any other.
-static void *helper_enter_callback(const Method *entry)
+static void *helper_function_pointer(Method *method)
 {
-    void *blocked_sp = thread_enter_callback(domain_default());
-    if (!loader_is_shared(entry) && loader_heap(entry) != loader_heap(domain_current()->context))
-        fatal("native code called a method of a child domain on a thread that is not in that domain");
-    return blocked_sp;
+    KEEP_ERRNO;
+    Error err;
+    return upcalls.function_pointer(method, &err) ?: throw_error(&err);
 }
 
 void *throw_invalid_cast(Type *from, Type *to)

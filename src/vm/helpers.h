@@ -26,8 +26,8 @@
     X(FILL, helper_fill, true)                           \
     X(REMAINDER_F32, fmodf, false)                       \
     X(REMAINDER_F64, fmod, false)                        \
-    X(ENTER_CALLBACK, helper_enter_callback, false)      \
-    X(LEAVE_CALLBACK, thread_leave_callback, false)      \
+    X(CALLBACK, stub_callback, false)                    \
+    X(FUNCTION_POINTER, helper_function_pointer, true)   \
     X(STACK_OVERFLOW, fault_stack_overflow, false)       \
     X(THROW, exception_throw, false)                     \
     X(RETHROW, exception_rethrow, false)                 \

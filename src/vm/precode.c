@@ -57,6 +57,22 @@ void *precode_slot_thunk(uint32_t slot)
     return thunks.items[slot];
 }
 
+void *precode_callback_thunk(struct Callback *callback)
+{
+    uint8_t bytes[] = { MOVE_TO_R10(address32(callback)), JUMP_THROUGH(helper_slot(HELPER_CALLBACK)) };
+    return code_install_thunk(NULL, bytes, sizeof bytes);
+}
+
+struct Callback *precode_callback_at(const void *address)
+{
+    enum { OPERAND_OFFSET = 2 };
+    if (!space_contains(REGION_CODE, address))
+        return NULL;
+    Address32 callback = read_u32((const uint8_t *)address + OPERAND_OFFSET);
+    uint8_t bytes[] = { MOVE_TO_R10(callback), JUMP_THROUGH(helper_slot(HELPER_CALLBACK)) };
+    return memcmp(address, bytes, sizeof bytes) == 0 ? address32_pointer(callback) : NULL;
+}
+
 void *method_prepare(Method *method, Error *err)
 {
     if (!OBSERVE(method->code)) {

@@ -4,6 +4,9 @@
 #pragma once
 #include "types/member.h"
 
+struct Callback;
+struct Object;
+
 // The method's address for as long as the process lives. Makes Method.entry valid.
 void *method_precode(Method *method);
 // As above, but for a value type's instance method it expects a boxed `this`.
@@ -15,6 +18,10 @@ void *method_prepare_boxed(Method *method, Error *err);
 
 // The first content of every vtable slot: finds the receiver's method, compiles it and fills the slot.
 void *precode_slot_thunk(uint32_t slot);
+
+// The address that native code calls for a callback, and the reverse, which is NULL for any other address.
+void *precode_callback_thunk(struct Callback *callback);
+struct Callback *precode_callback_at(const void *address);
 
 // Called from stubs.S. They return NULL with an exception pending on failure.
 void *prestub(Method *method);

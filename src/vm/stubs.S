@@ -46,6 +46,59 @@ entry stub_boundary_exit
         pop rbp
         ret
 
+// The offsets in a NativeCall.
+        RESULT_VECTORS = 16
+        VECTORS = 48
+        INTEGERS = 176
+        CALLBACK = 224
+        CALLER_FRAME = 240
+
+// Native code arrives here with the Callback in r10.
+entry stub_callback
+        push rbp
+        mov rbp, rsp
+        sub rsp, CALLER_FRAME
+        mov [rsp + CALLBACK], r10
+        position = INTEGERS
+        .irp r, rdi, rsi, rdx, rcx, r8, r9
+        mov [rsp + position], \r
+        position = position + 8
+        .endr
+        .irp n, 0, 1, 2, 3, 4, 5, 6, 7
+        vmovups [rsp + VECTORS + \n * 16], xmm\n
+        .endr
+        mov rdi, rsp
+        call callback_dispatch
+        mov rax, [rsp]
+        mov rdx, [rsp + 8]
+        vmovups xmm0, [rsp + RESULT_VECTORS]
+        vmovups xmm1, [rsp + RESULT_VECTORS + 16]
+        leave
+        ret
+
+entry stub_call_native
+        open_boundary
+        mov r11, rdi
+        mov rbx, rsi
+        jrcxz 2f
+1:      push [rbx + rcx + CALLER_FRAME + 8]
+        sub rcx, 8
+        jnz 1b
+2:      position = INTEGERS
+        .irp r, rdi, rsi, rdx, rcx, r8, r9
+        mov \r, [rbx + position]
+        position = position + 8
+        .endr
+        .irp n, 0, 1, 2, 3, 4, 5, 6, 7
+        vmovups xmm\n, [rbx + VECTORS + \n * 16]
+        .endr
+        call r11
+        mov [rbx], rax
+        mov [rbx + 8], rdx
+        vmovups [rbx + RESULT_VECTORS], xmm0
+        vmovups [rbx + RESULT_VECTORS + 16], xmm1
+        jmp stub_boundary_exit
+
 // A filter runs on top of the stack, with the frame pointer of the method that it belongs to.
 entry stub_call_filter
         open_boundary
@@ -66,6 +119,7 @@ entry thread_block
         mov CONTEXT(position), \r
         position = position + 8
         .endr
+        mov CONTEXT(CONTEXT_BLOCKED_FRAME), rbp
         mov CONTEXT(CONTEXT_BLOCKED_SP), rsp
         ret
 

@@ -7,5 +7,22 @@ int32_t stub_call_filter(void *code, void *frame, Boundary *boundary, Object *ex
 // Jumps to `code` with rbp = frame, rax = exception and rdx = target.
 NORETURN void stub_land(const void *code, void *frame, uintptr_t target, Object *exception);
 
+// A call from native code, as stub_callback lays it out. The return address and the stack arguments follow.
+typedef struct {
+    struct {
+        uint64_t integers[2];
+        uint8_t vectors[2][16];
+    } results;
+    uint8_t vectors[8][16];
+    uint64_t integers[6];
+    struct Callback *callback;
+    uint64_t padding, caller_frame;
+} NativeCall;
+// Repeats the call, to code with the C convention.
+void stub_call_native(void *code, NativeCall *call, Boundary *boundary, size_t stack_bytes);
+// Called from stub_callback.
+void callback_dispatch(NativeCall *call);
+
 // Not callable from C.
-extern const uint8_t stub_boundary_exit[], stub_fixup[], stub_slot_fixup[], stub_slow_call[], stub_lookup[];
+extern const uint8_t stub_boundary_exit[], stub_fixup[], stub_slot_fixup[], stub_slow_call[], stub_lookup[],
+    stub_callback[];

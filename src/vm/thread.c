@@ -195,27 +195,15 @@ Object *thread_object(void)
 static pthread_key_t detach_key;
 static void create_detach_key(void) { pthread_key_create(&detach_key, detach); }
 
-void *thread_enter_callback(Domain *domain)
+void thread_adopt(void)
 {
     KEEP_ERRNO;
-    if (!thread_current()) {
-        static pthread_once_t once = PTHREAD_ONCE_INIT;
-        Thread *thread = thread_new(domain);
-        thread->state |= THREAD_BACKGROUND;
-        domain_count_in(domain, false);
-        thread_attach(thread);
-        pthread_once(&once, create_detach_key);
-        pthread_setspecific(detach_key, thread);
-        thread_context.blocked_sp = thread_context.stack_top;
-    }
-    thread_context.callback_depth++;
-    void *blocked_sp = thread_context.blocked_sp;
-    thread_unblock();
-    return blocked_sp;
-}
-
-void thread_leave_callback(void *blocked_sp)
-{
-    thread_context.callback_depth--;
-    PUBLISH(thread_context.blocked_sp, blocked_sp);
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    Thread *thread = thread_new(domain_default());
+    thread->state |= THREAD_BACKGROUND;
+    domain_count_in(thread->domain, false);
+    thread_attach(thread);
+    pthread_once(&once, create_detach_key);
+    pthread_setspecific(detach_key, thread);
+    thread_context.blocked_sp = thread_context.stack_top;
 }

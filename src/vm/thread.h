@@ -17,6 +17,7 @@ typedef struct ThreadContext {
     Object *pending;         // thrown by C code; raised when control returns to managed code
     uintptr_t slow_argument; // the second argument of a slow-path helper
     void *registers[5];      // the callee-saved ones, while blocked in C
+    void **blocked_frame;
     uint8_t *statics, *thread_statics;
     Allocator allocator;
     uint32_t lock_id; // this thread's id as a monitor's lock word holds it
@@ -27,6 +28,7 @@ typedef struct ThreadContext {
     uintptr_t overflow_limit;
     void *stack_top, *signal_stack;
     struct Boundary *boundary;
+    const struct Callback *callback; // the one that native code has just called
     uint32_t callback_depth;
     bool keeps_next_trace;
 } ThreadContext;
@@ -34,7 +36,9 @@ static_assert(offsetof(ThreadContext, stack_limit) == CONTEXT_STACK_LIMIT &&
                   offsetof(ThreadContext, blocked_sp) == CONTEXT_BLOCKED_SP &&
                   offsetof(ThreadContext, pending) == CONTEXT_PENDING &&
                   offsetof(ThreadContext, slow_argument) == CONTEXT_SLOW_ARGUMENT &&
-                  offsetof(ThreadContext, registers) == CONTEXT_REGISTERS && offsetof(Type, cache) == TYPE_CACHE_OFFSET,
+                  offsetof(ThreadContext, registers) == CONTEXT_REGISTERS &&
+                  offsetof(ThreadContext, blocked_frame) == CONTEXT_BLOCKED_FRAME &&
+                  offsetof(Type, cache) == TYPE_CACHE_OFFSET,
               "stubs.S relies on these");
 
 extern _Thread_local ThreadContext thread_context;
@@ -90,9 +94,38 @@ void thread_poll(void);
 #define POLL_REQUESTED UINTPTR_MAX // as the stack limit
 static inline bool thread_stop_is_requested(void) { return OBSERVE(thread_context.stack_limit) == POLL_REQUESTED; }
 
-// Native code calling back in. Attaches the thread if need be, and returns what thread_leave_callback needs.
-void *thread_enter_callback(Domain *domain);
-void thread_leave_callback(void *blocked_sp);
+// What a blocked thread sets aside while native code calls back in.
+typedef struct {
+    void *blocked_sp, **blocked_frame, *registers[5];
+    struct Boundary *boundary;
+} Reentry;
+
+// Makes the calling thread a background thread of the default domain until it ends. It starts out blocked.
+void thread_adopt(void);
+
+static inline void thread_enter_from_native(Reentry *reentry)
+{
+    ThreadContext *context = &thread_context;
+    if (UNLIKELY(!context->thread))
+        thread_adopt();
+    reentry->blocked_sp = context->blocked_sp;
+    reentry->blocked_frame = context->blocked_frame;
+    memcpy(reentry->registers, context->registers, sizeof reentry->registers);
+    reentry->boundary = context->boundary;
+    context->boundary = NULL; // native frames cannot be walked
+    context->callback_depth++;
+    thread_unblock();
+}
+
+static inline void thread_return_to_native(const Reentry *reentry)
+{
+    ThreadContext *context = &thread_context;
+    context->callback_depth--;
+    context->boundary = reentry->boundary;
+    memcpy(context->registers, reentry->registers, sizeof reentry->registers);
+    context->blocked_frame = reentry->blocked_frame;
+    PUBLISH(context->blocked_sp, reentry->blocked_sp);
+}
 
 // The class library reads errno in a call after the one that set it, so whatever can run in between keeps it.
 static inline void errno_restore(const int *saved) { errno = *saved; }

@@ -131,11 +131,16 @@ bool call_virtual(Method *method, Arguments arguments, void *result, Error *err)
     return target && call_code(method_prepare_boxed(target, err), &arguments, result, err);
 }
 
+void boundary_conclude(const Boundary *outermost)
+{
+    if (outermost->caught && !exception_is_abort(outermost->caught) && domain_ends_with_process(domain_current()))
+        abort(); // it was reported in the first pass
+}
+
 void *call_outermost(Method *method, Arguments arguments)
 {
     Boundary boundary = { .is_outermost = true };
     void *result = call(method_precode(method), &arguments, &boundary);
-    if (boundary.caught && !exception_is_abort(boundary.caught) && domain_current() == domain_default())
-        abort(); // it was reported in the first pass
+    boundary_conclude(&boundary);
     return result;
 }

@@ -101,7 +101,7 @@ static uintptr_t first_pass(StackCursor cursor, Object *exception, bool skips_fi
     tracer.count = 0;
     uint32_t region = REGION_NONE;
     bool is_unhandled = false;
-    while (!region && !is_unhandled) {
+    while (!region) {
         stack_step(&cursor);
         if (at_boundary(&cursor)) {
             is_unhandled = thread_context.boundary->is_outermost;
@@ -113,13 +113,10 @@ static uintptr_t first_pass(StackCursor cursor, Object *exception, bool skips_fi
             add_to_trace(&tracer, &cursor);
         skips_first_frame = false;
         region = find_handler(&cursor, &tracer);
-        is_unhandled = !region && cursor.code->method->is_native_callable;
     }
     flush_trace(&tracer);
-    if (is_unhandled && (cursor.code || !exception_is_abort(exception)))
+    if (is_unhandled && !exception_is_abort(exception))
         exit_report_unhandled(exception);
-    if (is_unhandled && cursor.code)
-        abort(); // native frames lie beyond, and cannot be unwound
     return region ? make_target(&cursor, region) : TO_BOUNDARY;
 }
 
@@ -141,7 +138,7 @@ static NORETURN void second_pass(StackCursor cursor, Object *exception, uintptr_
 static void exit_if_default_domain(Object *exception)
 {
     exit_report_unhandled(exception);
-    if (domain_current() == domain_default())
+    if (domain_ends_with_process(domain_current()))
         abort();
 }
 

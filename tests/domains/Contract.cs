@@ -13,6 +13,18 @@ public sealed class Host : MarshalByRefObject
 {
     private readonly List<string> heard = [];
 
+    public event Action<string>? Announced;
+
+    public void Announce(string message) => Announced?.Invoke(message);
+
+    public Action<string>? Listeners() => Announced;
+
+    public void Spin()
+    {
+        for (long end = Environment.TickCount64 + 500; Environment.TickCount64 < end;) { }
+        Tell("spun");
+    }
+
     public void Tell(string message)
     {
         lock (heard) heard.Add(message);

@@ -1,4 +1,4 @@
-#pragma warning disable SYSLIB0006 // obsolete only because .NET lacks it
+#pragma warning disable SYSLIB0006, SYSLIB0024 // obsolete only because .NET lacks it
 using System;
 using System.Collections.Generic;
 using System.Diagnostics;
@@ -19,6 +19,7 @@ public sealed class Plugin : MarshalByRefObject, IPlugin
 #endif
     private static readonly List<object> Kept = [];
     private static int calls;
+    private Host? listened;
 
     public string Describe() => $"version {Version}, call {++calls}";
 
@@ -31,6 +32,8 @@ public sealed class Plugin : MarshalByRefObject, IPlugin
                 AppDomain.CurrentDomain.ProcessExit += (_, _) => Console.WriteLine("not reached");
                 Kept.Add(new Timer(_ => JsonSerializer.Serialize(new { Version }), null, 0, 1));
                 Kept.Add(Task.Run(() => Task.Delay(Timeout.Infinite)));
+                Kept.Add(new AsyncLocal<object> { Value = this });
+                Kept.Add(ThreadPool.RegisterWaitForSingleObject(new AutoResetEvent(false), (_, _) => calls++, null, 1, false));
                 Kept.Add(GCHandle.Alloc(new byte[10], GCHandleType.Pinned));
                 Kept.Add(File.OpenRead(typeof(Plugin).Assembly.Location));
                 Kept.Add(new Finalizer(() => host.Tell("finalized")));
@@ -57,6 +60,7 @@ public sealed class Plugin : MarshalByRefObject, IPlugin
             case "sockets":
                 var listener = new TcpListener(IPAddress.Loopback, 0);
                 listener.Start();
+                host.Tell($"{listener.LocalEndpoint}");
                 var client = new TcpClient();
                 Task.WaitAll(listener.AcceptSocketAsync(), client.ConnectAsync((IPEndPoint)listener.LocalEndpoint));
                 Kept.Add(listener.AcceptSocketAsync());
@@ -73,7 +77,22 @@ public sealed class Plugin : MarshalByRefObject, IPlugin
             case "finalizer":
                 for (; ; GC.Collect())
                     GC.KeepAlive(new Finalizer(() => throw new PluginException("in a finalizer", 0)));
-            case "call back": CallBack(); break;
+            case "give callbacks": GiveCallbacks(host); break;
+            case "throw in a callback": ThrowInCallback(); break;
+            case "subscribe": (listened = host).Announced += Hear; break;
+            case "unsubscribe":
+                host.Tell($"home {host.Listeners() == Hear}");
+                host.Announced -= Hear;
+                break;
+            case "send a static method":
+                AppDomain sibling = Cloister.Domains.Create("sibling", new() { BaseDirectory = AppContext.BaseDirectory });
+                sibling.SetData("host", host);
+                Cloister.AppDomainMembers.DoCallBack(sibling, static () => ((Host)AppContext.GetData("host")!).Tell(AppDomain.CurrentDomain.FriendlyName));
+                break;
+            case "identify": host.Tell($"{typeof(Plugin).TypeHandle.Value}"); break;
+            case "ask the partner": host.Tell($"{Partner.Version()}"); break;
+            case "keep the host busy": host.Spin(); break;
+            case "spin on the pool": Task.Run(Spin).Wait(); break;
             case "caches": FillCaches(host); break;
             case "exit": Environment.Exit(3); break;
             case "fail fast": Environment.FailFast("on purpose"); break;
@@ -98,18 +117,24 @@ public sealed class Plugin : MarshalByRefObject, IPlugin
         throw new PluginException("after an await", 0);
     }
 
-    private static unsafe void CallBack()
+    private void Hear(string message) => listened!.Tell($"{AppDomain.CurrentDomain.FriendlyName} heard {message}");
+
+    private delegate double Sum(double a, int b, int c, int d, int e, int f, int g, int h, int i);
+
+    private static unsafe void GiveCallbacks(Host host)
     {
-        delegate* unmanaged<nint, nint> entry = &CountCall;
-        entry(0);
-        Console.WriteLine(calls);
-        _ = pthread_create(out nint thread, 0, entry, 0);
-        _ = pthread_join(thread, 0);
+        Sum sum = (a, b, c, d, e, f, g, h, i) => a + b + c + d + e + f + g + h + i;
+        Kept.Add(sum);
+        host.Tell($"{(nint)(delegate* unmanaged<nint, nint>)&CountCall}");
+        host.Tell($"{Marshal.GetFunctionPointerForDelegate(sum)}");
+        host.Tell($"{(nint)(delegate* unmanaged<nint, nint>)&NeverReturn}");
     }
 
+    private static unsafe void ThrowInCallback() => ((delegate* unmanaged<void>)&Throw)();
+
     [UnmanagedCallersOnly] private static nint CountCall(nint argument) => ++calls;
-    [DllImport("libc")] private static extern unsafe int pthread_create(out nint thread, nint attributes, void* main, nint argument);
-    [DllImport("libc")] private static extern int pthread_join(nint thread, nint result);
+    [UnmanagedCallersOnly] private static nint NeverReturn(nint argument) { for (; ; ) Thread.Sleep(10); }
+    [UnmanagedCallersOnly] private static void Throw() => throw new PluginException("in a callback", 0);
 
     private static void FillCaches(Host host)
     {
@@ -129,6 +154,7 @@ public sealed class Plugin : MarshalByRefObject, IPlugin
 
     public sealed class Data
     {
+        public static int Current => Plugin.Version;
         public int Version { get; set; } = Plugin.Version;
     }
 

@@ -11,7 +11,7 @@ using System.Threading.Tasks;
 using Cloister;
 
 // Usage: scenarios NAME FIRST-PLUGIN-FOLDER SECOND-PLUGIN-FOLDER. 
-internal static class Scenarios
+internal static partial class Scenarios
 {
     private static string[] folders = [];
 
@@ -185,7 +185,7 @@ internal static class Scenarios
             Thread.Sleep(200);
             if (how == "native")
             {
-                Contains($"Thread {caller.ManagedThreadId} is in Plugin.sleep", Throws<CannotUnloadAppDomainException>(() => AppDomain.Unload(domain)).Message);
+                Contains($"Thread {caller.ManagedThreadId} is in native code:\n   at Plugin.sleep\n   at Plugin.Misbehave", Throws<CannotUnloadAppDomainException>(() => AppDomain.Unload(domain)).Message);
                 caller.Join();
             }
             AppDomain.Unload(domain);
@@ -217,7 +217,9 @@ internal static class Scenarios
         int before = Count();
         plugin.Misbehave("sockets", host);
         AppDomain.Unload(domain);
-        Equal(("finally", before), (string.Join(' ', host.Heard()), Count()));
+        Equal(("finally", before), (host.Heard()[1], Count()));
+        using var again = new System.Net.Sockets.TcpListener(System.Net.IPEndPoint.Parse(host.Heard()[0]));
+        again.Start();
 
         static int Count() => Directory.GetFiles("/proc/self/fd").Count(link => new FileInfo(link).LinkTarget?.Split(':')[0] is "socket" or "anon_inode");
     }
@@ -225,15 +227,50 @@ internal static class Scenarios
     public static void Reload()
     {
         string folder = Directory.CreateTempSubdirectory().FullName;
-        for (int cycle = 0; cycle < 200; cycle++)
+        (int Descriptors, int Threads, long Bytes) early = default;
+        for (int cycle = 0; cycle < 1000; cycle++)
         {
-            File.Copy(Path.Combine(folders[cycle % 2], "Plugin.dll"), Path.Combine(folder, "Plugin.dll"), overwrite: true);
+            Deploy(cycle % 2, folder);
+            var host = new Host();
             var (domain, plugin) = Load(new() { BaseDirectory = folder });
             File.WriteAllText(Path.Combine(folder, "Plugin.dll"), "");
-            Equal($"version {cycle % 2 + 1}, call 1", plugin.Describe());
+            plugin.Misbehave("ask the partner", host);
+            Equal(($"version {cycle % 2 + 1}, call 1", $"{cycle % 2 + 1}"), (plugin.Describe(), host.Heard()[0]));
             AppDomain.Unload(domain);
+            if (cycle is 10 or 499)
+                early = Usage();
         }
+        var late = Usage();
+        Equal((early.Descriptors, true, true), (late.Descriptors, late.Threads <= early.Threads + 1, late.Bytes < early.Bytes + (8 << 20)));
         Directory.Delete(folder, recursive: true);
+    }
+
+    public static void ThousandsAtOnce()
+    {
+        Remote[] remotes = [.. Enumerable.Range(0, 2000).Select(n => Make(AppDomain.CreateDomain($"{n}")))];
+        Equal(true, remotes.Select((remote, n) => remote.ToString() == $"{n}" && remote.Count() == 1).All(isOwn => isOwn));
+    }
+
+    public static void TimeInTheHostIsTheHosts()
+    {
+        IPlugin plugin = Load(new() { BaseDirectory = folders[0], CpuTimeLimit = TimeSpan.FromMilliseconds(200) }).Plugin;
+        plugin.Misbehave("keep the host busy", new Host());
+        Contains("processor time", Throws<DomainTerminatedException>(() => plugin.Misbehave("spin on the pool", new Host())).Reason);
+    }
+
+    public static void AbortsWaitForProtectedCode()
+    {
+        foreach (Action work in new Action[] { () => { try { } finally { Slow.Work(); } }, () => GC.KeepAlive(SlowToStart.Value) })
+        {
+            Slow.Stage = 0;
+            var thread = new Thread(() => { work(); Thread.Sleep(Timeout.Infinite); });
+            thread.Start();
+            SpinWait.SpinUntil(() => Slow.Stage > 0);
+            thread.Abort();
+            thread.Join();
+            Equal(2, Slow.Stage);
+        }
+        Equal("ready", SlowToStart.Value);
     }
 
     public static void Aborts()
@@ -304,14 +341,13 @@ internal static class Scenarios
         Equal(true, AppDomain.MonitoringSurvivedProcessMemorySize >= busy.MonitoringSurvivedMemorySize && busy.MonitoringTotalProcessorTime > TimeSpan.Zero);
     }
 
-    // Ends the process, so the harness checks it.
-    public static void CallBackFromOutside() => Load().Plugin.Misbehave("call back", new Host());
-
     private static (AppDomain Domain, IPlugin Plugin) Load(DomainOptions? options = null)
     {
         AppDomain domain = Domains.Create("plugin", options ?? new() { BaseDirectory = folders[0] });
         return (domain, (IPlugin)domain.CreateInstanceAndUnwrap("Plugin", "Plugin")!);
     }
+
+    private static (int Descriptors, int Threads, long Bytes) Usage() => (Directory.GetFiles("/proc/self/fd").Length, Directory.GetDirectories("/proc/self/task").Length, Environment.WorkingSet);
 
     private static Remote Make(AppDomain domain) => (Remote)domain.CreateInstanceAndUnwrap(typeof(Remote).Assembly.FullName!, nameof(Remote))!;
 
@@ -331,6 +367,29 @@ internal static class Scenarios
     }
 }
 
+internal static class Slow
+{
+    public static volatile int Stage;
+
+    internal static void Work()
+    {
+        Stage = 1;
+        for (var watch = Stopwatch.StartNew(); watch.ElapsedMilliseconds < 200;) { }
+        Stage = 2;
+    }
+}
+
+internal static class SlowToStart
+{
+    public static readonly string Value;
+
+    static SlowToStart()
+    {
+        Slow.Work();
+        Value = "ready";
+    }
+}
+
 internal sealed class Remote : MarshalByRefObject, IFormattable
 {
     private static int count;
@@ -343,6 +402,7 @@ internal sealed class Remote : MarshalByRefObject, IFormattable
     public T Echo<T>(T value) => Field < 0 ? default! : value;
     public T Run<T>(Func<T> work) => Echo(work());
     public Task Wait(CancellationToken token) => Task.Delay(Timeout.Infinite, Echo(token));
+    public void Reverse(Span<string> items) => items[Field..].Reverse();
     public void Raise() => Changed?.Invoke(ToString());
     public void Silence() => Console.SetOut(Field < 0 ? Console.Error : TextWriter.Null);
     public override string ToString() => AppDomain.CurrentDomain.FriendlyName;

@@ -61,6 +61,15 @@ def build(target: pathlib.Path, sources: list[pathlib.Path], *options: str) -> p
     return target
 
 
+def build_for_framework(target: pathlib.Path, source: pathlib.Path, *options: str) -> pathlib.Path:
+    """Compiles C# against .NET Framework 4.8."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    result = run("mcs", "-sdk:4.8", f"-out:{target}", *options, source)
+    if result.status != 0:
+        raise RuntimeError(f"{source} does not compile:\n{result.stdout}{result.stderr}")
+    return target
+
+
 @functools.cache
 def library_only_root() -> pathlib.Path:
     """A .NET installation that has the class library and none of the stock runtime."""

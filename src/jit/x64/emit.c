@@ -93,9 +93,7 @@ static void emit_prologue(Emitter *e)
                           (int32_t)(e->allocation.frame_size - saved_bytes(e)));
     if (e->allocation.stack_pointer_home)
         asm_store(&e->a, IR_I64, in_memory(RBP, e->allocation.stack_pointer_home), RSP);
-    // A callback's thread may not be attached yet.
-    if ((e->allocation.makes_calls || e->allocation.frame_size > UNCHECKED_FRAME_SIZE) &&
-        !e->c->method->is_native_callable)
+    if (e->allocation.makes_calls || e->allocation.frame_size > UNCHECKED_FRAME_SIZE)
         emit_poll(e);
 }
 

@@ -45,6 +45,7 @@ static void call_blocking(Emitter *e, Operand target)
     Assembler *a = &e->a;
     asm_load(a, IR_I64, R11, target);
     asm_load_immediate(a, RAX, VECTOR_ARGUMENT_REGISTERS); // a variadic callee reads this
+    asm_store(a, IR_I64, in_context(CONTEXT_OFFSET(blocked_frame)), RBP);
     asm_store(a, IR_I64, in_context(CONTEXT_OFFSET(blocked_sp)), RSP);
     asm_instruction(a, X_INDIRECT_GROUP, SIZE_32, EXT_CALL, in_register(R11));
     asm_store_immediate(a, SIZE_64, in_context(CONTEXT_OFFSET(blocked_sp)), 0);
