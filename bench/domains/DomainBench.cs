@@ -33,7 +33,9 @@ public static class DomainBench
             Worker[] idle = Enumerable.Range(0, 50).Select(_ => Make(AppDomain.CreateDomain("idle"))).ToArray();
             Report("idle domain, KB", (ResidentKilobytes() - before) / (double)idle.Length);
         }
-        Report("host's stall in a 300 MB collection, us", LongestStall(worker));
+        worker.Fill();
+        Report("host's stall in a 300 MB collection, us", MedianStall(worker.Collect));
+        Report("the same, if the plugin only spins, us", MedianStall(worker.Spin));
     }
 
     private static void CycleDomain()
@@ -54,10 +56,11 @@ public static class DomainBench
 #endif
     }
 
-    private static double LongestStall(Worker worker)
+    private static double MedianStall(ThreadStart work) => Enumerable.Range(0, 9).Select(_ => LongestStall(work)).OrderBy(time => time).ElementAt(4);
+
+    private static double LongestStall(ThreadStart work)
     {
-        worker.Fill();
-        var collector = new Thread(worker.Collect);
+        var collector = new Thread(work);
         collector.Start();
         double longest = 0;
         for (var watch = Stopwatch.StartNew(); collector.IsAlive; watch.Restart())
@@ -111,6 +114,13 @@ public sealed class Worker : MarshalByRefObject, IComparable
     {
         for (int i = 0; i < 5_000_000; i++)
             kept.Add(new object[] { kept, kept, kept, kept });
+    }
+
+    public void Spin()
+    {
+        Thread.Sleep(20);
+        for (var watch = Stopwatch.StartNew(); watch.ElapsedMilliseconds < 80;)
+            GC.KeepAlive(kept);
     }
 
     public void Collect()
