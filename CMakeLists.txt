@@ -13,7 +13,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
 
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(LIBS REQUIRED IMPORTED_TARGET expat json-c libxxhash libmd)
+pkg_check_modules(LIBS REQUIRED IMPORTED_TARGET expat json-c libxxhash libmd zlib)
 
 # Frame pointers let the stack walker step over the runtime's own frames. Managed objects are viewed through
 # several C types, so type-based alias analysis is off.
@@ -33,10 +33,27 @@ if(NOT CLOISTER_CHECKED AND NOT CLOISTER_WERROR)
 endif()
 
 file(GLOB_RECURSE RUNTIME_SOURCES CONFIGURE_DEPENDS src/*.c src/*.S)
-list(FILTER RUNTIME_SOURCES EXCLUDE REGEX "/src/cli/")
-add_library(runtime STATIC ${RUNTIME_SOURCES})
-target_include_directories(runtime PUBLIC src)
-target_link_libraries(runtime PUBLIC PkgConfig::LIBS unistring m)
+list(FILTER RUNTIME_SOURCES EXCLUDE REGEX "/src/(cli|apphost)/")
+add_library(objects OBJECT ${RUNTIME_SOURCES})
+target_include_directories(objects PUBLIC include src)
+target_link_libraries(objects PUBLIC PkgConfig::LIBS unistring m)
+# Generated code finds the thread's context at a fixed distance from fs.
+target_compile_options(objects PRIVATE -fPIC -fvisibility=hidden -ftls-model=initial-exec)
+add_library(runtime STATIC)
+target_link_libraries(runtime PUBLIC objects)
+
+# build/bin is laid out as an installation is, and can stand as DOTNET_ROOT.
+set(HOSTFXR_FOLDER host/fxr/10.0.0)
+add_library(library SHARED)
+target_link_libraries(library PRIVATE objects)
+target_link_options(library PRIVATE -Wl,-z,nodelete -Wl,--no-undefined)
+set_target_properties(library PROPERTIES OUTPUT_NAME cloister LIBRARY_OUTPUT_DIRECTORY bin)
+file(MAKE_DIRECTORY ${CMAKE_BINARY_DIR}/bin/${HOSTFXR_FOLDER})
+file(CREATE_LINK ../../../libcloister.so ${CMAKE_BINARY_DIR}/bin/${HOSTFXR_FOLDER}/libhostfxr.so SYMBOLIC)
+
+add_executable(apphost src/apphost/main.c)
+target_include_directories(apphost PRIVATE src)
+target_link_options(apphost PRIVATE -s)
 
 file(GLOB CLI_SOURCES CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(cloister ${CLI_SOURCES})
@@ -52,7 +69,7 @@ if(CMOCKA_FOUND AND ZYDIS)
         get_filename_component(name ${source} NAME_WE)
         add_executable(${name} EXCLUDE_FROM_ALL ${source})
         target_link_libraries(${name} PRIVATE runtime PkgConfig::CMOCKA ${ZYDIS})
-        add_dependencies(unit-tests ${name})
+        add_dependencies(unit-tests ${name} managed)
         add_test(NAME ${name} COMMAND ${name})
     endforeach()
 endif()
@@ -63,3 +80,5 @@ add_custom_command(OUTPUT bin/Cloister.dll DEPENDS ${MANAGED_SOURCES}
                            -analyzerconfig:${CMAKE_SOURCE_DIR}/managed/.editorconfig
                            -doc:bin/Cloister.xml -out:bin/Cloister.dll ${MANAGED_SOURCES})
 add_custom_target(managed ALL DEPENDS bin/Cloister.dll)
+
+include(packaging/install.cmake)

@@ -1,10 +1,11 @@
-"""Times Cloister beside dotnet and Mono. Usage: run.py [domains | workload...]
+"""Times Cloister beside dotnet and Mono. Usage: run.py [start-up | domains | hosting | workload]...
 
 A ratio is the peer's figure over Cloister's, so above 1 Cloister is ahead.
 """
 
 import os
 import pathlib
+import re
 import shutil
 import statistics
 import subprocess
@@ -52,6 +53,18 @@ def print_heading(title):
     print(f"\n{title:42}{'Cloister':>10}{'dotnet':>10}{'Mono':>10}{'/dotnet':>10}{'/Mono':>10}")
 
 
+def read_figures(command, count=1):
+    """The medians of the lines "name=figure" that a program prints."""
+    runs = [dict(line.split("=") for line in measure(command)[0].splitlines()) for _ in range(count)]
+    return {name: statistics.median(float(run[name]) for run in runs) for name in runs[0]}
+
+
+def print_figures(title, figures):
+    print_heading(title)
+    for name in figures[0]:
+        print_row(name, *(found.get(name) for found in figures))
+
+
 def compare_start_up(folder):
     hello = tools.build(folder / "hello.dll", [HELLO])
     compile_hello = [tools.csc(), "-nologo", f"-out:{folder / 'compiled.dll'}", *tools.references(), HELLO]
@@ -89,22 +102,34 @@ def compare_domains(folder):
     program, plugin = (tools.build(folder / name, sources) for name in ("domains.dll", "plugins/plugin.dll"))
     mono_program, mono_plugin = (build_for_mono(folder / name, sources) for name in ("domains-mono.exe", "plugins/plugin-mono.exe"))
     commands = [[tools.CLOISTER, program, "domains", plugin], [tools.dotnet(), program, "contexts", plugin], ["mono", mono_program, "domains", mono_plugin]]
-    figures = [dict(line.split("=") for line in measure(command)[0].splitlines()) for command in commands]
-    print_heading("Domains (dotnet: load contexts)")
-    for name in figures[0]:
-        print_row(name, *(float(found[name]) if name in found else None for found in figures))
+    print_figures("Domains (dotnet: load contexts)", [read_figures(command) for command in commands])
+
+
+def compare_hosting(folder):
+    sources, home = tools.ROOT / "bench" / "hosting", tools.CLOISTER.parent
+    calls = tools.build(folder / "Calls.dll", [sources / "Calls.cs"], "-target:library")
+    # Without Cloister for hostfxr, so that loading it counts.
+    for name, options in (("embedder", [f"-L{home}", f"-Wl,-rpath,{home}", "-lcloister"]), ("native-host", ["-DTHROUGH_HOSTFXR"])):
+        tools.check("cc", "-O2", "-o", folder / name, sources / "calls.c", f"-I{tools.ROOT}/include", *options)
+    figures = [read_figures([folder / "native-host", calls, max(root.glob("host/fxr/*/libhostfxr.so"))], 5) for root in (home, tools.dotnet_root())]
+    figures[0] |= read_figures([folder / "embedder", calls])
+    app = tools.build(folder / "hello.dll", [HELLO])
+    traces = (tools.run(tools.CLOISTER, app, env={"CLOISTER_TRACE": "host"}).stderr for _ in range(21))
+    figures[0]["resolution alone, while tracing it, ms"] = statistics.median(int(re.search(r"resolved in (\d+)", trace)[1]) for trace in traces) / 1000
+    print_figures("Hosting", [*figures, {}])
 
 
 def main():
     folder = tools.OUTPUT / "bench"
     folder.mkdir(parents=True, exist_ok=True)
+    tables = {"start-up": compare_start_up, "domains": compare_domains, "hosting": compare_hosting}
     chosen = sys.argv[1:]
-    if not chosen:
-        compare_start_up(folder)
-    if chosen != ["domains"]:
-        compare_workloads(folder, chosen)
-    if chosen in ([], ["domains"]):
-        compare_domains(folder)
+    for name, compare in tables.items():
+        if name in chosen or not chosen:
+            compare(folder)
+    workloads = [name for name in chosen if name not in tables]
+    if workloads or not chosen:
+        compare_workloads(folder, workloads)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,7 @@
 #include "base/arena.h"
+#include "base/text.h"
+#include <stdarg.h>
+#include <stdio.h>
 
 enum { LARGEST_CHUNK_SIZE = 256 * KB };
 
@@ -56,6 +59,40 @@ void *arena_copy(Arena *arena, const void *data, size_t size)
 }
 
 char *arena_copy_text(Arena *arena, const char *text) { return arena_copy(arena, text, strlen(text) + 1); }
+
+char *arena_join(Arena *arena, const char *first, const char *separator, const char *second)
+{
+    char *joined = arena_alloc(arena, strlen(first) + strlen(separator) + strlen(second) + 1);
+    stpcpy(stpcpy(stpcpy(joined, first), separator), second);
+    return joined;
+}
+
+char *arena_format(Arena *arena, const char *format, ...)
+{
+    va_list arguments, again;
+    va_start(arguments, format);
+    va_copy(again, arguments);
+    size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
+    char *text = arena_alloc(arena, size);
+    vsnprintf(text, size, format, again);
+    va_end(again);
+    va_end(arguments);
+    return text;
+}
+
+const char16_t *arena_utf16(Arena *arena, const char *text)
+{
+    char16_t *units = NEW_ARRAY(arena, char16_t, strlen(text) + 1);
+    utf8_to_utf16(text, strlen(text), units);
+    return units;
+}
+
+const char *list_next(Arena *arena, const char **list, char separator)
+{
+    const char *start = *list + strspn(*list, (char[]){ separator, 0 });
+    *list = strchrnul(start, separator);
+    return *start ? arena_format(arena, "%.*s", (int)(*list - start), start) : NULL;
+}
 
 void *vector_grow(Arena *arena, void *items, uint32_t *capacity, size_t item_size)
 {

@@ -23,6 +23,11 @@ void *arena_grow(Arena *arena, size_t size);
 void arena_release(Arena *arena);
 void *arena_copy(Arena *arena, const void *data, size_t size);
 char *arena_copy_text(Arena *arena, const char *text);
+char *arena_join(Arena *arena, const char *first, const char *separator, const char *second);
+PRINTF(2) char *arena_format(Arena *arena, const char *format, ...);
+const char16_t *arena_utf16(Arena *arena, const char *text);
+// Takes the first item that is not empty off a list. NULL at the end.
+const char *list_next(Arena *arena, const char **list, char separator);
 
 static inline void *arena_alloc(Arena *arena, size_t size)
 {

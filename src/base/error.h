@@ -22,6 +22,7 @@
     X(FIELD_ACCESS, "System", "FieldAccessException")                                   \
     X(FILE_LOAD, "System.IO", "FileLoadException")                                      \
     X(FILE_NOT_FOUND, "System.IO", "FileNotFoundException")                             \
+    X(FORMAT, "System", "FormatException")                                              \
     X(INDEX_OUT_OF_RANGE, "System", "IndexOutOfRangeException")                         \
     X(INSUFFICIENT_STACK, "System", "InsufficientExecutionStackException")              \
     X(INVALID_CAST, "System", "InvalidCastException")                                   \
@@ -47,7 +48,7 @@
 #define AS_ENUM(id, ...) ERROR_##id,
 typedef enum {
     ERROR_NONE,
-    ERROR_THROWN, // managed code threw; the exception is in `thrown`
+    ERROR_THROWN, // managed code threw; the exception is in `thrown`, or else described by `subject` and `message`
     ERROR_KINDS(AS_ENUM) ERROR_KIND_COUNT
 } ErrorKind;
 #undef AS_ENUM

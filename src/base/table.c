@@ -47,3 +47,12 @@ void table_remove(Table *table, uint32_t hash, const void *item)
         place(table, entry);
     }
 }
+
+uint32_t hash_text_ignoring_case(const char *text)
+{
+    enum { LOWER_CASE_BIT = 0x20 };
+    uint32_t hash = 0;
+    while (*text)
+        hash = hash * 31 + (uint8_t)(*text++ | LOWER_CASE_BIT);
+    return hash_mix(0, hash);
+}

@@ -37,6 +37,7 @@ static inline void *table_next(TableProbe *probe)
 
 uint32_t hash_bytes(const void *data, size_t size);
 static inline uint32_t hash_text(const char *text) { return hash_bytes(text, strlen(text)); }
+uint32_t hash_text_ignoring_case(const char *text);
 static inline uint32_t hash_mix(uint32_t hash, uint64_t value)
 {
     return (uint32_t)(((value ^ (uint64_t)hash << 31) + hash) * 0x9E3779B97F4A7C15u >> 32);

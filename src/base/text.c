@@ -1,4 +1,5 @@
 #include "base/text.h"
+#include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <unistr.h>
@@ -28,6 +29,12 @@ void text_format(Text *text, const char *format, ...)
     va_end(args);
     text_add(text, formatted);
     free(formatted);
+}
+
+void text_add_escaped(Text *text, const char *string)
+{
+    for (text_add(text, ""); *string; string++)
+        iscntrl((unsigned char)*string) ? text_format(text, "\\x%02x", *string) : text_add_bytes(text, string, 1);
 }
 
 void text_add_utf16(Text *text, const char16_t *units, size_t count)

@@ -11,6 +11,8 @@ typedef struct {
 void text_add_bytes(Text *text, const char *bytes, size_t length);
 void text_add(Text *text, const char *string);
 PRINTF(2) void text_format(Text *text, const char *format, ...);
+// Writes control characters as escapes, so that the text stays one line and cannot drive a terminal.
+void text_add_escaped(Text *text, const char *string);
 void text_add_utf16(Text *text, const char16_t *units, size_t count);
 static inline const char *text_string(const Text *text) { return text->chars ? text->chars : ""; }
 void text_free(Text *text);

@@ -14,6 +14,8 @@ struct Type;
 typedef struct {
     // types/ asks vm/ for the code that fills a vtable slot on first use.
     void *(*slot_thunk)(uint32_t slot);
+    // types/ tells vm/ of each module, under the loader lock.
+    void (*module_registered)(struct Module *module);
     // types/ asks managed code. These two are NULL until managed code can run. `step` is a ResolveStep.
     bool (*resolve_assembly)(int step, struct LoadContext *context, const struct AssemblyName *name,
                              struct Module *requester, struct Module **out, Error *err);

@@ -3,8 +3,10 @@
 #include "types/binder.h"
 #include "types/member.h"
 
-// Indexes the externs. `native_directories` is where native libraries are looked for, separated by colons.
-void corelib_init(const char *native_directories);
+// Indexes the externs.
+void corelib_init(void);
+// Where native libraries are looked for, separated by colons.
+void corelib_set_native_directories(const char *directories);
 void corelib_set_entry_assembly(Module *module);
 
 // Upcalls.

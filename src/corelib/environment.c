@@ -3,6 +3,7 @@
 #include "base/os.h"
 #include "corelib/icall.h"
 #include "vm/exit.h"
+#include "vm/report.h"
 #include <stdio.h>
 #include <unistd.h>
 
@@ -106,9 +107,9 @@ static void fail_fast(UNUSED void *mark, const char16_t *wide_message, Object **
     }
     fprintf(stderr, "Process terminated.\n%s%s%s\n", text_string(&source), source.length ? "\n" : "",
             text_string(&message));
-    exit_print_stack(__builtin_frame_address(0));
+    report_print_stack(__builtin_frame_address(0));
     if (*exception)
-        exit_print_exception(*exception);
+        report_print_exception(*exception);
     abort();
 }
 

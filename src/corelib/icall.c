@@ -17,9 +17,8 @@ void icall_nothing(void) {}
 intptr_t icall_zero(void) { return 0; }
 intptr_t icall_one(void) { return 1; }
 
-void corelib_init(const char *native_directories)
+void corelib_init(void)
 {
-    set_native_directories(native_directories);
     for (size_t area = 0; area < COUNT_OF(areas); area++)
         for (const Icall *row = areas[area]; row->name; row++)
             table_add(&rows_by_name, NULL, hash_text(row->name), (void *)row);

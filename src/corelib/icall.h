@@ -121,7 +121,7 @@ void *guard_interpose(const char *name, void *function);
 // These leave SecurityException pending if the current domain lacks the grant.
 [[nodiscard]] bool guard_native_code(void);
 [[nodiscard]] bool guard_assembly_file(const char *path);
-void set_native_directories(const char *directories);
+void *registered_function(const char *library, const char *name);
 [[nodiscard]] bool dynamic_method_generate(Method *method, Error *err);
 // The GC handle of the managed AssemblyLoadContext, or 0 if the default one has not been made.
 intptr_t load_context_handle(LoadContext *context);

@@ -3,6 +3,7 @@
 #include "interop/callback.h"
 #include "types/dispatch.h"
 #include "types/resolve.h"
+#include "vm/precode.h"
 
 Method *method_of_info(Object *info)
 {
@@ -39,7 +40,8 @@ static void *function_pointer(Method *method)
     if (method_is_open(method))
         return throw_new(ERROR_INVALID_OPERATION, "Could not execute the method because either the method itself or "
                                                   "the containing type is not fully instantiated.");
-    return OR_THROW(callback_for_method(method, &err), &err);
+    return method_is_for_native_callers(method) ? OR_THROW(callback_for_static(method, &err), &err)
+                                                : method_precode(method);
 }
 
 static void construct_instantiation(const Method *method, uint32_t flags, Object **out)

@@ -4,9 +4,13 @@
 #include "interop/pinvoke.h"
 #include <dlfcn.h>
 
-static const char *search_directories;
+static char *search_directories;
 
-void set_native_directories(const char *directories) { search_directories = strdup(directories); }
+void corelib_set_native_directories(const char *directories)
+{
+    free(search_directories);
+    search_directories = strdup(directories);
+}
 
 // A library's initialisers may take long, or call back.
 static void *open_library(const char *path, Text *problems)
@@ -27,15 +31,17 @@ static void *open_in(const char *directory, size_t directory_length, const char 
 
 static void *search(const char *file, const Module *requester, Text *problems)
 {
-    void *handle = NULL;
+    // A framework's own libraries come before any that the program has brought from another version.
+    const char *path = *file != '/' ? requester->file->path : NULL;
+    size_t own_length = path ? (size_t)(strrchr(path, '/') - path) : 0;
+    void *handle = path && requester->is_framework ? open_in(path, own_length, file, problems) : NULL;
     for (const char *next = search_directories; *file != '/' && *next && !handle; next += *next == ':') {
         size_t length = strcspn(next, ":");
-        handle = open_in(next, length, file, problems);
+        handle = length ? open_in(next, length - (next[length - 1] == '/'), file, problems) : NULL;
         next += length;
     }
-    const char *path = requester->file->path;
-    if (!handle && path && *file != '/')
-        handle = open_in(path, (size_t)(strrchr(path, '/') - path), file, problems);
+    if (!handle && path && !requester->is_framework)
+        handle = open_in(path, own_length, file, problems);
     return handle ?: open_library(file, problems);
 }
 
@@ -110,10 +116,13 @@ void *bind_native_import(Method *method)
     Token import = md_find(md, COL_IMPL_MAP_MEMBER, method->token);
     const char *library = md_string(md, COL_MODULE_REF_NAME, md_token(md, COL_IMPL_MAP_SCOPE, import)),
                *name = md_string(md, COL_IMPL_MAP_NAME, import);
+    void *function = registered_function(library, name);
+    if (function)
+        return function;
     void *handle = library_for_import(method_module(method), md_token(md, COL_IMPL_MAP_SCOPE, import), library);
     if (!handle)
         return NULL;
-    void *function = dlsym(handle, name);
+    function = dlsym(handle, name);
     return function ? guard_interpose(name, shim_interpose(name, function))
                     : throw_new(ERROR_ENTRY_POINT_NOT_FOUND,
                                 "Unable to find an entry point named '%s' in shared library '%s'.", name, library);

@@ -86,7 +86,7 @@ static int32_t wait_for_sockets(intptr_t port, void *buffer, int32_t *count)
 {
     static _Thread_local int ending = -1;
     Domain *domain = domain_current();
-    if (domain == domain_default())
+    if (!domain->can_end)
         return shim.wait_for_sockets(port, buffer, count);
     if (ending < 0) {
         ending = domain_ending_descriptor(domain);

@@ -13,17 +13,11 @@
 
 static const char base_directory_property[] = "APP_CONTEXT_BASE_DIRECTORY";
 
+static bool is_watching_time;
 static Arena property_arena;
 static const char16_t **property_names, **property_values;
 static uint32_t property_count, base_directory_index;
 static const char *default_base_directory, *default_config_file;
-
-static const char16_t *wide(Arena *arena, const char *text)
-{
-    char16_t *units = NEW_ARRAY(arena, char16_t, strlen(text) + 1);
-    utf8_to_utf16(text, strlen(text), units);
-    return units;
-}
 
 static bool set_up_app_context(const char16_t **values, Error *err)
 {
@@ -72,22 +66,23 @@ static bool apply_config(const Domain *domain, const char *base, const char *fil
     return ok;
 }
 
-bool domain_set_up_default(const char *name, const Property *properties, uint32_t count, Error *err)
+bool domain_set_up_default(const Property *properties, uint32_t count, Error *err)
 {
-    free(domain_default()->name);
-    domain_default()->name = strdup(name);
+    arena_release(&property_arena);
+    default_config_file = NULL;
+    is_watching_time = false;
     property_names = NEW_ARRAY(&property_arena, const char16_t *, count);
     property_values = NEW_ARRAY(&property_arena, const char16_t *, count);
     property_count = count;
     for (uint32_t i = 0; i < count; i++) {
-        property_names[i] = wide(&property_arena, properties[i].name);
-        property_values[i] = wide(&property_arena, properties[i].value);
+        property_names[i] = arena_utf16(&property_arena, properties[i].name);
+        property_values[i] = arena_utf16(&property_arena, properties[i].value);
         if (text_equal(properties[i].name, base_directory_property))
             default_base_directory = arena_copy_text(&property_arena, properties[base_directory_index = i].value);
         if (text_equal(properties[i].name, "APP_CONFIG_FILE"))
             default_config_file = arena_copy_text(&property_arena, properties[i].value);
     }
-    exit_add_procedure(domains_raise_process_exit, NULL);
+    cloister_add_exit_procedure(domains_raise_process_exit, NULL);
     return apply_config(domain_default(), default_base_directory, default_config_file, err) &&
            set_up_app_context(property_values, err);
 }
@@ -101,7 +96,7 @@ static void enforce_processor_limits(void)
 {
     enum { PERIOD_MILLISECONDS = 10 };
     static const bool never;
-    for (DomainList limited;; domain_list_free(&limited)) {
+    for (DomainList limited; !thread_is_homeless(); domain_list_free(&limited)) {
         thread_sleep_until(&never, deadline_after(PERIOD_MILLISECONDS), true);
         WHILE_BLOCKED(limited = domains_where(has_processor_limit, NULL));
         FOR_EACH (domain, limited) {
@@ -115,12 +110,14 @@ static void enforce_processor_limits(void)
 
 static bool start_watching_time(Error *err)
 {
-    static bool is_started;
+
     visits_measure_time();
-    if (__atomic_exchange_n(&is_started, true, __ATOMIC_ACQ_REL))
+    if (__atomic_exchange_n(&is_watching_time, true, __ATOMIC_ACQ_REL))
         return true;
-    static Thread *watcher;
-    return thread_start_background(domain_default(), enforce_processor_limits, &watcher, err);
+    Thread *watcher;
+    bool ok = thread_start_background(domain_default(), enforce_processor_limits, &watcher, err);
+    thread_release(watcher);
+    return ok;
 }
 
 typedef struct {
@@ -136,7 +133,7 @@ static void populate(void *argument)
     SCOPED_TEXT(directory);
     text_format(&directory, "%s/", birth->directory);
     const char16_t **values = arena_copy(&scratch, property_values, property_count * sizeof *values);
-    values[base_directory_index] = wide(&scratch, directory.chars);
+    values[base_directory_index] = arena_utf16(&scratch, directory.chars);
     domain_populate(domain_current());
     Object *app_domain = set_up_app_context(values, &err) ? current_app_domain() : NULL;
     if (app_domain)

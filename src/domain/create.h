@@ -7,8 +7,8 @@ typedef struct {
     const char *name, *value;
 } Property;
 
-// Gives the default domain its name and AppContext. Every later domain starts with the same properties.
-[[nodiscard]] bool domain_set_up_default(const char *name, const Property *properties, uint32_t count, Error *err);
+// Gives the default domain its AppContext. Every later domain starts with the same properties.
+[[nodiscard]] bool domain_set_up_default(const Property *properties, uint32_t count, Error *err);
 
 typedef struct {
     const char *name;

@@ -86,7 +86,13 @@ void grants_add_path(Grants *grants, const char *path, PathAccess access)
         VECTOR_PUSH(&grants->arena, grants->trees, { arena_copy_text(&grants->arena, resolved), access });
 }
 
-void grants_share_folder(const char *path) { VECTOR_PUSH(NULL, shared_folders, strdup(path)); }
+void grants_share_folder(const char *path)
+{
+    FOR_EACH (folder, shared_folders)
+        if (text_equal(*folder, path))
+            return;
+    VECTOR_PUSH(NULL, shared_folders, strdup(path));
+}
 
 static void find_common_paths(void)
 {

@@ -143,13 +143,8 @@ void export_release(Export *export)
     SCOPED_LOCK(&lock);
     if (--export->references)
         return;
-    Domain *domain = export->domain;
     table_remove(&exports, export->hash, export);
-    lock_acquire(&domain->lock);
-    if (domain->state != DOMAIN_GONE)
-        handle_free(domain->heap, export->target);
-    lock_release(&domain->lock);
-    domain_release(domain);
+    domain_drop_handle(export->domain, export->target);
     free(export);
 }
 

@@ -82,7 +82,7 @@ static bool announce(Domain *domain, KnownField event, void (*raise)(void))
 
 static bool is_child(Domain *domain, UNUSED void *argument) { return domain != domain_default(); }
 
-void domains_raise_process_exit(UNUSED void *unused)
+static void raise_process_exit_everywhere(UNUSED void *unused)
 {
     DomainList children;
     WHILE_BLOCKED(children = domains_where(is_child, NULL));
@@ -90,6 +90,44 @@ void domains_raise_process_exit(UNUSED void *unused)
         announce(*domain, KNOWN_PROCESS_EXIT_HANDLER, raise_process_exit);
     domain_list_free(&children);
     call_outermost(known_method(KNOWN_ON_PROCESS_EXIT), NO_ARGUMENTS);
+}
+
+void domains_raise_process_exit(UNUSED void *unused)
+{
+    Reentry reentry;
+    if (!thread_enter_from_native(&reentry))
+        return;
+    if (domain_current() == domain_default() || !domain_run(domain_default(), raise_process_exit_everywhere, NULL))
+        raise_process_exit_everywhere(NULL);
+    thread_return_to_native(&reentry);
+}
+
+static bool unload_children(Error *err)
+{
+    bool ok = true;
+    for (bool found_any = true; ok && found_any;) { // one may make another on its way out
+        DomainList children = domains_where(is_child, NULL);
+        FOR_EACH (domain, children) {
+            Reentry reentry;
+            if (thread_enter_from_native(&reentry)) {
+                announce(*domain, KNOWN_DOMAIN_UNLOAD_HANDLER, raise_domain_unload);
+                thread_return_to_native(&reentry);
+            }
+            thread_disown();
+            ok &= domain_unload(*domain, err);
+        }
+        found_any = children.count;
+        domain_list_free(&children);
+    }
+    return ok;
+}
+
+bool domains_unload_all(Error *err)
+{
+    if (!unload_children(err))
+        return false;
+    thread_disown();
+    return domain_unload(domain_default(), err) && unload_children(err);
 }
 
 static bool has_frames_in(const Domain *domain)

@@ -4,6 +4,8 @@
 
 // Raises DomainUnload first. Leaves an exception pending on failure.
 void domain_request_unload(Domain *domain);
+// Ends with the default domain. The caller is outside managed code altogether.
+[[nodiscard]] bool domains_unload_all(Error *err);
 // The exit procedure that raises ProcessExit in every domain.
 void domains_raise_process_exit(void *unused);
 // Leaves AppDomainUnloadedException pending, with the reason if the domain was terminated.

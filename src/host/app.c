@@ -1,151 +1,222 @@
 #include "host/app.h"
-#include "base/os.h"
 #include "base/text.h"
-#include "host/framework.h"
+#include "base/trace.h"
+#include "domain/config.h"
 #include "types/extension.h"
-#include <dirent.h>
 #include <errno.h>
-#include <json.h>
-#include <limits.h>
-#include <strings.h>
 
-enum { SUPPORTED_MAJOR_VERSION = 10 };
-
-typedef VECTOR(const char *) Paths;
-
-static const char *join(App *app, const char *first, const char *separator, const char *second)
-{
-    char *joined = arena_alloc(&app->arena, strlen(first) + strlen(separator) + strlen(second) + 1);
-    stpcpy(stpcpy(stpcpy(joined, first), separator), second);
-    return joined;
-}
-
-static const char *join_all(App *app, const char *const *items, size_t count)
-{
-    SCOPED_TEXT(text);
-    for (size_t i = 0; i < count; i++) {
-        text_add(&text, i ? ":" : "");
-        text_add(&text, items[i]);
-    }
-    return arena_copy_text(&app->arena, text_string(&text));
-}
-
-// The first value given for a name stands.
-static void set_property(App *app, const char *name, const char *value)
+static Property *find_property(const App *app, const char *name)
 {
     FOR_EACH (property, app->properties)
         if (text_equal(property->name, name))
-            return;
-    VECTOR_PUSH(&app->arena, app->properties,
-                { arena_copy_text(&app->arena, name), arena_copy_text(&app->arena, value) });
+            return property;
+    return NULL;
 }
 
-static bool add_framework(App *app, Paths *frameworks, json_object *reference, const char *config_path, Error *err)
+const char *app_property(const App *app, const char *name)
 {
-    const char *name = json_object_get_string(json_object_object_get(reference, "name"));
-    const char *version = json_object_get_string(json_object_object_get(reference, "version"));
-    if (!name || strchr(name, '/'))
-        return error_set(err, ERROR_FILE_LOAD, "'%s' lists a framework without a valid name.", config_path);
-    if (version && strtol(version, NULL, 10) > SUPPORTED_MAJOR_VERSION)
-        return error_set(err, ERROR_FILE_LOAD, "'%s' needs %s %s, and Cloister supports versions up to %d.0.",
-                         app->path, name, version, SUPPORTED_MAJOR_VERSION);
-    const char *directory = text_equal(name, BASE_FRAMEWORK) ? NULL : framework_find(&app->arena, name, err);
-    if (directory)
-        VECTOR_PUSH(&app->arena, *frameworks, directory);
-    return directory || text_equal(name, BASE_FRAMEWORK);
+    const Property *property = find_property(app, name);
+    return property ? property->value : NULL;
 }
 
-static bool apply_options(App *app, Paths *frameworks, json_object *options, const char *config_path, Error *err)
+void app_set_property(App *app, const char *name, const char *value)
 {
-    json_object *properties = json_object_object_get(options, "configProperties");
-    if (json_object_is_type(properties, json_type_object)) {
-        json_object_object_foreach(properties, name, value)
-            set_property(app, name, value ? json_object_get_string(value) : "null");
+    Property *old = find_property(app, name);
+    if (old)
+        *old = app->properties.items[--app->properties.count];
+    if (value)
+        VECTOR_PUSH(&app->arena, app->properties,
+                    { arena_copy_text(&app->arena, name), arena_copy_text(&app->arena, value) });
+}
+
+int app_parse_options(App *app, int count, const char *const *arguments, Error *err)
+{
+    AppOptions *options = &app->options;
+    const char *probing_path;
+    const struct {
+        const char *name, **value;
+    } known[] = { { "--runtimeconfig", &options->runtime_config },
+                  { "--depsfile", &options->manifest },
+                  { "--roll-forward", &options->roll_forward },
+                  { "--fx-version", &options->framework_version },
+                  { "--additional-deps", &options->additional_manifests },
+                  { "--additionalprobingpath", &probing_path } };
+    int next = 0;
+    for (; next < count && arguments[next][0] == '-'; next += 2) {
+        size_t i = 0;
+        while (i < COUNT_OF(known) && strcasecmp(known[i].name, arguments[next]) != 0)
+            i++;
+        if (i == COUNT_OF(known) || next + 1 == count)
+            return error_set(err, ERROR_ARGUMENT, i == COUNT_OF(known) ? "unknown option '%s'" : "%s needs a value",
+                             arguments[next]),
+                   -1;
+        *known[i].value = arena_copy_text(&app->arena, arguments[next + 1]);
+        if (known[i].value == &probing_path)
+            VECTOR_PUSH(&app->arena, options->probing_paths, probing_path);
     }
-    json_object *one = json_object_object_get(options, "framework"),
-                *many = json_object_object_get(options, "frameworks");
-    for (size_t i = 0; json_object_is_type(many, json_type_array) && i < json_object_array_length(many); i++)
-        if (!add_framework(app, frameworks, json_object_array_get_idx(many, i), config_path, err))
-            return false;
-    return !one || add_framework(app, frameworks, one, config_path, err);
+    return next;
 }
 
-static bool read_config(App *app, Paths *frameworks, Error *err)
+bool app_read_json(App *app, const char *path, json_object **out, Error *err)
 {
-    static const char byte_order_mark[] = "\xEF\xBB\xBF";
-    char *stem = arena_copy_text(&app->arena, app->path), *extension = strrchr(basename(stem), '.');
-    if (extension)
-        *extension = 0;
-    const char *path = join(app, stem, "", ".runtimeconfig.json");
+    const BundledFile *bundled = text_equal(path_directory(&app->arena, path), app->directory)
+                                     ? bundle_find(app->program.bundle, basename(path))
+                                     : NULL;
     Bytes bytes;
-    if (!os_is_file(path))
+    *out = NULL;
+    if (!bundled && !os_is_file(path))
         return true;
-    if (!os_map_file(path, &bytes, err))
-        return false;
-    char *text = arena_alloc(&app->arena, bytes.size + 1);
-    if (bytes.size)
-        os_release((void *)bytes.data, (memcpy(text, bytes.data, bytes.size), bytes.size));
-    enum json_tokener_error problem;
-    json_object *config = json_tokener_parse_verbose(
-        text + (text_starts_with(text, byte_order_mark) ? strlen(byte_order_mark) : 0), &problem);
-    if (problem != json_tokener_success)
-        return error_set(err, ERROR_FILE_LOAD, "'%s' is not valid JSON: %s.", path, json_tokener_error_desc(problem));
-    bool ok = apply_options(app, frameworks, json_object_object_get(config, "runtimeOptions"), path, err);
-    json_object_put(config);
+    TRACE("host", "reading %s%s", path, bundled ? " from the bundle" : "");
+    if (!bundled)
+        return (*out = json_read(path, err));
+    return packed_read(bundled->contents, path, &bytes, err) && (*out = json_parse(bytes, path, err));
+}
+
+static void keep_existing_probing_paths(App *app)
+{
+    static const char wildcard[] = "|arch|/|tfm|";
+    FOR_EACH (path, app->options.probing_paths) {
+        const char *at = strstr(*path, wildcard),
+                   *resolved =
+                       path_resolve(&app->arena, at ? arena_format(&app->arena, "%.*sx64/net10.0%s", (int)(at - *path),
+                                                                   *path, at + strlen(wildcard))
+                                                    : *path);
+        TRACE("host", "probing path %s%s", *path, resolved ? "" : " does not exist");
+        if (resolved)
+            VECTOR_PUSH(&app->arena, app->assets.probing_paths, resolved);
+    }
+}
+
+// Adds the file to `read` if it exists.
+static bool add_manifest(App *app, const char *path, bool is_required, Paths *read, Error *err)
+{
+    json_object *manifest;
+    bool ok = app_read_json(app, path, &manifest, err) &&
+              (!manifest || assets_add_manifest(&app->assets, manifest, path, err));
+    if (manifest)
+        VECTOR_PUSH(&app->arena, *read, path_resolve(&app->arena, path) ?: path);
+    else if (ok && is_required)
+        ok = error_set(err, ERROR_FILE_LOAD, "The dependency manifest '%s' does not exist.", path);
+    json_object_put(manifest);
     return ok;
 }
 
-static void add_assemblies(App *app, const char *path)
+static bool add_programs_assets(App *app, const char *stem, Paths *manifests, Error *err)
 {
-    DIR *directory = opendir(path);
-    for (struct dirent *entry; directory && (entry = readdir(directory));) {
-        const char *extension = strrchr(entry->d_name, '.');
-        if (extension && (!strcasecmp(extension, ".dll") || !strcasecmp(extension, ".exe")))
-            VECTOR_PUSH(&app->arena, app->assemblies, join(app, path, "/", entry->d_name));
-    }
-    if (directory)
-        closedir(directory);
-}
-
-// Cloister.dll lies beside the runtime, and comes before any copy that the program has.
-static void add_own_library(App *app)
-{
-    char path[PATH_MAX];
-    if (!realpath("/proc/self/exe", path))
-        return;
-    *strrchr(path, '/') = 0;
-    VECTOR_PUSH(&app->arena, app->assemblies, app->own_library = join(app, path, "/", OWN_LIBRARY ".dll"));
-}
-
-bool app_describe(const char *path, App *app, Error *err)
-{
-    *app = (App){ 0 };
-    char resolved[PATH_MAX];
-    if (!realpath(path, resolved))
-        return error_set(err, ERROR_FILE_NOT_FOUND, "Could not load file or assembly '%s'. %s.", path, strerror(errno));
-    app->path = arena_copy_text(&app->arena, resolved);
-    *strrchr(resolved, '/') = 0;
-    app->directory = arena_copy_text(&app->arena, resolved);
-
-    Paths directories = { 0 };
-    const char *base = framework_find(&app->arena, BASE_FRAMEWORK, err);
-    if (!base || !read_config(app, &directories, err))
+    Arena *arena = &app->arena;
+    const char *given = app->options.manifest;
+    if (stem && !add_manifest(app, given ?: arena_join(arena, stem, "", ".deps.json"), given, manifests, err))
         return false;
-    VECTOR_PUSH(&app->arena, directories, base);
-    VECTOR_PUSH(&app->arena, directories, *app->directory ? app->directory : "/");
-    add_own_library(app);
-    FOR_EACH (directory, directories) {
-        app->framework_assembly_count = app->assemblies.count;
-        add_assemblies(app, *directory);
-        if (directory != &directories.items[directories.count - 1])
-            grants_share_folder(*directory);
+    app->manifest = manifests->count ? manifests->items[0] : NULL;
+    if (app->program.bundle && manifests->count && !os_is_file(app->manifest))
+        manifests->count = 0;
+    if (stem && !app->manifest) {
+        assets_add_directory(&app->assets);
+        VECTOR_PUSH(arena, *manifests, arena_join(arena, stem, "", ".deps.json")); // the first is always the program's
     }
-    app->corelib_path = join(app, base, "/", "System.Private.CoreLib.dll");
-    app->native_directories = join_all(app, directories.items, directories.count);
-    set_property(app, "APP_CONTEXT_BASE_DIRECTORY", join(app, app->directory, "", "/"));
-    set_property(app, "TRUSTED_PLATFORM_ASSEMBLIES", join_all(app, app->assemblies.items, app->assemblies.count));
-    set_property(app, "NATIVE_DLL_SEARCH_DIRECTORIES", app->native_directories);
-    set_property(app, "APP_CONFIG_FILE", join(app, app->path, "", ".config"));
-    set_property(app, "RUNTIME_IDENTIFIER", "linux-x64");
+    if (app->program.bundle && app->program.extraction_folder)
+        assets_add_native_directory(&app->assets, app->program.extraction_folder);
+    for (const char *list = app->options.additional_manifests ?: getenv("DOTNET_ADDITIONAL_DEPS") ?: "", *path; (path = list_next(arena, &list, ':'));)
+        if (!add_manifest(app, path, false, manifests, err))
+            return false;
     return true;
 }
+
+static void set_host_properties(App *app, Paths manifests)
+{
+    Arena *arena = &app->arena;
+    char *manifest_list = (char *)paths_join(arena, manifests, ";");
+    if (manifests.count)
+        manifest_list[strlen(manifest_list) - 1] = 0;
+    const Property properties[] = {
+        { "APP_CONTEXT_BASE_DIRECTORY", arena_join(arena, app->directory, "", "/") },
+        { "TRUSTED_PLATFORM_ASSEMBLIES", assets_assembly_list(&app->assets) },
+        { "NATIVE_DLL_SEARCH_DIRECTORIES", paths_join(arena, app->assets.native_directories, ":") },
+        { "PLATFORM_RESOURCE_ROOTS", paths_join(arena, app->assets.resource_roots, ":") },
+        { "PROBING_DIRECTORIES", paths_join(arena, app->assets.probing_paths, ":") },
+        { "APP_CONTEXT_DEPS_FILES", manifest_list },
+        { "FX_DEPS_FILE", app->frameworks.count ? manifests.items[manifests.count - 1] : "" },
+        { "RUNTIME_IDENTIFIER", "linux-x64" },
+    };
+    for (size_t i = 0; i < COUNT_OF(properties); i++)
+        app_set_property(app, properties[i].name, properties[i].value);
+    const char *hooks = getenv("DOTNET_STARTUP_HOOKS"), *configured = app_property(app, "STARTUP_HOOKS");
+    if (hooks && *hooks)
+        app_set_property(app, "STARTUP_HOOKS", configured ? arena_join(arena, hooks, ":", configured) : hooks);
+    FOR_EACH (property, app->properties)
+        TRACE("host", "property %s = %s", property->name, property->value);
+}
+
+// `stem` is the program's path without its extension, or NULL for a component.
+static bool resolve(App *app, const char *stem, Error *err)
+{
+    Paths manifests = { 0 };
+    app->assets = (Assets){ .arena = &app->arena, .directory = app->directory, .bundle = app->program.bundle };
+    if (!app_configure(app, stem, err))
+        return false;
+    app->configured_property_count = app->properties.count;
+    keep_existing_probing_paths(app);
+    if (!add_programs_assets(app, stem, &manifests, err))
+        return false;
+    FOR_EACH (framework, app->frameworks) {
+        if (!assets_add_framework(&app->assets, framework, err))
+            return false;
+        VECTOR_PUSH(&app->arena, manifests,
+                    arena_format(&app->arena, "%s/%s.deps.json", framework->directory, framework->reference.name));
+    }
+    set_host_properties(app, manifests);
+    return true;
+}
+
+static bool is_framework_runtime(const char *version)
+{
+    return (*version == 'v' || *version == 'V') && version[1] >= '1' && version[1] <= '4' && version[2] == '.';
+}
+
+// As Windows does: the first runtime that the configuration supports, or else the one that the program was built for.
+// Every version up to 4 is the same runtime here.
+static bool choose_framework_runtime(App *app, Error *err)
+{
+    const char *path = arena_join(&app->arena, app->program.assembly.path, "", ".config");
+    Config config;
+    if (!config_read(path, &app->arena, &config, err))
+        return false;
+    app_set_property(app, "APP_CONFIG_FILE", path);
+    bool is_configured = config.supported_runtimes.count;
+    if (!is_configured)
+        VECTOR_PUSH(&app->arena, config.supported_runtimes, app->program.file.md.version);
+    FOR_EACH (version, config.supported_runtimes)
+        if (is_framework_runtime(*version)) {
+            TRACE("host", "it is a .NET Framework program, for runtime %s", *version);
+            return (app->framework_runtime = *version);
+        }
+    return error_set(err, ERROR_PLATFORM_NOT_SUPPORTED,
+                     "'%s' needs runtime '%s', and Cloister stands in for v1.0 to v4.0. List <supportedRuntime "
+                     "version=\"v4.0\"/> in '%s'.",
+                     is_configured ? path : app->program.given, config.supported_runtimes.items[0], basename(path));
+}
+
+bool app_describe(App *app, const char *path, Error *err)
+{
+    uint64_t start = os_nanoseconds();
+    if (!program_open(path, &app->arena, &app->program, err))
+        return false;
+    app->directory = path_directory(&app->arena, app->program.assembly.path);
+    if (!resolve(app, path_without_extension(&app->arena, app->program.assembly.path), err))
+        return false;
+    if (!app->runtime_config && program_reference(&app->program, "mscorlib", &app->arena) &&
+        !choose_framework_runtime(app, err))
+        return false;
+    TRACE("host", "resolved in %lu us", (os_nanoseconds() - start) / 1000);
+    return true;
+}
+
+bool app_describe_component(App *app, const char *directory, Error *err)
+{
+    if (!(app->directory = path_resolve(&app->arena, directory)))
+        return error_set(err, ERROR_ARGUMENT, "The base directory '%s' cannot be used: %s.", directory,
+                         strerror(errno));
+    return resolve(app, NULL, err);
+}
+
+void app_free(App *app) { arena_release(&app->arena); }

@@ -1,72 +1,151 @@
 #include "host/framework.h"
-#include "base/os.h"
+#include "base/file.h"
 #include "base/text.h"
+#include "base/trace.h"
 #include <dirent.h>
-#include <limits.h>
+#include <strings.h>
 
-static const char supported_version[] = "10.0.";
+typedef struct {
+    Arena *arena;
+    FrameworkReference wanted;
+    bool is_microsofts;
+    Text installed; // every version that was seen
+    Framework *out;
+} Search;
 
-static const char *newest_in(Arena *arena, const char *root, const char *name)
+bool roll_forward_parse(const char *name, RollForward *out)
 {
-    SCOPED_TEXT(path);
-    text_format(&path, "%s/shared/%s/", root, name);
-    DIR *directory = opendir(path.chars);
-    if (!directory)
-        return NULL;
-    const char *newest = NULL;
-    for (struct dirent *entry; (entry = readdir(directory));) {
-        if (!text_starts_with(entry->d_name, supported_version))
+    static const char *const names[] = { "Disable", "LatestPatch", "Minor", "LatestMinor", "Major", "LatestMajor" };
+    for (*out = ROLL_DISABLE; *out < COUNT_OF(names); ++*out)
+        if (!strcasecmp(name, names[*out]))
+            return true;
+    return false;
+}
+
+static long version_part(const char *version, int index)
+{
+    for (; index && version[strspn(version, "0123456789")] == '.'; index--)
+        version = strchr(version, '.') + 1;
+    return index ? 0 : strtol(version, NULL, 10);
+}
+
+static int compare_parts(const char *a, const char *b, int count)
+{
+    for (int i = 0; i < count; i++)
+        if (version_part(a, i) != version_part(b, i))
+            return version_part(a, i) < version_part(b, i) ? -1 : 1;
+    return 0;
+}
+
+static bool is_preview(const char *version) { return strchr(version, '-'); }
+
+int version_compare(const char *a, const char *b)
+{
+    return compare_parts(a, b, 4)
+               ?: is_preview(a) && is_preview(b) ? strverscmp(strchr(a, '-'), strchr(b, '-'))
+                                                 : is_preview(b) - is_preview(a);
+}
+
+static bool is_acceptable(const Search *s, const char *version)
+{
+    int order = version_compare(version, s->wanted.version);
+    RollForward roll = s->wanted.roll_forward;
+    if (order < 0 || (s->is_microsofts && compare_parts(version, "10.0", 2) != 0))
+        return false;
+    return roll == ROLL_DISABLE
+               ? order == 0
+               : !compare_parts(version, s->wanted.version, roll == ROLL_LATEST_PATCH ? 2 : roll < ROLL_MAJOR);
+}
+
+static bool is_better(const Search *s, const char *version, const char *best)
+{
+    if (is_preview(version) != is_preview(best) && !is_preview(s->wanted.version))
+        return is_preview(best);
+    bool wants_latest = s->wanted.roll_forward == ROLL_LATEST_MINOR || s->wanted.roll_forward == ROLL_LATEST_MAJOR ||
+                        (!compare_parts(version, best, 2) && !s->wanted.ignores_patches);
+    return (version_compare(version, best) > 0) == wants_latest;
+}
+
+static bool search_root(Search *s, const char *root)
+{
+    const char *folder = arena_format(s->arena, "%s/shared/%s", root, s->wanted.name), *best = NULL;
+    DIR *directory = opendir(folder);
+    for (struct dirent *entry; directory && (entry = readdir(directory));) {
+        const char *version = entry->d_name;
+        // An uninstaller may leave an empty folder behind.
+        if (*version == '.' ||
+            !os_is_file(arena_format(s->arena, "%s/%s/%s.deps.json", folder, version, s->wanted.name)))
             continue;
-        // A preview comes before every release.
-        int preview_order = newest ? (strchr(newest, '-') != NULL) - (strchr(entry->d_name, '-') != NULL) : 1;
-        if (preview_order > 0 || (preview_order == 0 && strverscmp(entry->d_name, newest) > 0))
-            newest = arena_copy_text(arena, entry->d_name);
+        text_format(&s->installed, "%s%s", s->installed.length ? ", " : "", version);
+        if (is_acceptable(s, version) && (!best || is_better(s, version, best)))
+            best = arena_copy_text(s->arena, version);
     }
-    closedir(directory);
-    if (!newest)
-        return NULL;
-    text_add(&path, newest);
-    char resolved[PATH_MAX];
-    return realpath(path.chars, resolved) ? arena_copy_text(arena, resolved) : NULL;
+    if (directory)
+        closedir(directory);
+    TRACE("host", "looked in %s: %s", folder, best ?: "nothing suitable");
+    s->out->version = best;
+    return best && (s->out->directory = path_resolve(s->arena, arena_format(s->arena, "%s/%s", folder, best)));
 }
 
-static const char *beside_dotnet_on_path(Arena *arena, const char *name)
+static bool search_usual_roots(Search *s)
 {
-    const char *found = NULL;
-    for (const char *next = getenv("PATH") ?: ""; *next && !found; next += *next == ':') {
-        SCOPED_TEXT(command);
-        char resolved[PATH_MAX];
-        size_t length = strcspn(next, ":");
-        text_format(&command, "%.*s/dotnet", (int)length, next);
-        next += length;
-        if (os_is_file(command.chars) && realpath(command.chars, resolved)) {
-            *strrchr(resolved, '/') = 0;
-            found = newest_in(arena, resolved, name);
-        }
-    }
-    return found;
-}
-
-const char *framework_find(Arena *arena, const char *name, Error *err)
-{
-    static const char *const usual_roots[] = { "/usr/share/dotnet", "/usr/lib/dotnet", "/usr/lib64/dotnet",
-                                               "/usr/local/share/dotnet", "/opt/dotnet" };
+    static const char *const system_roots[] = { "/usr/share/dotnet", "/usr/lib/dotnet", "/usr/lib64/dotnet",
+                                                "/usr/local/share/dotnet", "/opt/dotnet" };
     static const char *const home_roots[] = { ".dotnet", ".local/share/cloister/dotnet/lib/dotnet" };
-    const char *root = getenv("DOTNET_ROOT");
-    if (root && *root)
-        return newest_in(arena, root, name)
-                   ?: FAIL(err, ERROR_FILE_NOT_FOUND, "DOTNET_ROOT is '%s', which has no %s %sx.", root, name,
-                           supported_version);
-    const char *found = beside_dotnet_on_path(arena, name);
-    for (size_t i = 0; i < COUNT_OF(usual_roots) && !found; i++)
-        found = newest_in(arena, usual_roots[i], name);
-    for (size_t i = 0; i < COUNT_OF(home_roots) && !found && getenv("HOME"); i++) {
-        SCOPED_TEXT(path);
-        text_format(&path, "%s/%s", getenv("HOME"), home_roots[i]);
-        found = newest_in(arena, path.chars, name);
+    for (const char *list = getenv("PATH") ?: "", *folder; (folder = list_next(s->arena, &list, ':'));) {
+        const char *command = arena_format(s->arena, "%s/dotnet", folder);
+        if (os_is_file(command) && (command = path_resolve(s->arena, command)) &&
+            search_root(s, path_directory(s->arena, command)))
+            return true;
     }
-    return found
-               ?: FAIL(err, ERROR_FILE_NOT_FOUND,
-                       "%s %sx is not installed. Install the .NET 10 runtime, or set DOTNET_ROOT to its folder.", name,
-                       supported_version);
+    for (size_t i = 0; i < COUNT_OF(system_roots); i++)
+        if (search_root(s, system_roots[i]))
+            return true;
+    for (size_t i = 0; i < COUNT_OF(home_roots) && getenv("HOME"); i++)
+        if (search_root(s, arena_format(s->arena, "%s/%s", getenv("HOME"), home_roots[i])))
+            return true;
+    return false;
+}
+
+// Cloister's own folder stands in for an installation only as far as hostfxr goes.
+static const char *chosen_root(Arena *arena, const char *root, const char **source)
+{
+    const struct {
+        const char *source, *path;
+    } choices[] = { { "CLOISTER_DOTNET_ROOT", getenv("CLOISTER_DOTNET_ROOT") },
+                    { "The host's dotnet root", root },
+                    { "DOTNET_ROOT", getenv("DOTNET_ROOT") } };
+    for (size_t i = 0; i < COUNT_OF(choices); i++)
+        if (choices[i].path && *choices[i].path &&
+            !os_is_file(arena_format(arena, "%s/libcloister.so", choices[i].path)))
+            return *source = choices[i].source, choices[i].path;
+    return NULL;
+}
+
+bool framework_resolve(Arena *arena, FrameworkReference reference, const char *root, const char *needer, Framework *out,
+                       Error *err)
+{
+    *out = (Framework){ .reference = reference };
+    Search s = { arena, reference, text_starts_with(reference.name, "Microsoft."), .out = out };
+    if (text_starts_with(reference.name, "Microsoft.WindowsDesktop"))
+        return error_set(err, ERROR_PLATFORM_NOT_SUPPORTED,
+                         "'%s' needs %s, and Cloister does not run WinForms or WPF programs.", needer, reference.name);
+    if (s.is_microsofts && reference.version && compare_parts(reference.version, "10.0", 2) > 0)
+        return error_set(err, ERROR_PLATFORM_NOT_SUPPORTED,
+                         "'%s' needs %s %s, and Cloister supports versions up to 10.0. Build it for net10.0.", needer,
+                         reference.name, reference.version);
+    bool takes_any =
+        !reference.version || (s.is_microsofts && version_part(reference.version, 0) < SUPPORTED_MAJOR_VERSION);
+    if (takes_any)
+        s.wanted = (FrameworkReference){ reference.name, "0.0.0", ROLL_LATEST_MAJOR, false };
+    const char *source, *needed = takes_any ? "10.0.x" : reference.version;
+    bool found = (root = chosen_root(arena, root, &source)) ? search_root(&s, root) : search_usual_roots(&s);
+    if (!found)
+        error_set(err, ERROR_FILE_NOT_FOUND,
+                  "%s %s %s, which '%s' needs (found: %s). Install it%s, or set DOTNET_ROOT to a folder that has it.",
+                  root ? arena_format(arena, "%s is '%s', which has no", source, root) : "No installation of .NET has",
+                  reference.name, needed, needer, s.installed.chars ?: "none",
+                  s.wanted.roll_forward == ROLL_DISABLE ? ", change rollForward from Disable" : "");
+    text_free(&s.installed);
+    return found;
 }

@@ -1,10 +1,37 @@
-// Finding the installed .NET class library.
+// Choosing among the installed versions of a shared framework.
 #pragma once
 #include "base/arena.h"
 #include "base/error.h"
 
 #define BASE_FRAMEWORK "Microsoft.NETCore.App"
+enum { SUPPORTED_MAJOR_VERSION = 10 };
 
-// The folder of the newest 10.0.x of a shared framework. The installation is the one that DOTNET_ROOT names, or else
-// the first that has it among that of `dotnet` on PATH and the usual folders.
-const char *framework_find(Arena *arena, const char *name, Error *err);
+// In order of reach.
+typedef enum {
+    ROLL_DISABLE,
+    ROLL_LATEST_PATCH,
+    ROLL_MINOR,
+    ROLL_LATEST_MINOR,
+    ROLL_MAJOR,
+    ROLL_LATEST_MAJOR
+} RollForward;
+
+typedef struct {
+    const char *name, *version; // the version is NULL if any will do
+    RollForward roll_forward;
+    bool ignores_patches;
+} FrameworkReference;
+
+typedef struct {
+    FrameworkReference reference;
+    const char *version, *directory;
+} Framework;
+
+// False for a name that is none of the policies.
+[[nodiscard]] bool roll_forward_parse(const char *name, RollForward *out);
+// Semantic versions, or ones of four numbers.
+int version_compare(const char *a, const char *b);
+// Microsoft's frameworks resolve only to 10.0.x, which also stands in for every earlier version. `root` is the
+// installation that a native host has asked for, or NULL. `needer` names the program in errors.
+[[nodiscard]] bool framework_resolve(Arena *arena, FrameworkReference reference, const char *root, const char *needer,
+                                     Framework *out, Error *err);

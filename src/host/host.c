@@ -1,35 +1,108 @@
 #include "host/host.h"
 #include "base/upcalls.h"
 #include "corelib/corelib.h"
-#include "domain/create.h"
 #include "domain/proxy.h"
+#include "domain/unload.h"
 #include "interop/callback.h"
+#include "interop/stub.h"
 #include "jit/compile.h"
 #include "types/extension.h"
 #include "types/resolve.h"
-#include "vm/domain.h"
+#include "vm/abort.h"
+#include "vm/exception.h"
 #include "vm/exit.h"
 #include "vm/fault.h"
 #include "vm/helpers.h"
-#include "vm/objects.h"
+#include "vm/modules.h"
 #include "vm/precode.h"
+#include "vm/report.h"
 #include "vm/visit.h"
 #include <malloc.h>
 
-static const char16_t *wide(Arena *arena, const char *text)
+static enum { STOPPED, CHANGING, RUNNING, STUCK } state;
+static Module *program;
+
+bool host_is_running(void) { return OBSERVE(state) != STOPPED; }
+
+static bool change_state(__typeof__(state) from)
 {
-    char16_t *units = NEW_ARRAY(arena, char16_t, strlen(text) + 1);
-    utf8_to_utf16(text, strlen(text), units);
-    return units;
+    return __atomic_compare_exchange_n(&state, &from, CHANGING, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
 }
 
-bool host_start(const App *app, Error *err)
+typedef struct {
+    void (*body)(void *argument);
+    void *argument;
+    Error *err;
+    Text *details;
+    bool threw;
+} Entry;
+
+static void take_exception(Entry *entry)
 {
-    // The compiler takes and frees the same memory over and over; returning it each time would cost page faults.
-    enum { KEPT_MALLOC_BYTES = 4 * MB };
-    mallopt(M_MMAP_THRESHOLD, KEPT_MALLOC_BYTES);
-    mallopt(M_TRIM_THRESHOLD, KEPT_MALLOC_BYTES);
+    Object *exception = thread_context.pending;
+    thread_context.pending = NULL;
+    if (!(entry->threw = exception))
+        return;
+    SCOPED_TEXT(message);
+    report_exception_message(&message, exception);
+    error_set(entry->err, ERROR_THROWN, "%s", text_string(&message));
+    error_set_subject(entry->err, type_display_name(exception->type));
+    if (entry->details)
+        report_exception(entry->details, exception);
+}
+
+static void run_entry(void *argument)
+{
+    Entry *entry = argument;
+    entry->body(entry->argument);
+    take_exception(entry);
+}
+
+bool host_enter(Domain *domain, void (*body)(void *), void *argument, Error *err, Text *details)
+{
+    Reentry reentry;
+    Entry entry = { body, argument, err, details, false };
+    if (!thread_enter_from_native(&reentry))
+        return error_set(err, ERROR_INVALID_OPERATION, "The runtime is not running.");
+    domain = domain ?: domain_default();
+    domain_retain(domain);
+    bool has_run = domain == domain_current() ? (run_entry(&entry), true) : domain_run(domain, run_entry, &entry);
+    if (!has_run || (entry.threw && OBSERVE(domain->state) != DOMAIN_ALIVE)) {
+        if (details)
+            text_free(details);
+        entry.threw =
+            !error_set(err, ERROR_DOMAIN_UNLOADED,
+                       domain->end_reason ? "Domain '%s' was ended because %s" : "Domain '%s' has been unloaded.%s",
+                       domain->name, domain->end_reason ?: "");
+    }
+    domain_release(domain);
+    thread_return_to_native(&reentry);
+    return !entry.threw;
+}
+
+void host_describe_error(Text *text, const Error *err)
+{
+    SCOPED_TEXT(message);
+    text_add(&message, err->message);
+    while (message.length && message.chars[message.length - 1] == '\n')
+        message.chars[--message.length] = 0;
+    text_format(text, "%s%s", err->kind == ERROR_THROWN ? err->subject : "", err->kind == ERROR_THROWN ? ": " : "");
+    text_add_escaped(text, message.chars);
+}
+
+static const AssemblyFile *find_corelib(const App *app)
+{
+    FOR_EACH (asset, app->assets.assemblies)
+        if ((*asset)->file.is_framework && text_equal(basename((*asset)->file.path), CORELIB_FILE))
+            return &(*asset)->file;
+    return NULL;
+}
+
+// Brings up every layer. This much is done once in a process.
+static bool boot(const App *app, const AssemblyFile *corelib_file, Error *err)
+{
     upcalls = (Upcalls){ .slot_thunk = precode_slot_thunk,
+                         .module_registered = modules_add_managed,
                          .stop_threads = visits_stop,
                          .mark_roots = visits_mark,
                          .resume_threads = visits_resume,
@@ -39,35 +112,136 @@ bool host_start(const App *app, Error *err)
                          .share_unhandled = raise_unhandled_in_default_domain,
                          .compile_method = jit_compile,
                          .generate_body = corelib_generate_body,
-                         .function_pointer = callback_for_method };
+                         .function_pointer = callback_for_static };
     if (!jit_init(err))
         return false;
-    space_init();
-    helpers_init();
-    gc_init();
-    fault_init();
-    corelib_init(app->native_directories);
-
-    Module *corelib = module_open_file(app->corelib_path, err);
-    if (!corelib || !binder_adopt(binder_default_context(), corelib, err))
+    if (!space_start(REGION_SAVED)) {
+        space_init();
+        helpers_init();
+        gc_init();
+        corelib_init();
+        hostpolicy_register();
+    }
+    Module *corelib = assembly_file_open(corelib_file, err);
+    if (!corelib || !extensions_init(app->framework_runtime, err) ||
+        !binder_adopt(binder_default_context(), corelib, err))
         return false;
-    corelib->is_framework = true;
     known_init(corelib);
-    Domain *domain = domain_new("DefaultDomain", binder_default_context());
-    domain_count_in(domain, false);
-    thread_attach(thread_new(domain));
-    domain_populate(domain);
-    upcalls.resolve_assembly = corelib_resolve_assembly;
-    upcalls.assembly_loaded = corelib_assembly_loaded;
     return true;
 }
 
-static Method *find_main(Module *module, Error *err)
+// What has been loaded and compiled is kept for the next start, if it is still what that start would load.
+static bool reboot(const App *app, const AssemblyFile *corelib_file, bool is_same_app, Error *err)
 {
-    const CliHeader *cli = &module->file->cli;
+    if (!text_equal(corelib_file->path, known_corelib()->file->path))
+        return error_set(err, ERROR_INVALID_OPERATION, "This process has run on '%s', and cannot change to '%s'.",
+                         known_corelib()->file->path, corelib_file->path);
+    if (!app->framework_runtime != !program_is_for_framework())
+        return error_set(err, ERROR_INVALID_OPERATION, "One process cannot run both .NET and .NET Framework programs.");
+    binder_forget_program(is_same_app);
+    for (Module *module = binder_first_module(); module; module = module->next)
+        modules_add_managed(module);
+    return true;
+}
+
+static bool offer_assemblies(const App *app, Error *err)
+{
+    // The program goes in before its neighbours are offered, so that no file of the same name stands in for it.
+    program = NULL;
+    if (app->program.given && !((program = assembly_file_open(&app->program.assembly, err)) &&
+                                (program = binder_adopt(binder_default_context(), program, err))))
+        return false;
+    FOR_EACH (asset, app->assets.assemblies)
+        binder_trust(&(*asset)->file);
+    FOR_EACH (framework, app->frameworks)
+        grants_share_folder(framework->directory);
+    corelib_set_entry_assembly(program);
+    // An assembly in a bundle has no folder of its own to look in.
+    SCOPED_TEXT(directories);
+    text_format(&directories, "%s:%s", app_property(app, "NATIVE_DLL_SEARCH_DIRECTORIES") ?: "",
+                app->program.bundle ? app->directory : "");
+    corelib_set_native_directories(directories.chars);
+    return true;
+}
+
+static void populate(void *argument)
+{
+    Error err;
+    const App *app = argument;
+    domain_populate(domain_current());
+    upcalls.resolve_assembly = corelib_resolve_assembly;
+    upcalls.assembly_loaded = corelib_assembly_loaded;
+    const char *limit = app_property(app, "System.GC.HeapHardLimit");
+    if (limit && !getenv("DOTNET_GCHeapHardLimit"))
+        gc_set_limit(domain_current()->heap, strtoull(limit, NULL, 0));
+    if (!domain_set_up_default(app->properties.items, app->properties.count, &err))
+        throw_error(&err);
+}
+
+static bool start(const App *app, bool can_stop, Error *err)
+{
+    static uint32_t last_app;
+    const AssemblyFile *corelib = find_corelib(app);
+    if (!corelib)
+        return error_set(err, ERROR_FILE_NOT_FOUND, "The class library has no %s. Install .NET 10 again.",
+                         CORELIB_FILE);
+    uint32_t this_app = hash_mix(hash_text(app->directory), hash_text(assets_assembly_list(&app->assets)));
+    upcalls.resolve_assembly = NULL;
+    upcalls.assembly_loaded = NULL;
+    if (!(known_corelib() ? reboot(app, corelib, this_app == last_app, err) : boot(app, corelib, err)) ||
+        !offer_assemblies(app, err))
+        return false;
+    last_app = this_app;
+    if (can_stop)
+        signals_borrow();
+    fault_init();
+    const char *name = !program                 ? "DefaultDomain"
+                       : app->framework_runtime ? basename(app->program.assembly.path)
+                                                : module_name(program);
+    domain_new(name, binder_default_context())->can_end = can_stop;
+    return true;
+}
+
+bool host_start(const App *app, bool can_stop, Error *err)
+{
+    if (!change_state(STOPPED))
+        return error_set(err, ERROR_INVALID_OPERATION, "The runtime is already running.");
+    if (!start(app, can_stop, err)) {
+        modules_remove_managed();
+        PUBLISH(state, STOPPED);
+        return false;
+    }
+    bool ok = host_enter(NULL, populate, (void *)app, err, NULL);
+    PUBLISH(state, RUNNING);
+    Error ignored;
+    if (!ok && can_stop && !host_stop(&ignored))
+        fatal("%s", ignored.message);
+    return ok;
+}
+
+bool host_stop(Error *err)
+{
+    if (thread_current() && thread_context.blocked_sp != thread_context.stack_top)
+        return error_set(err, ERROR_INVALID_OPERATION,
+                         "The runtime cannot be stopped from within a call that it has made.");
+    if (!domain_default() || !domain_default()->can_end || !(change_state(RUNNING) || change_state(STUCK)))
+        return error_set(err, ERROR_INVALID_OPERATION,
+                         "The runtime is not running, or was not started by cloister_start.");
+    exit_shut_down();
+    bool ok = domains_unload_all(err);
+    exit_reset();
+    if (ok)
+        signals_return();
+    PUBLISH(state, ok ? STOPPED : STUCK);
+    return ok;
+}
+
+static Method *find_main(const char *path, Error *err)
+{
+    const CliHeader *cli = &program->file->cli;
     if (!token_row(cli->entry_point) || (cli->flags & CLI_NATIVE_ENTRY))
-        return FAIL(err, ERROR_MISSING_METHOD, "'%s' has no entry point: it is a library.", module->file->path);
-    Method *main = resolve_method(module, cli->entry_point, (Generics){ 0 }, err);
+        return FAIL(err, ERROR_MISSING_METHOD, "'%s' has no entry point: it is a library.", path);
+    Method *main = resolve_method(program, cli->entry_point, (Generics){ 0 }, err);
     Signature *signature = main ? method_signature(main, err) : NULL;
     if (!signature)
         return NULL;
@@ -75,45 +249,58 @@ static Method *find_main(Module *module, Error *err)
     if (!method_is_static(main) || signature->count > 1 ||
         (signature->count && signature->params[0] != type_vector_of(known_type(KNOWN_STRING))) ||
         (result != ELEMENT_VOID && result != ELEMENT_I4 && result != ELEMENT_U4))
-        return FAIL(err, ERROR_MISSING_METHOD, "The entry point of '%s' has an invalid signature.", module->file->path);
+        return FAIL(err, ERROR_MISSING_METHOD, "The entry point of '%s' has an invalid signature.", path);
     return main;
 }
 
-static Object *initialize_command_line(const App *app, int count, char *const *arguments)
+typedef struct {
+    const App *app;
+    int count;
+    const char *const *arguments;
+} Run;
+
+static Object *initialize_command_line(const Run *run)
 {
     Arena scratch = { 0 };
-    const char16_t **items = NEW_ARRAY(&scratch, const char16_t *, count);
-    for (int i = 0; i < count; i++)
-        items[i] = wide(&scratch, arguments[i]);
-    Object *array = call_outermost(known_method(KNOWN_INITIALIZE_COMMAND_LINE),
-                                   ARGUMENTS(wide(&scratch, app->path), INTEGER_ARGUMENT(count), items));
+    const Program *source = &run->app->program;
+    const char16_t **items = NEW_ARRAY(&scratch, const char16_t *, run->count);
+    for (int i = 0; i < run->count; i++)
+        items[i] = arena_utf16(&scratch, run->arguments[i]);
+    Object *array =
+        call_outermost(known_method(KNOWN_INITIALIZE_COMMAND_LINE),
+                       ARGUMENTS(arena_utf16(&scratch, source->bundle ? source->given : source->assembly.path),
+                                 INTEGER_ARGUMENT(run->count), items));
     arena_release(&scratch);
     return array;
 }
 
-void host_run(const App *app, int argument_count, char *const *arguments, Error *err)
+static void run_main(void *argument)
 {
-    // The program goes in before its neighbours are offered, so that no file of the same name stands in for it.
-    Module *module = module_open_file(app->path, err);
-    if (!module || !(module = binder_adopt(binder_default_context(), module, err)))
+    // The compiler takes and frees the same memory over and over; returning it each time would cost page faults.
+    enum { KEPT_MALLOC_BYTES = 4 * MB };
+    mallopt(M_MMAP_THRESHOLD, KEPT_MALLOC_BYTES);
+    mallopt(M_TRIM_THRESHOLD, KEPT_MALLOC_BYTES);
+    Error err;
+    const Run *run = argument;
+    Method *main = find_main(run->app->program.assembly.path, &err);
+    if (!main) {
+        throw_error(&err);
         return;
-    bool is_for_framework = false;
-    for (uint32_t row = 1; row <= md_count(module_md(module), TABLE_ASSEMBLY_REF); row++)
-        is_for_framework |= text_equal(module_reference_name(module, row).name, "mscorlib");
-    if (!extensions_init(app->own_library, is_for_framework, err))
-        return;
-    for (uint32_t i = 0; i < app->assemblies.count; i++)
-        binder_trust(app->assemblies.items[i], i < app->framework_assembly_count);
-    corelib_set_entry_assembly(module);
-    Method *main = domain_set_up_default(is_for_framework ? basename(app->path) : module_name(module),
-                                         app->properties.items, app->properties.count, err)
-                       ? find_main(module, err)
-                       : NULL;
-    if (!main)
-        return;
-    void *result = call_outermost(main, ARGUMENTS(initialize_command_line(app, argument_count, arguments)));
+    }
+    thread_set_background(thread_current(), false);
+    Object *arguments = initialize_command_line(run);
+    if (app_property(run->app, "STARTUP_HOOKS"))
+        call_outermost(known_method(KNOWN_RUN_STARTUP_HOOKS), ARGUMENTS(u""));
+    void *result = call_outermost(main, ARGUMENTS(arguments));
     if (main->signature->result->kind != ELEMENT_VOID)
         exit_code = (int32_t)(intptr_t)result;
     thread_await_foreground();
-    exit_gracefully();
+}
+
+bool host_run(const App *app, int argument_count, const char *const *arguments, Error *err)
+{
+    if (!host_enter(NULL, run_main, &(Run){ app, argument_count, arguments }, err, NULL))
+        return false;
+    exit_shut_down();
+    return true;
 }

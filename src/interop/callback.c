@@ -12,23 +12,28 @@ typedef struct {
     uint32_t sweep_count; // how many there may be before the dead ones are looked for
 } DelegateCallbacks;
 
+static Method *finish_entry(IlBuilder *il, Signature *signature)
+{
+    return signature ? il_finish_stub(il, known_type(KNOWN_OBJECT), "NativeEntry", signature) : (il_discard(il), NULL);
+}
+
 static Method *make_method_entry(void *subject, Error *err)
 {
     Method *method = subject;
-    Signature *signature = method_signature(method, err);
-    if (!signature)
-        return NULL;
     IlBuilder il = { .near = subject };
-    il_emit_arguments(&il, 0, signature->count);
-    il_emit_method(&il, IL_CALL, method);
-    il_emit(&il, IL_RET);
-    return il_finish_stub(&il, known_type(KNOWN_OBJECT), "NativeEntry", signature);
+    Signature *signature;
+    if (!method_is_for_native_callers(method)) {
+        signature = marshal_call_in(&il, &(MarshalOptions){ .method = method }, err);
+    } else if ((signature = method_signature(method, err))) {
+        il_emit_arguments(&il, 0, signature->count);
+        il_emit_method(&il, IL_CALL, method);
+        il_emit(&il, IL_RET);
+    }
+    return finish_entry(&il, signature);
 }
 
-void *callback_for_method(Method *method, Error *err)
+void *callback_for_static(Method *method, Error *err)
 {
-    if (method->kind != METHOD_DEFINED || (!method->object_slot && !method_is_for_native_callers(method)))
-        return method_precode(method);
     void **function = domain_slot(slot_for_word(&method->object_slot)), *first = OBSERVE(*function);
     if (first)
         return first;
@@ -51,10 +56,7 @@ static Method *make_delegate_entry(void *subject, Error *err)
     IlBuilder il = { .near = subject };
     il_emit_runtime_call(&il, called_delegate, signature_make(subject, subject, 0, NULL));
     MarshalOptions options = marshal_options_for_delegate(subject);
-    Signature *signature = marshal_call_in(&il, &options, err);
-    if (!signature)
-        return il_discard(&il), NULL;
-    return il_finish_stub(&il, known_type(KNOWN_OBJECT), "NativeCallback", signature);
+    return finish_entry(&il, marshal_call_in(&il, &options, err));
 }
 
 static void free_callbacks(void *resource)

@@ -493,7 +493,7 @@ Signature *marshal_call_in(IlBuilder *il, const MarshalOptions *options, Error *
             emit_to_managed(il, &parameters[i]);
         }
     }
-    il_emit_method(il, IL_CALLVIRT, options->method);
+    il_emit_method(il, method_is_static(options->method) ? IL_CALL : IL_CALLVIRT, options->method);
     emit_to_native(il, &parameters[0]);
     il_emit(il, IL_RET);
     return native_signature(il, parameters, signature->count);

@@ -14,6 +14,6 @@ MarshalOptions marshal_options_for_delegate(Type *type);
 // A whole body that calls the native function held in local `target`. The arguments start at `first_argument`.
 [[nodiscard]] bool marshal_call_out(IlBuilder *il, const MarshalOptions *options, uint32_t first_argument,
                                     uint32_t target, Error *err);
-// The rest of a native-callable body: converts its arguments and invokes the delegate on
+// The rest of a native-callable body: converts its arguments and calls the static method, or the delegate on
 // the stack. Gives the native signature, or NULL.
 Signature *marshal_call_in(IlBuilder *il, const MarshalOptions *options, Error *err);

@@ -3,15 +3,9 @@
 enum { DOS_HEADER_SIZE = 64, DOS_PE_OFFSET = 60, COFF_HEADER_SIZE = 24, PE32_MAGIC = 0x10B, PE32_PLUS_MAGIC = 0x20B };
 enum { PE32_DIRECTORIES_OFFSET = 96, PE32_PLUS_DIRECTORIES_OFFSET = 112 };
 
-typedef struct {
-    char name[8];
-    uint32_t virtual_size, address, file_size, file_offset;
-    uint8_t unused[16];
-} Section;
-
-static Section section_at(const PeImage *image, size_t index)
+static PeSection section_at(const PeImage *image, size_t index)
 {
-    Section section;
+    PeSection section;
     memcpy(&section, image->sections + index * sizeof section, sizeof section);
     return section;
 }
@@ -26,6 +20,9 @@ static bool read_optional_header(PeImage *image, const uint8_t *header, size_t s
     if ((magic != PE32_MAGIC && magic != PE32_PLUS_MAGIC) || size < offset)
         return error_set(err, ERROR_BAD_IMAGE, "The PE optional header is malformed.");
     size_t count = min_size(read_u32(header + offset - 4), (size - offset) / sizeof(PeRange));
+    image->optional_header = header;
+    image->directory_table = header + offset;
+    image->directory_count = count;
     memcpy(image->directories, header + offset, min_size(count, PE_DIRECTORY_COUNT) * sizeof(PeRange));
     return true;
 }
@@ -46,11 +43,11 @@ bool pe_open(Bytes file, PeImage *out, Error *err)
     out->machine = read_u16(file.data + coff + 4);
     out->section_count = read_u16(file.data + coff + 6);
     size_t optional = coff + COFF_HEADER_SIZE, optional_size = read_u16(file.data + coff + 20);
-    if (optional + optional_size + out->section_count * sizeof(Section) > file.size)
+    if (optional + optional_size + out->section_count * sizeof(PeSection) > file.size)
         return truncated(err);
     out->sections = file.data + optional + optional_size;
     for (size_t i = 0; i < out->section_count; i++) {
-        Section section = section_at(out, i);
+        PeSection section = section_at(out, i);
         if ((size_t)section.file_offset + section.file_size > file.size)
             return truncated(err);
     }
@@ -60,7 +57,7 @@ bool pe_open(Bytes file, PeImage *out, Error *err)
 Bytes pe_bytes_from(const PeImage *image, Rva address)
 {
     for (size_t i = 0; i < image->section_count; i++) {
-        Section section = section_at(image, i);
+        PeSection section = section_at(image, i);
         uint32_t offset = address.value - section.address;
         if (address.value >= section.address && offset < section.file_size)
             return (Bytes){ image->file.data + section.file_offset + offset, section.file_size - offset };

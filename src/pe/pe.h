@@ -11,12 +11,21 @@ typedef struct {
     uint32_t size;
 } PeRange;
 
-enum { PE_DIRECTORY_DEBUG = 6, PE_DIRECTORY_CLI = 14, PE_DIRECTORY_COUNT = 16 };
+typedef struct {
+    char name[8];
+    uint32_t virtual_size, address, file_size, file_offset;
+    uint8_t unused[12];
+    uint32_t flags;
+} PeSection;
+
+enum { PE_ENTRY_POINT_OFFSET = 16, PE_SUBSYSTEM_OFFSET = 68, PE_SUBSYSTEM_GUI = 2 }; // in the optional header
+enum { PE_DIRECTORY_RESOURCES = 2, PE_DIRECTORY_DEBUG = 6, PE_DIRECTORY_CLI = 14, PE_DIRECTORY_COUNT = 16 };
 enum { PE_MACHINE_I386 = 0x14C, PE_MACHINE_AMD64 = 0x8664, PE_MACHINE_LINUX_READY_TO_RUN = 0xFD1D };
 enum {
     CLI_IL_ONLY = 1,
     CLI_32BIT_REQUIRED = 2,
     CLI_IL_LIBRARY = 4,
+    CLI_STRONG_NAME_SIGNED = 8,
     CLI_NATIVE_ENTRY = 0x10,
     CLI_32BIT_PREFERRED = 0x20000
 };
@@ -25,7 +34,8 @@ typedef struct {
     Bytes file;
     uint16_t machine, section_count;
     bool is_64bit;
-    const uint8_t *sections;
+    const uint8_t *optional_header, *directory_table, *sections;
+    size_t directory_count;
     PeRange directories[PE_DIRECTORY_COUNT];
 } PeImage;
 

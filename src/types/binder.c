@@ -51,6 +51,11 @@ LoadContext *binder_new_root(const char *base_directory)
     return context;
 }
 
+static bool is_unchanged(const Module *module)
+{
+    return module->file->path && module->file->stamp == os_file_stamp(module->file->path);
+}
+
 static bool can_serve(const LoadContext *neutral, const LoadContext *root)
 {
     if (neutral->directories.count != root->directories.count)
@@ -59,7 +64,7 @@ static bool can_serve(const LoadContext *neutral, const LoadContext *root)
         if (!text_equal(neutral->directories.items[i], root->directories.items[i]))
             return false;
     for (const Module *module = first_module; module; module = module->next)
-        if (module->context == neutral && module->file->stamp != os_file_stamp(module->file->path))
+        if (module->context == neutral && !is_unchanged(module))
             return false;
     return true;
 }
@@ -91,6 +96,31 @@ void binder_close_root(LoadContext *root)
     }
 }
 
+void binder_forget_program(bool keeps_unchanged)
+{
+    LOADER_LOCKED;
+    for (const Module *module = first_module; module; module = module->next)
+        keeps_unchanged &= module->is_framework || module->context != default_context || module_is_dynamic(module) ||
+                           is_unchanged(module);
+    for (last_link = &first_module; *last_link;) {
+        Module *module = *last_link;
+        if (module->context == default_context && !module_is_dynamic(module) &&
+            (module->is_framework || keeps_unchanged))
+            last_link = &module->next;
+        else
+            *last_link = module->next;
+    }
+    default_context->directories.count = 0;
+    neutral_contexts = NULL;
+    if (keeps_unchanged)
+        return;
+    trusted_forget_program();
+    Table *bindings = &default_context->assemblies;
+    for (uint32_t i = 0; i < bindings->capacity; i++)
+        for (const Binding *binding; (binding = bindings->entries[i].item) && !binding->module->is_framework;)
+            table_remove(bindings, bindings->entries[i].hash, binding);
+}
+
 bool type_is_shared(const Type *type)
 {
     for (uint32_t i = 0; type->definition != type && i < type->arguments.count; i++)
@@ -113,7 +143,7 @@ Module *binder_first_module(void) { return first_module; }
 static Module *find_binding(LoadContext *context, const AssemblyName *name)
 {
     LOADER_LOCKED;
-    TableProbe probe = table_probe(&context->assemblies, hash_simple_name(name->name));
+    TableProbe probe = table_probe(&context->assemblies, hash_text_ignoring_case(name->name));
     for (Binding *binding; (binding = table_next(&probe));)
         if (!strcasecmp(binding->name, name->name) && !strcasecmp(binding->culture, name->culture))
             return binding->module;
@@ -127,6 +157,7 @@ void binder_register(LoadContext *context, Module *module)
     module->is_collectible |= context->is_collectible;
     PUBLISH(*last_link, module);
     last_link = &module->next;
+    upcalls.module_registered(module);
 }
 
 // Returns the module that the context ends up with under that name.
@@ -140,7 +171,7 @@ static Module *bind(LoadContext *context, Module *module)
     Binding *binding = LOADER_NEW(context, Binding);
     *binding = (Binding){ arena_copy_text(loader_arena(context), name.name),
                           arena_copy_text(loader_arena(context), name.culture), module };
-    table_add(&context->assemblies, loader_arena(context), hash_simple_name(name.name), binding);
+    table_add(&context->assemblies, loader_arena(context), hash_text_ignoring_case(name.name), binding);
     binder_register(context, module);
     return module;
 }
@@ -169,8 +200,11 @@ static Module *bind_and_announce(LoadContext *context, Module *module)
 static bool load_trusted(const AssemblyName *name, Module **out, Error *err)
 {
     *out = find_binding(default_context, name);
-    TrustedFile *file = *out || *name->culture ? NULL : trusted_file(name->name);
-    if (!file || (!file->module && !os_is_file(file->path)))
+    SCOPED_TEXT(satellite);
+    if (*name->culture)
+        text_format(&satellite, "%s/%s", name->culture, name->name);
+    TrustedFile *file = *out ? NULL : trusted_file(satellite.chars ?: name->name);
+    if (!file || (!file->module && !file->offer.bundled && !os_is_file(file->offer.path)))
         return true;
     Module *module = trusted_open(file, err);
     if (module && !strcasecmp(module_name(module), name->name))
@@ -188,7 +222,7 @@ static bool is_shareable(const AssemblyName *name)
 {
     LOADER_LOCKED;
     const TrustedFile *file = trusted_file(name->name);
-    if (find_binding(default_context, name) || (file && file->is_framework))
+    if (find_binding(default_context, name) || (file && file->offer.is_framework))
         return true;
     for (Module *module = first_module; file && module; module = module->next)
         if (module->context == default_context)
@@ -215,7 +249,7 @@ Module *binder_adopt(LoadContext *context, Module *module, Error *err)
 static bool load_file(LoadContext *root, const char *path, const AssemblyName *name, Module **out, Error *err)
 {
     const TrustedFile *file = trusted_file(name->name);
-    if (file && text_equal(file->path, path) && is_shareable(name))
+    if (file && text_equal(file->offer.path, path) && is_shareable(name))
         return load_trusted(name, out, err);
     Module *module = module_copy_file(root, path, err);
     if (module && strcasecmp(module_name(module), name->name) != 0)
@@ -253,12 +287,12 @@ static bool load_in_root(LoadContext *root, const AssemblyName *name, Module **o
         return load_trusted(name, out, err) && (*out || probe(root, name, out, err));
     if ((*out = find_binding(root, name)))
         return true;
-    if (file && file->is_framework) // even if the domain's folder has a copy
+    if (file && file->offer.is_framework) // even if the domain's folder has a copy
         return load_trusted(name, out, err);
     if ((root->neutral && !load_in_root(root->neutral, name, out, err)) || !probe(root, name, out, err))
         return false;
-    return *out || (file && os_is_file(file->path) ? load_file(root, file->path, name, out, err)
-                                                   : load_trusted(name, out, err));
+    return *out || (file && os_is_file(file->offer.path) ? load_file(root, file->offer.path, name, out, err)
+                                                         : load_trusted(name, out, err));
 }
 
 static Module *if_new_enough(Module *module, const AssemblyName *wanted)

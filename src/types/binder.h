@@ -1,15 +1,28 @@
 // Finds the assembly that a name refers to.
 #pragma once
+#include "base/file.h"
 #include "types/module.h"
 
 // The steps at which managed code is asked, in order.
 typedef enum { RESOLVE_BY_OVERRIDE, RESOLVE_SATELLITE, RESOLVE_BY_CONTEXT_EVENT, RESOLVE_BY_DOMAIN_EVENT } ResolveStep;
 
-// Offers a file to the default context, under its file name. The first offer of a name wins.
-void binder_trust(const char *path, bool is_framework);
-// Offers a file of the framework, and opens it without loading it.
-Module *binder_open_trusted(const char *path, Error *err);
+#define CORELIB_FILE "System.Private.CoreLib.dll"
 
+typedef struct {
+    const char *name; // a satellite's is "culture/name"
+    const char *path;
+    const Packed *bundled; // NULL if it is a file of its own
+    bool is_framework;
+} AssemblyFile;
+
+Module *assembly_file_open(const AssemblyFile *file, Error *err);
+// Offers a file to the default context. The first offer of a name wins.
+void binder_trust(const AssemblyFile *file);
+// Offers it, and opens it without loading it.
+Module *binder_open_trusted(const AssemblyFile *file, Error *err);
+// Before a new default domain: forgets what the last one loaded, but for the frameworks. With `keeps_unchanged`, its
+// assemblies stay too if all of them are files that have not changed.
+void binder_forget_program(bool keeps_unchanged);
 LoadContext *binder_default_context(void);
 LoadContext *binder_new_context(LoadContext *root, bool is_collectible);
 // The default context of a child domain. It binds what is in its directories, and otherwise what the process's default

@@ -40,9 +40,10 @@ static void index_class(Token type, Bytes arguments)
     }
 }
 
-bool extensions_init(const char *path, bool is_framework_program, Error *err)
+bool extensions_init(bool is_framework_program, Error *err)
 {
-    if (!(own = binder_open_trusted(path, err)))
+    const char *path = arena_join(&arena, path_of_runtime(), "/", OWN_LIBRARY ".dll");
+    if (!(own = binder_open_trusted(&(AssemblyFile){ OWN_LIBRARY, path, NULL, true }, err)))
         return false;
     is_for_framework = is_framework_program;
     const Metadata *md = module_md(own);

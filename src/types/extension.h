@@ -11,7 +11,7 @@
 typedef enum { EXTENDS_ALWAYS, EXTENDS_FOR_FRAMEWORK_PROGRAMS, EXTENDS_PROXIES } ExtensionScope;
 
 // Reads the attributes. The assembly is not loaded until something in it is needed.
-[[nodiscard]] bool extensions_init(const char *path, bool is_framework_program, Error *err);
+[[nodiscard]] bool extensions_init(bool is_framework_program, Error *err);
 bool program_is_for_framework(void);
 Type *own_library_type(const char *name, Error *err);
 // One of its static methods, by "Type" and name. It must exist.

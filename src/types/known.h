@@ -56,6 +56,7 @@
     X(TASK, "System.Threading.Tasks", "Task", END) \
     X(CANCELLATION_TOKEN, "System.Threading", "CancellationToken", END) \
     X(SERIALIZATION_INFO, "System.Runtime.Serialization", "SerializationInfo", END) \
+    X(STARTUP_HOOKS, "System", "StartupHookProvider", END) \
     X(APP_CONTEXT, "System", "AppContext", END) \
     X(APP_DOMAIN, "System", "AppDomain", END) \
     X(ENVIRONMENT, "System", "Environment", END)
@@ -75,6 +76,8 @@
     X(ON_PROCESS_EXIT, APP_CONTEXT, "OnProcessExit", 0) \
     X(ON_UNHANDLED_EXCEPTION, APP_CONTEXT, "OnUnhandledException", 1) \
     X(APP_DOMAIN_CURRENT, APP_DOMAIN, "get_CurrentDomain", 0) \
+    X(EXCEPTION_GET_MESSAGE, EXCEPTION, "get_Message", 0) \
+    X(RUN_STARTUP_HOOKS, STARTUP_HOOKS, "ManagedStartup", 1) \
     X(PRESERVE_STACK_TRACE, EXCEPTION, "InternalPreserveStackTrace", 0) \
     X(SERIALIZATION_INFO_NEW, SERIALIZATION_INFO, ".ctor", 2) \
     X(SERIALIZATION_INFO_ADD, SERIALIZATION_INFO, "AddValueInternal", 3) \

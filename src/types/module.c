@@ -14,7 +14,9 @@ static bool read_file(Bytes bytes, ModuleFile *file, Error *err)
     if (!pe_open(bytes, &file->image, err) || !pe_cli_header(&file->image, &file->cli, err))
         return false;
     if (!(file->cli.flags & (CLI_IL_ONLY | CLI_IL_LIBRARY)))
-        return error_set(err, ERROR_BAD_IMAGE, "Assemblies that mix IL with native code are not supported.");
+        return error_set(err, ERROR_BAD_IMAGE,
+                         "It is a mixed-mode (C++/CLI) image, whose native code is for Windows. Cloister runs only "
+                         "images that are all IL.");
     if (!is_supported_machine(file))
         return error_set(err, ERROR_BAD_IMAGE, "The assembly is built for another processor (machine 0x%04X).",
                          file->image.machine);
@@ -36,56 +38,55 @@ static Module *module_new(const void *near, const ModuleFile *file)
     return module;
 }
 
-Module *module_open(const void *near, Bytes bytes, const char *origin, Error *err)
+bool module_file_read(Bytes bytes, const char *origin, ModuleFile *out, Error *err)
 {
-    ModuleFile file = { 0 };
-    if (read_file(bytes, &file, err))
-        return module_new(near, &file);
+    *out = (ModuleFile){ 0 };
+    if (read_file(bytes, out, err))
+        return true;
     error_set(err, err->kind, "Could not load file or assembly '%s'. %s", origin, err->message);
     error_set_subject(err, origin);
-    return NULL;
+    return false;
 }
 
-Module *module_open_file(const char *path, Error *err)
+Module *module_open(const void *near, Bytes bytes, const char *origin, Error *err)
 {
-    Bytes bytes;
-    if (!os_map_file(path, &bytes, err))
-        return NULL;
-    Module *module = module_open(NULL, bytes, path, err);
-    if (module)
-        module->file->path = loader_copy(module, path, strlen(path) + 1);
-    else if (bytes.size)
-        os_release((void *)bytes.data, bytes.size);
-    return module;
+    ModuleFile file;
+    return module_file_read(bytes, origin, &file, err) ? module_new(near, &file) : NULL;
 }
 
-Module *module_copy_file(const void *near, const char *path, Error *err)
+static Module *open_path(const void *near, const char *path, bool copies, Error *err)
 {
     Bytes mapped;
     uint64_t stamp = os_file_stamp(path);
     if (!os_map_file(path, &mapped, err))
         return NULL;
-    uint8_t *copy = memory_new(mapped.size);
-    if (mapped.size) {
-        memcpy(copy, mapped.data, mapped.size);
+    uint8_t *copy = copies && mapped.size ? memcpy(memory_new(mapped.size), mapped.data, mapped.size) : NULL;
+    Module *module = module_open(near, (Bytes){ copy ?: mapped.data, mapped.size }, path, err);
+    if (copies || !module)
         os_release((void *)mapped.data, mapped.size);
-    }
-    Module *module = module_open(near, (Bytes){ copy, mapped.size }, path, err);
     if (!module)
         return free(copy), NULL;
     module->file->path = loader_copy(module, path, strlen(path) + 1);
-    module->file->is_copy = true;
+    module->file->is_copy = copies;
+    module->file->is_mapped = !copies;
     module->file->stamp = stamp;
     return module;
 }
+
+Module *module_open_file(const char *path, Error *err) { return open_path(NULL, path, false, err); }
+
+Module *module_copy_file(const void *near, const char *path, Error *err) { return open_path(near, path, true, err); }
 
 void module_close(Module *module)
 {
     if (module_is_dynamic(module))
         md_destroy(module_md(module));
-    if (!module->file->is_copy)
+    if (module->file->is_mapped)
+        os_release((void *)module->file->image.file.data, module->file->image.file.size);
+    else if (module->file->is_copy)
+        free((void *)module->file->image.file.data);
+    else
         return;
-    free((void *)module->file->image.file.data);
     free((void *)module->file->symbols.data);
     *module->file = (ModuleFile){ 0 };
 }

@@ -24,10 +24,10 @@ typedef struct {
     Metadata md;
     PeImage image;
     CliHeader cli;
-    const char *path; // NULL for an assembly that came from memory
-    bool is_copy;     // the image is malloc memory
-    uint64_t stamp;   // of the file that was copied
-    Bytes symbols;    // the portable PDB that came with it, if any
+    const char *path;        // NULL for an assembly that came from memory
+    bool is_copy, is_mapped; // the image is its own, in malloc memory or a mapping
+    uint64_t stamp;          // of the file, when it was read
+    Bytes symbols;           // the portable PDB that came with it, if any
 } ModuleFile;
 
 typedef struct Module {
@@ -48,12 +48,14 @@ static inline const char *module_name(const Module *module)
     return md_string(module_md(module), COL_ASSEMBLY_NAME, 1);
 }
 
-// A module that no context knows yet. `origin` names the bytes in error messages.
+// `origin` names the bytes in error messages.
+[[nodiscard]] bool module_file_read(Bytes bytes, const char *origin, ModuleFile *out, Error *err);
+// A module that no context knows yet.
 Module *module_open(const void *near, Bytes bytes, const char *origin, Error *err);
 Module *module_open_file(const char *path, Error *err);
 // Takes a copy, so that the file may be replaced.
 Module *module_copy_file(const void *near, const char *path, Error *err);
-// Frees a copy. The module reads as empty afterwards.
+// Frees its image. The module reads as empty afterwards.
 void module_close(Module *module);
 Module *module_create_dynamic(const void *near);
 // Method bodies and field data.

@@ -1,5 +1,6 @@
 // Type and method names, in the syntax of reflection.
 #include "types/member.h"
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -94,12 +95,21 @@ void type_format(Text *text, const Type *type, unsigned flags)
     }
 }
 
+static pthread_key_t ring_key;
+static void create_ring_key(void) { pthread_key_create(&ring_key, free); }
+
+// Not thread-local itself, because a library that is loaded late has little room for that.
 static const char *keep_briefly(const Text *text)
 {
-    static _Thread_local char ring[4][256];
+    enum { RING_SIZE = 4, NAME_SIZE = 256 };
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
     static _Thread_local unsigned next;
-    char *kept = ring[next++ % COUNT_OF(ring)];
-    snprintf(kept, sizeof ring[0], "%s", text_string(text));
+    pthread_once(&once, create_ring_key);
+    char *ring = pthread_getspecific(ring_key);
+    if (!ring)
+        pthread_setspecific(ring_key, ring = memory_new(RING_SIZE * NAME_SIZE));
+    char *kept = ring + next++ % RING_SIZE * NAME_SIZE;
+    snprintf(kept, NAME_SIZE, "%s", text_string(text));
     return kept;
 }
 

@@ -1,52 +1,61 @@
 #include "types/trusted.h"
-#include "types/binder.h"
-#include <ctype.h>
+
 #include <strings.h>
 
 static Arena arena;
 static Table files;
 
-uint32_t hash_simple_name(const char *name)
-{
-    uint32_t hash = 0;
-    while (*name)
-        hash = hash * 31 + (uint32_t)tolower((unsigned char)*name++);
-    return hash_mix(0, hash);
-}
-
 TrustedFile *trusted_file(const char *name)
 {
-    TableProbe probe = table_probe(&files, hash_simple_name(name));
+    TableProbe probe = table_probe(&files, hash_text_ignoring_case(name));
     TrustedFile *file;
-    while ((file = table_next(&probe)) && strcasecmp(file->name, name) != 0)
+    while ((file = table_next(&probe)) && strcasecmp(file->offer.name, name) != 0)
         continue;
     return file;
 }
 
-static TrustedFile *trust(const char *path, bool is_framework)
+static TrustedFile *trust(const AssemblyFile *offer)
 {
-    char *name = arena_copy_text(&arena, basename(path)), *extension = strrchr(name, '.');
-    if (extension)
-        *extension = 0;
-    TrustedFile *file = trusted_file(name);
+    TrustedFile *file = trusted_file(offer->name);
     if (file)
         return file;
     file = NEW(&arena, TrustedFile);
-    *file = (TrustedFile){ .path = arena_copy_text(&arena, path), .name = name, .is_framework = is_framework };
-    table_add(&files, &arena, hash_simple_name(name), file);
+    file->offer = (AssemblyFile){ arena_copy_text(&arena, offer->name), arena_copy_text(&arena, offer->path),
+                                  offer->bundled ? arena_copy(&arena, offer->bundled, sizeof(Packed)) : NULL,
+                                  offer->is_framework };
+    table_add(&files, NULL, hash_text_ignoring_case(offer->name), file);
     return file;
 }
 
-void binder_trust(const char *path, bool is_framework) { trust(path, is_framework); }
+void binder_trust(const AssemblyFile *file) { trust(file); }
 
-Module *binder_open_trusted(const char *path, Error *err) { return trusted_open(trust(path, true), err); }
+Module *binder_open_trusted(const AssemblyFile *file, Error *err) { return trusted_open(trust(file), err); }
+
+Module *assembly_file_open(const AssemblyFile *file, Error *err)
+{
+    Bytes bytes;
+    Module *module = !file->bundled                                         ? module_open_file(file->path, err)
+                     : packed_read(*file->bundled, file->path, &bytes, err) ? module_open(NULL, bytes, file->path, err)
+                                                                            : NULL;
+    if (module)
+        module->is_framework = file->is_framework;
+    return module;
+}
 
 Module *trusted_open(TrustedFile *file, Error *err)
 {
     LOADER_LOCKED;
-    if (!file->module && (file->module = module_open_file(file->path, err)))
-        file->module->is_framework = file->is_framework;
-    return file->module;
+    return file->module ?: (file->module = assembly_file_open(&file->offer, err));
+}
+
+void trusted_forget_program(void)
+{
+    Table old = files;
+    files = (Table){ 0 };
+    for (uint32_t i = 0; i < old.capacity; i++)
+        if (old.entries[i].item && ((TrustedFile *)old.entries[i].item)->offer.is_framework)
+            table_add(&files, NULL, old.entries[i].hash, old.entries[i].item);
+    free(old.entries);
 }
 
 void trusted_mark_references(Module *module)
@@ -58,7 +67,7 @@ void trusted_mark_references(Module *module)
     module->are_references_marked = true;
     for (uint32_t row = 1; row <= md_count(module_md(module), TABLE_ASSEMBLY_REF); row++) {
         TrustedFile *file = trusted_file(module_reference_name(module, row).name);
-        if (file && !file->is_framework && (file->is_referenced = trusted_open(file, &ignored)))
+        if (file && !file->offer.is_framework && (file->is_referenced = trusted_open(file, &ignored)))
             trusted_mark_references(file->module);
     }
 }

@@ -1,15 +1,17 @@
 // The files that the host offers to the default context. For types/ alone.
 #pragma once
-#include "types/module.h"
+#include "types/binder.h"
 
 typedef struct {
-    const char *path, *name;
+    AssemblyFile offer;
     Module *module; // once it has been opened
-    bool is_framework, is_referenced;
+    bool is_referenced;
 } TrustedFile;
 
-uint32_t hash_simple_name(const char *name);
 TrustedFile *trusted_file(const char *name);
 Module *trusted_open(TrustedFile *file, Error *err);
 // Marks every file that the module refers to, directly or not.
 void trusted_mark_references(Module *module);
+
+// Withdraws every offer but those of the frameworks.
+void trusted_forget_program(void);

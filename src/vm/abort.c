@@ -2,7 +2,7 @@
 #include "base/os.h"
 #include "vm/code.h"
 #include "vm/exception.h"
-#include "vm/exit.h"
+#include "vm/report.h"
 #include "vm/visit.h"
 #include "vm/wait.h"
 #include <stdio.h>
@@ -77,7 +77,8 @@ static void move_to(Domain *domain, DomainState state)
 static bool await_empty(Domain *domain, int32_t milliseconds)
 {
     Deadline deadline = deadline_after(milliseconds);
-    for (uint32_t count; (count = __atomic_load_n(&domain->inside_count, __ATOMIC_SEQ_CST));) {
+    for (uint32_t count;
+         visits_evict_guests(domain), (count = __atomic_load_n(&domain->inside_count, __ATOMIC_SEQ_CST));) {
         if (!deadline_remaining(deadline))
             return false;
         os_futex_wait(&domain->inside_count, count, SLEEP_NANOSECONDS);
@@ -192,7 +193,8 @@ void domain_unload_later(Domain *domain)
     VECTOR_PUSH(NULL, queued_unloads, domain);
     lock_release(&queue_lock);
     Thread *thread;
-    if (!thread_start_background(domain_default(), unload_queued, &thread, &err))
+    // If the runtime is stopping, that unloads the domain.
+    if (!thread_start_background(domain_default(), unload_queued, &thread, &err) && err.kind != ERROR_DOMAIN_UNLOADED)
         fatal("%s", err.message);
     thread_release(thread);
 }
@@ -223,7 +225,7 @@ void domain_terminate_here(const char *reason)
 {
     SCOPED_TEXT(text);
     text_format(&text, "%s.\n", reason);
-    exit_describe_stack(&text, __builtin_frame_address(0));
+    report_stack(&text, __builtin_frame_address(0));
     domain_terminate(domain_current(), text.chars);
     throw_interruption();
 }

@@ -76,10 +76,15 @@ static NOINLINE void run_in_other_domain(NativeCall *call)
 void callback_dispatch(NativeCall *call)
 {
     Reentry reentry;
-    thread_enter_from_native(&reentry);
+    if (UNLIKELY(!thread_enter_from_native(&reentry))) {
+        memset(&call->results, 0, sizeof call->results);
+        return;
+    }
+    thread_context.callback_depth++;
     if (LIKELY(OBSERVE(call->callback->domain) == domain_current()))
         run(call);
     else
         run_in_other_domain(call);
+    thread_context.callback_depth--;
     thread_return_to_native(&reentry);
 }

@@ -4,6 +4,7 @@
 #include "types/dispatch.h"
 #include "vm/code.h"
 #include "vm/exception.h"
+#include "vm/modules.h"
 #include "vm/visit.h"
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -22,14 +23,34 @@ Domain *domain_new(const char *name, LoadContext *context)
                         .context = context,
                         .name = strdup(name),
                         .ending_descriptor = -1,
+                        .can_end = true,
                         .references = 1 };
     SCOPED_LOCK(&domains_lock);
     domain->id = ++last_id;
     domain->next = newest_domain;
     newest_domain = domain;
-    if (!default_domain)
-        default_domain = domain;
+    if (context != binder_default_context())
+        return domain;
+    if (default_domain)
+        domain_release(default_domain);
+    domain_retain(domain);
+    PUBLISH(default_domain, domain);
     return domain;
+}
+
+Domain *domain_count_in_default(void)
+{
+    SCOPED_LOCK(&domains_lock);
+    return default_domain && domain_count_in(default_domain, false) ? default_domain : NULL;
+}
+
+void domain_drop_handle(Domain *domain, Handle *handle)
+{
+    lock_acquire(&domain->lock);
+    if (domain->state != DOMAIN_GONE)
+        handle_free(domain->heap, handle);
+    lock_release(&domain->lock);
+    domain_release(domain);
 }
 
 void domain_retain(Domain *domain) { __atomic_add_fetch(&domain->references, 1, __ATOMIC_RELAXED); }
@@ -81,6 +102,9 @@ static void unlist(const Domain *domain)
 static void release_loader_heap(LoadContext *root)
 {
     LoaderHeap *heap = loader_heap(root);
+    if (loader_is_shared(root))
+        return;
+    modules_remove_domain(root);
     binder_close_root(root);
     dispatch_purge(heap);
 

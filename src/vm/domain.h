@@ -31,6 +31,7 @@ struct Domain {
     uint32_t inside_count;     // threads that started here, and calls from other domains; a futex
     uint32_t stop_in_progress; // a futex
     uint64_t processor_nanoseconds, processor_limit;
+    bool can_end; // false for the default domain, unless the runtime is embedded
     bool has_framework_rules, has_memory_limit, is_being_unloaded, is_end_reported;
     size_t departed_allocated_bytes;
     Lock visits_lock; // held throughout a stop, so never taken by a thread that is running here
@@ -67,14 +68,19 @@ bool domain_count_in(Domain *domain, bool for_finalizing);
 void domain_count_out(Domain *domain);
 // The main function of the thread that finalizes everything in a domain that is being unloaded.
 void domain_run_last_finalizers(void);
-// The first domain that was made.
+// Counts a thread into the default domain. NULL if there is none, or it has begun to end.
+Domain *domain_count_in_default(void);
+// Frees a handle, unless it has gone with the domain, and releases the domain. Any thread may call this.
+void domain_drop_handle(Domain *domain, Handle *handle);
+
+// The newest domain with the default load context.
 Domain *domain_default(void);
 // Makes the objects that the class library takes for granted. The caller is a running thread of the domain.
 void domain_populate(Domain *domain);
 // Whether Environment.Exit or an unhandled exception there ends the whole process.
 static inline bool domain_ends_with_process(const Domain *domain)
 {
-    return domain == domain_default() || domain->has_framework_rules;
+    return (domain == domain_default() || domain->has_framework_rules) && OBSERVE(domain->state) == DOMAIN_ALIVE;
 }
 
 static inline Domain *domain_current(void) { return thread_context.domain; }

@@ -1,143 +1,110 @@
 #include "vm/exit.h"
-#include "base/os.h"
-#include "base/upcalls.h"
-#include "vm/abort.h"
-#include "vm/code.h"
-#include "vm/exception.h"
-#include "vm/visit.h"
+#include "base/lock.h"
+#include "vm/modules.h"
+#include "vm/thread.h"
 #include <stdio.h>
 #include <unistd.h>
 
 typedef struct {
-    void (*run)(void *argument);
-    void *argument;
+    void (*run)(void *context);
+    void *context;
 } Procedure;
 
 int32_t exit_code;
-static Lock procedures_lock;
+static Lock lock;
 static VECTOR(Procedure) procedures;
+static Procedure last_procedure;
+static const void *error_address;
+static int error_code;
+static uint32_t claimant; // a thread's id, and a futex
 
-// The first thread to end the process does so; any other waits for the end.
-static void claim_exit(void)
+void cloister_add_exit_procedure(void (*procedure)(void *), void *context)
 {
-    static Thread *claimant;
-    Thread *first = NULL;
-    if (!__atomic_compare_exchange_n(&claimant, &first, thread_current(), false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
-        while (first != thread_current())
-            WHILE_BLOCKED(pause());
+    SCOPED_LOCK(&lock);
+    VECTOR_PUSH(NULL, procedures, { procedure, context });
 }
 
-void exit_add_procedure(void (*run)(void *), void *argument)
+void cloister_set_process_exit_procedure(void (*procedure)(void *), void *context)
 {
-    SCOPED_LOCK(&procedures_lock);
-    VECTOR_PUSH(NULL, procedures, { run, argument });
+    SCOPED_LOCK(&lock);
+    last_procedure = (Procedure){ procedure, context };
 }
 
-static bool take_procedure(Procedure *out)
+void cloister_set_run_time_error(int code, const void *address)
 {
-    SCOPED_LOCK(&procedures_lock);
-    if (!procedures.count)
-        return false;
-    *out = procedures.items[--procedures.count];
-    return true;
+    SCOPED_LOCK(&lock);
+    error_code = code;
+    error_address = address;
 }
 
-static void run_procedures(UNUSED void *argument)
+void exit_claim(void)
 {
-    for (Procedure procedure; take_procedure(&procedure);)
-        procedure.run(procedure.argument);
+    uint32_t self = (uint32_t)gettid(), first = 0;
+    while (!__atomic_compare_exchange_n(&claimant, &first, self, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE) &&
+           first != self) {
+        os_futex_wait(&claimant, first, WAIT_FOREVER);
+        first = 0;
+    }
+}
+
+void exit_reset(void)
+{
+    exit_code = 0;
+    PUBLISH(claimant, 0);
+    os_futex_wake_all(&claimant);
+}
+
+// Each step is struck off before it is taken, so that one that exits carries on from there.
+static bool run_next(bool is_last)
+{
+    Procedure procedure = { 0 };
+    lock_acquire(&lock);
+    if (is_last)
+        SWAP(procedure, last_procedure);
+    else if (procedures.count)
+        procedure = procedures.items[--procedures.count];
+    lock_release(&lock);
+    if (procedure.run)
+        procedure.run(procedure.context);
+    return procedure.run;
+}
+
+static void report_error(void)
+{
+    SCOPED_LOCK(&lock);
+    if (!error_code)
+        return;
+    CloisterModuleInfo module;
+    fprintf(stderr, "Run-time error %d at %p", error_code, error_address);
+    if (cloister_find_module(error_address, &module))
+        fprintf(stderr, " in %s", module.name);
+    fputc('\n', stderr);
+    exit_code = error_code;
+    error_code = 0;
+}
+
+void exit_shut_down(void)
+{
+    exit_claim();
+    while (run_next(false))
+        continue;
+    report_error();
+    modules_shut_down();
+    run_next(true);
+    if (CLOISTER_CHECKED)
+        loader_verify();
+}
+
+void cloister_exit(int code)
+{
+    exit_claim();
+    exit_code = code;
+    exit_shut_down();
+    exit(exit_code);
 }
 
 void exit_gracefully(void)
 {
-    claim_exit();
-    if (domain_current() == domain_default() || !domain_run(domain_default(), run_procedures, NULL))
-        run_procedures(NULL);
-    if (CLOISTER_CHECKED)
-        loader_verify();
     thread_block();
-    exit(exit_code);
-}
-
-static void describe_plainly(Text *text, const Object *exception)
-{
-    type_format(text, exception->type, NAME_NAMESPACE);
-    const String *message = FIELD(String *, exception, EXCEPTION_MESSAGE);
-    if (message) {
-        text_add(text, ": ");
-        text_add_string(text, message);
-    }
-}
-
-void exit_print_throw(Object *exception, void *frame_address)
-{
-    SCOPED_TEXT(text);
-    describe_plainly(&text, exception);
-    fprintf(stderr, "Thrown: %s\n", text.chars);
-    exit_print_stack(frame_address);
-}
-
-static void describe(Text *text, Object *exception)
-{
-    Error ignored;
-    String *string;
-    if (call_virtual(known_method(KNOWN_OBJECT_TO_STRING), ARGUMENTS(exception), &string, &ignored) && string) {
-        text_add_string(text, string);
-    } else {
-        describe_plainly(text, exception);
-    }
-}
-
-void exit_print_exception(Object *exception)
-{
-    SCOPED_TEXT(text);
-    describe(&text, exception);
-    fprintf(stderr, "%s\n", text_string(&text));
-}
-
-void exit_report_unhandled(Object *exception)
-{
-    Error ignored;
-    bool ends_process = domain_ends_with_process(domain_current());
-    if (ends_process)
-        claim_exit();
-    if (!call_managed(known_method(KNOWN_ON_UNHANDLED_EXCEPTION), ARGUMENTS(exception), NULL, &ignored) && ends_process)
-        fputs("The handlers of UnhandledException could not be run.\n", stderr);
-    SCOPED_TEXT(text);
-    text_add(&text, ends_process ? "Unhandled exception. " : "an exception was unhandled: ");
-    describe(&text, exception);
-    if (ends_process && domain_current() != domain_default())
-        upcalls.share_unhandled(exception);
-    if (ends_process)
-        fprintf(stderr, "%s\n", text.chars);
-    else
-        domain_terminate(domain_current(), text.chars);
-}
-
-void exit_print_stack(void *frame_address)
-{
-    SCOPED_TEXT(text);
-    exit_describe_stack(&text, frame_address);
-    fputs(text_string(&text), stderr);
-}
-
-void exit_describe_stack(Text *text, void *frame_address)
-{
-    enum { MAX_LINES = 100 };
-    const Method *previous = NULL;
-    size_t repeats = 0, lines = 0;
-    for (StackCursor cursor = stack_cursor(frame_address); lines < MAX_LINES && stack_next_managed(&cursor);) {
-        for (InlineCursor inlined = inline_cursor(cursor.code, cursor.pc); inline_next(&inlined);) {
-            if (inlined.method == previous) {
-                repeats++;
-                continue;
-            }
-            if (repeats)
-                text_format(text, "   ... repeated %zu times\n", repeats);
-            text_format(text, "   at %s\n", method_display_name(inlined.method));
-            previous = inlined.method;
-            repeats = 0;
-            lines++;
-        }
-    }
+    cloister_exit(exit_code);
 }

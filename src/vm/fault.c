@@ -3,7 +3,7 @@
 #include "vm/abort.h"
 #include "vm/code.h"
 #include "vm/exception.h"
-#include "vm/exit.h"
+#include "vm/report.h"
 #include <signal.h>
 #include <stdio.h>
 #include <ucontext.h>
@@ -17,7 +17,7 @@ void fault_stack_overflow(void)
         exception_throw_pending();
     }
     fputs("Stack overflow.\n", stderr);
-    exit_print_stack(__builtin_frame_address(0));
+    report_print_stack(__builtin_frame_address(0));
     abort();
 }
 
@@ -30,6 +30,20 @@ static void redirect_to_throw(greg_t *registers)
     registers[REG_RIP] = (greg_t)exception_throw_kind;
 }
 
+static struct sigaction hosts_fault_action;
+static bool has_ignored_pipe;
+
+static bool pass_to_host(int signal_number, siginfo_t *info, void *context)
+{
+    if (hosts_fault_action.sa_handler == SIG_DFL || hosts_fault_action.sa_handler == SIG_IGN)
+        return false;
+    if (hosts_fault_action.sa_flags & SA_SIGINFO)
+        hosts_fault_action.sa_sigaction(signal_number, info, context);
+    else
+        hosts_fault_action.sa_handler(signal_number);
+    return true;
+}
+
 static void on_fault(int signal_number, siginfo_t *info, void *untyped_context)
 {
     greg_t *registers = ((ucontext_t *)untyped_context)->uc_mcontext.gregs;
@@ -38,37 +52,60 @@ static void on_fault(int signal_number, siginfo_t *info, void *untyped_context)
          is_page_fault = info->si_code == SEGV_MAPERR || info->si_code == SEGV_ACCERR;
     if (in_managed_code && is_page_fault && address < NULL_AREA_SIZE)
         return redirect_to_throw(registers);
+    if (!in_managed_code && pass_to_host(signal_number, info, untyped_context))
+        return;
     if ((uintptr_t)registers[REG_RSP] < limit && address < limit && limit - address < OVERFLOW_REACH) {
         fputs("Stack overflow.\n", stderr);
         abort();
     }
     if (!in_managed_code) {
         signal(signal_number, SIG_DFL); // the instruction faults again, for a debugger or a core dump
+        if (info->si_code <= 0)         // it was sent
+            raise(signal_number);
         return;
     }
     fputs("Fatal error.\nSystem.AccessViolationException: Attempted to read or write protected memory. This is often "
           "an indication that other memory is corrupt.\n",
           stderr);
     void *frame[] = { (void *)registers[REG_RBP], (void *)(registers[REG_RIP] + 1) };
-    exit_print_stack(frame);
+    report_print_stack(frame);
     abort();
 }
 
 void fault_init(void)
 {
-    sigaction(SIGSEGV, &(struct sigaction){ .sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK }, NULL);
-    signal(SIGPIPE, SIG_IGN);
+    struct sigaction pipe_action;
+    sigaction(SIGSEGV, &(struct sigaction){ .sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK },
+              &hosts_fault_action);
+    if ((has_ignored_pipe = sigaction(SIGPIPE, NULL, &pipe_action) == 0 && pipe_action.sa_handler == SIG_DFL))
+        signal(SIGPIPE, SIG_IGN);
+}
+
+void fault_restore(void)
+{
+    struct sigaction now;
+    if (sigaction(SIGSEGV, NULL, &now) == 0 && now.sa_sigaction == on_fault)
+        sigaction(SIGSEGV, &hosts_fault_action, NULL);
+    if (has_ignored_pipe && sigaction(SIGPIPE, NULL, &now) == 0 && now.sa_handler == SIG_IGN)
+        signal(SIGPIPE, SIG_DFL);
 }
 
 void *fault_enter_thread(void)
 {
-    stack_t stack = { .ss_sp = os_reserve(SIGNAL_STACK_SIZE), .ss_size = SIGNAL_STACK_SIZE };
+    stack_t stack;
+    if (sigaltstack(NULL, &stack) == 0 && !(stack.ss_flags & SS_DISABLE))
+        return NULL;
+    stack = (stack_t){ .ss_sp = os_reserve(SIGNAL_STACK_SIZE), .ss_size = SIGNAL_STACK_SIZE };
     sigaltstack(&stack, NULL);
     return stack.ss_sp;
 }
 
 void fault_leave_thread(void *signal_stack)
 {
-    sigaltstack(&(stack_t){ .ss_flags = SS_DISABLE }, NULL);
+    stack_t now;
+    if (!signal_stack)
+        return;
+    if (sigaltstack(NULL, &now) == 0 && now.ss_sp == signal_stack)
+        sigaltstack(&(stack_t){ .ss_flags = SS_DISABLE }, NULL);
     os_release(signal_stack, SIGNAL_STACK_SIZE);
 }

@@ -7,7 +7,10 @@
         .intel_syntax noprefix
         .text
 
-#define CONTEXT(offset) qword ptr fs:[thread_context@tpoff + offset]
+// Leaves in a register the displacement of the thread's context from fs.
+.macro  find_context r
+        mov \r, qword ptr [rip + thread_context@gottpoff]
+.endm
 
 .macro  entry name
         .globl \name
@@ -114,13 +117,14 @@ entry stub_land
         jmp rdi
 
 entry thread_block
+        find_context rax
         position = CONTEXT_REGISTERS
         .irp r, rbx, r12, r13, r14, r15
-        mov CONTEXT(position), \r
+        mov fs:[rax + position], \r
         position = position + 8
         .endr
-        mov CONTEXT(CONTEXT_BLOCKED_FRAME), rbp
-        mov CONTEXT(CONTEXT_BLOCKED_SP), rsp
+        mov fs:[rax + CONTEXT_BLOCKED_FRAME], rbp
+        mov fs:[rax + CONTEXT_BLOCKED_SP], rsp
         ret
 
 // Calls the C function in r11 with r10 and rdi, keeping the argument registers, and jumps to what it returns.
@@ -168,10 +172,11 @@ entry stub_lookup
         je 2f
         test edx, edx
         jnz 1b
+        find_context rax
+        mov fs:[rax + CONTEXT_SLOW_ARGUMENT], r10
         pop rdx
         pop rcx
         pop rax
-        mov CONTEXT(CONTEXT_SLOW_ARGUMENT), r10
         lea r10, [rip + helper_lookup]
         jmp stub_slow_call
 2:      shr rdx, 32
@@ -194,7 +199,8 @@ entry stub_slow_call
         vmovups [rsp + \n * 16], xmm\n
         .endr
         mov rdi, r11
-        mov rsi, CONTEXT(CONTEXT_SLOW_ARGUMENT)
+        find_context rax
+        mov rsi, fs:[rax + CONTEXT_SLOW_ARGUMENT]
         call r10
         mov r11, rax
         .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13
@@ -205,7 +211,8 @@ entry stub_slow_call
         pop \r
         .endr
         pop rbp
-        cmp CONTEXT(CONTEXT_PENDING), 0
+        find_context r10
+        cmp qword ptr fs:[r10 + CONTEXT_PENDING], 0
         jne exception_throw_pending
         ret
 

@@ -97,24 +97,25 @@ void thread_attach(Thread *thread)
     visit_begin_at_home(thread->domain);
 }
 
-static void detach(UNUSED void *key_value)
+// A thread that is blocked leaves its domain's heap alone, since that may have gone.
+static void detach(bool is_counted)
 {
     Thread *thread = thread_current();
     Domain *home = thread->domain;
-    thread_unblock();
     wait_abandon_mutexes(thread);
-    if (thread->object) {
+    if (thread->object && !thread_context.blocked_sp) {
         FIELD(bool, thread->object->target, THREAD_IS_DEAD) = true;
         handle_free(home->heap, thread->object);
-        thread->object = NULL;
     }
+    thread->object = NULL;
     visits_end_all();
     fault_leave_thread(thread_context.signal_stack);
     thread_context = (ThreadContext){ 0 };
     change_state(thread, THREAD_STOPPED, 0);
     wait_event_set(thread->exited, true);
     thread_release(thread);
-    domain_count_out(home);
+    if (is_counted)
+        domain_count_out(home);
 }
 
 typedef struct {
@@ -128,8 +129,7 @@ static void *run_launched(void *argument)
     free(argument);
     thread_attach(launch.thread);
     launch.main();
-    thread_block();
-    detach(NULL);
+    detach(true);
     return NULL;
 }
 
@@ -192,18 +192,36 @@ Object *thread_object(void)
     return object;
 }
 
-static pthread_key_t detach_key;
-static void create_detach_key(void) { pthread_key_create(&detach_key, detach); }
+bool thread_is_homeless(void) { return OBSERVE(domain_current()->state) != DOMAIN_ALIVE; }
 
-void thread_adopt(void)
+void thread_disown(void)
+{
+    if (!thread_current())
+        return;
+    thread_unblock();
+    if (thread_is_homeless())
+        PUBLISH(thread_context.blocked_sp, thread_context.stack_top);
+    detach(__atomic_exchange_n(&thread_current()->is_guest, false, __ATOMIC_ACQ_REL));
+}
+
+static pthread_key_t end_key;
+
+static void disown_at_end(UNUSED void *key_value) { thread_disown(); }
+static void create_end_key(void) { pthread_key_create(&end_key, disown_at_end); }
+
+bool thread_adopt(void)
 {
     KEEP_ERRNO;
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    Thread *thread = thread_new(domain_default());
+    Domain *home = domain_count_in_default();
+    if (!home)
+        return false;
+    Thread *thread = thread_new(home);
     thread->state |= THREAD_BACKGROUND;
-    domain_count_in(thread->domain, false);
+    thread->is_guest = true;
     thread_attach(thread);
-    pthread_once(&once, create_detach_key);
-    pthread_setspecific(detach_key, thread);
-    thread_context.blocked_sp = thread_context.stack_top;
+    pthread_once(&once, create_end_key);
+    pthread_setspecific(end_key, thread);
+    PUBLISH(thread_context.blocked_sp, thread_context.stack_top);
+    return true;
 }

@@ -62,6 +62,7 @@ struct Thread {
     uint32_t id, state, references;
     uint32_t wake_count; // the futex on which the thread sleeps
     bool is_interrupted, is_abort_requested;
+    bool is_guest; // adopted, and still counted as inside its domain
 };
 
 Thread *thread_new(Domain *domain);
@@ -100,31 +101,43 @@ typedef struct {
     struct Boundary *boundary;
 } Reentry;
 
-// Makes the calling thread a background thread of the default domain until it ends. It starts out blocked.
-void thread_adopt(void);
+// Makes the calling thread a background thread of the default domain, in place of one that has ended. It starts out
+// idle: blocked, with no frames to scan. Fails if the runtime is not running.
+[[nodiscard]] bool thread_adopt(void);
+// Lets go of an idle thread.
+void thread_disown(void);
+// Whether an adopted thread, which has just left off idling, finds that its domain is ending.
+bool thread_is_homeless(void);
 
-static inline void thread_enter_from_native(Reentry *reentry)
+static inline void thread_return_to_native(const Reentry *reentry)
 {
     ThreadContext *context = &thread_context;
-    if (UNLIKELY(!context->thread))
-        thread_adopt();
+    context->boundary = reentry->boundary;
+    memcpy(context->registers, reentry->registers, sizeof reentry->registers);
+    context->blocked_frame = reentry->blocked_frame;
+    PUBLISH(context->blocked_sp, reentry->blocked_sp);
+}
+
+[[nodiscard]] static inline bool thread_enter_from_native(Reentry *reentry)
+{
+    ThreadContext *context = &thread_context;
+    if (UNLIKELY(!context->thread) && !thread_adopt())
+        return false;
     reentry->blocked_sp = context->blocked_sp;
     reentry->blocked_frame = context->blocked_frame;
     memcpy(reentry->registers, context->registers, sizeof reentry->registers);
     reentry->boundary = context->boundary;
     context->boundary = NULL; // native frames cannot be walked
-    context->callback_depth++;
+    PUBLISH(context->blocked_sp, NULL);
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    if (LIKELY(!thread_stop_is_requested()))
+        return true;
     thread_unblock();
-}
-
-static inline void thread_return_to_native(const Reentry *reentry)
-{
-    ThreadContext *context = &thread_context;
-    context->callback_depth--;
-    context->boundary = reentry->boundary;
-    memcpy(context->registers, reentry->registers, sizeof reentry->registers);
-    context->blocked_frame = reentry->blocked_frame;
-    PUBLISH(context->blocked_sp, reentry->blocked_sp);
+    if (reentry->blocked_sp != context->stack_top || !thread_is_homeless())
+        return true;
+    thread_return_to_native(reentry);
+    thread_disown();
+    return thread_enter_from_native(reentry);
 }
 
 // The class library reads errno in a call after the one that set it, so whatever can run in between keeps it.

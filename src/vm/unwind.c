@@ -5,7 +5,7 @@
 #include "vm/code.h"
 #include "vm/domain.h"
 #include "vm/exception.h"
-#include "vm/exit.h"
+#include "vm/report.h"
 #include "vm/stubs.h"
 
 // The second pass is stateless. Its destination travels in a register: a frame pointer and a region, or TO_BOUNDARY.
@@ -116,7 +116,7 @@ static uintptr_t first_pass(StackCursor cursor, Object *exception, bool skips_fi
     }
     flush_trace(&tracer);
     if (is_unhandled && !exception_is_abort(exception))
-        exit_report_unhandled(exception);
+        report_unhandled(exception);
     return region ? make_target(&cursor, region) : TO_BOUNDARY;
 }
 
@@ -137,7 +137,7 @@ static NORETURN void second_pass(StackCursor cursor, Object *exception, uintptr_
 
 static void exit_if_default_domain(Object *exception)
 {
-    exit_report_unhandled(exception);
+    report_unhandled(exception);
     if (domain_ends_with_process(domain_current()))
         abort();
 }
@@ -174,7 +174,7 @@ static NORETURN void dispatch(void *frame, Object *exception, bool skips_first_f
     if (domain_is_halted())
         second_pass(stack_cursor(frame), exception, TO_BOUNDARY);
     if (is_tracing())
-        exit_print_throw(exception, frame);
+        report_print_throw(exception, frame);
     raise_first_chance(exception);
     second_pass(stack_cursor(frame), exception, first_pass(stack_cursor(frame), exception, skips_first_frame));
 }

@@ -208,6 +208,19 @@ void visits_alert(Domain *domain)
     }
 }
 
+void visits_evict_guests(Domain *domain)
+{
+    if (!loader_is_shared(domain->context))
+        return;
+    os_fence_all_threads(); // a thread that is not seen running here will see the alert
+    SCOPED_LOCK(&domain->visits_lock);
+    for (Visit *visit = domain->visits; visit; visit = visit->next_in_domain)
+        if (OBSERVE(visit->context->blocked_sp) == visit->context->stack_top &&
+            visit->context->thread->domain == domain &&
+            __atomic_exchange_n(&visit->context->thread->is_guest, false, __ATOMIC_ACQ_REL))
+            domain_count_out(domain);
+}
+
 void thread_unblock(void)
 {
     ThreadContext *context = &thread_context;

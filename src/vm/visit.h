@@ -26,6 +26,8 @@ void visit_begin_at_home(Domain *domain);
 void visits_end_all(void);
 // For a domain that nothing is inside any more.
 void visits_close(Domain *domain);
+// Counts out the adopted threads that are idle, once the domain has been alerted to its end.
+void visits_evict_guests(Domain *domain);
 // Brings every thread of the domain to a poll, and out of any wait.
 void visits_alert(Domain *domain);
 

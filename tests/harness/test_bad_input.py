@@ -1,11 +1,8 @@
 """Bad files and bad IL get a clear error, and never a crash."""
 
-import pathlib
 import random
 import shutil
 import signal
-import tempfile
-import unittest
 
 import tools
 
@@ -24,15 +21,10 @@ INVALID_IL = {
 }
 
 
-class BadInput(unittest.TestCase):
+class BadInput(tools.TestInFolder):
     def setUp(self):
-        self.folder = pathlib.Path(self.enterContext(tempfile.TemporaryDirectory())).resolve()
+        super().setUp()
         self.hello = tools.build(tools.OUTPUT / "hello" / "hello.dll", [HELLO])
-
-    def write(self, name, content):
-        path = self.folder / name
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return path
 
     def assert_refused(self, path, cause):
         result = tools.cloister(path)
@@ -72,7 +64,7 @@ class BadInput(unittest.TestCase):
     def test_missing_class_library(self):
         result = tools.cloister(self.hello, env={"DOTNET_ROOT": str(self.folder)})
         self.assertEqual(1, result.status)
-        self.assertIn(f"'{self.folder}', which has no Microsoft.NETCore.App 10.0.x", result.stderr)
+        self.assertIn(f"'{self.folder}', which has no Microsoft.NETCore.App 10.0", result.stderr)
 
     def test_missing_or_changed_dependency(self):
         def library(members):

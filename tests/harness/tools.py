@@ -5,6 +5,8 @@ import os
 import pathlib
 import shutil
 import subprocess
+import tempfile
+import unittest
 from typing import NamedTuple
 
 ROOT = pathlib.Path(__file__).resolve().parents[2]
@@ -46,6 +48,12 @@ def run(*command, env=None, timeout=120) -> Result:
     return Result(done.returncode, done.stdout, done.stderr)
 
 
+def check(*command, timeout=120):
+    result = run(*command, timeout=timeout, env={"DOTNET_NOLOGO": "1", "DOTNET_CLI_TELEMETRY_OPTOUT": "1"})
+    if result.status != 0:
+        raise RuntimeError(f"{' '.join(map(str, command))} failed:\n{result.stdout}{result.stderr}")
+
+
 def build(target: pathlib.Path, sources: list[pathlib.Path], *options: str) -> pathlib.Path:
     """Compiles C# or assembles IL, unless the target is newer than its sources."""
     if target.exists() and all(source.stat().st_mtime < target.stat().st_mtime for source in sources):
@@ -64,9 +72,7 @@ def build(target: pathlib.Path, sources: list[pathlib.Path], *options: str) -> p
 def build_for_framework(target: pathlib.Path, source: pathlib.Path, *options: str) -> pathlib.Path:
     """Compiles C# against .NET Framework 4.8."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    result = run("mcs", "-sdk:4.8", f"-out:{target}", *options, source)
-    if result.status != 0:
-        raise RuntimeError(f"{source} does not compile:\n{result.stdout}{result.stderr}")
+    check("mcs", "-sdk:4.8", f"-out:{target}", *options, source)
     return target
 
 
@@ -87,3 +93,15 @@ def cloister(*arguments, env=None) -> Result:
 
 def oracle(*arguments) -> Result:
     return run(dotnet(), *arguments)
+
+
+class TestInFolder(unittest.TestCase):
+    """Each test has an empty folder of its own."""
+
+    def setUp(self):
+        self.folder = pathlib.Path(self.enterContext(tempfile.TemporaryDirectory())).resolve()
+
+    def write(self, name: str, content: str | bytes) -> pathlib.Path:
+        path = self.folder / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path

@@ -2,15 +2,14 @@
 #include "corelib/corelib.h"
 #include "host/host.h"
 #include "jit/importer.h"
-#include "library.h"
 #include "types/resolve.h"
+#include "unit.h"
 
 static int start_runtime(UNUSED void **state)
 {
-    SCOPED_TEXT(path);
-    add_library_path(&path, "System.Private.CoreLib.dll");
     Error err;
-    return !host_start(&(App){ .corelib_path = path.chars, .native_directories = "" }, &err);
+    static App app;
+    return !app_describe_component(&app, ".", &err) || !host_start(&app, false, &err);
 }
 
 static void report_row(const char *type, const char *name) { print_error("no method %s %s\n", type, name); }

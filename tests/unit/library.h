@@ -8,8 +8,9 @@ static inline void add_library_path(Text *path, const char *file)
 {
     Arena arena = { 0 };
     Error err;
-    const char *directory = framework_find(&arena, BASE_FRAMEWORK, &err);
-    assert_non_null(directory);
-    text_format(path, "%s/%s", directory, file);
+    Framework framework;
+    assert_true(
+        framework_resolve(&arena, (FrameworkReference){ .name = BASE_FRAMEWORK }, NULL, "the test", &framework, &err));
+    text_format(path, "%s/%s", framework.directory, file);
     arena_release(&arena);
 }

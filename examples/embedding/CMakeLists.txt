@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.22)
+project(Embedding C)
+find_package(Cloister 0.1 REQUIRED)
+add_executable(main main.c)
+target_link_libraries(main PRIVATE Cloister::Cloister)

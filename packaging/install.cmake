@@ -1,0 +1,15 @@
+# Everything goes in one folder, because the runtime finds its parts beside itself.
+set(HOME_FOLDER lib/cloister)
+install(TARGETS cloister apphost library DESTINATION ${HOME_FOLDER})
+install(FILES ${CMAKE_BINARY_DIR}/bin/Cloister.dll ${CMAKE_BINARY_DIR}/bin/Cloister.xml DESTINATION ${HOME_FOLDER})
+install(DIRECTORY ${CMAKE_BINARY_DIR}/bin/host DESTINATION ${HOME_FOLDER})
+install(FILES include/cloister.h DESTINATION include)
+
+file(CREATE_LINK ../${HOME_FOLDER}/cloister ${CMAKE_BINARY_DIR}/cloister SYMBOLIC)
+install(FILES ${CMAKE_BINARY_DIR}/cloister DESTINATION bin)
+
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(CloisterConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES packaging/CloisterConfig.cmake ${CMAKE_BINARY_DIR}/CloisterConfigVersion.cmake DESTINATION lib/cmake/Cloister)
+configure_file(packaging/cloister.pc.in cloister.pc @ONLY)
+install(FILES ${CMAKE_BINARY_DIR}/cloister.pc DESTINATION lib/pkgconfig)

@@ -1,0 +1,20 @@
+// What a file is, judged by its content, and the assembly that it starts.
+#pragma once
+#include "host/bundle.h"
+#include "types/binder.h"
+
+typedef enum { LAUNCHER_NONE, LAUNCHER_ELF_APPHOST, LAUNCHER_PE_APPHOST, LAUNCHER_BUNDLE } Launcher;
+
+typedef struct {
+    const char *given; // absolute
+    Launcher launcher;
+    Bundle *bundle;                // NULL unless its files are used in place
+    const char *extraction_folder; // where a bundle's other files are, if it has any
+    AssemblyFile assembly;         // in a bundle, its path is where it would be on its own
+    ModuleFile file;
+} Program;
+
+// Refuses, with the reason, anything but an IL assembly or a launcher of one.
+[[nodiscard]] bool program_open(const char *path, Arena *arena, Program *out, Error *err);
+// The version of an assembly that the program refers to, or NULL.
+const char *program_reference(const Program *program, const char *name, Arena *arena);

@@ -1,0 +1,163 @@
+"""Frameworks, assemblies and native libraries resolve as they do for dotnet."""
+
+import json
+import shutil
+
+import hosting
+import tools
+
+BASE = "Microsoft.NETCore.App"
+
+
+class Resolution(tools.TestInFolder):
+    def setUp(self):
+        super().setUp()
+        shutil.copytree(hosting.form("built"), self.folder / "app")
+        self.app = self.folder / "app" / "app.dll"
+        self.deps = self.app.with_suffix(".deps.json")
+        self.config = self.app.with_suffix(".runtimeconfig.json")
+        self.installed = tools.newest(f"shared/{BASE}/10.0.*").name
+
+    def ours(self, *arguments, **env):
+        return tools.run(tools.CLOISTER, *arguments, env=env)
+
+    def assert_agrees(self, *options, **env):
+        expected = tools.run(tools.dotnet(), "exec", *options, self.app, "properties", env=env)
+        self.assertEqual((3, ""), (expected.status, expected.stderr))
+        self.assertEqual(expected, self.ours("exec", *options, self.app, "properties", **env))
+
+    def assert_refused(self, cause, *options):
+        result = self.ours("exec", *options, self.app)
+        self.assertEqual((1, ""), (result.status, result.stdout))
+        self.assertRegex(result.stderr, f"^cloister: .*{cause}.*\n$")
+
+    def configure(self, **options):
+        self.config.write_text(json.dumps({"runtimeOptions": {"configProperties": {"Test.Setting": 42}, **options}}))
+
+    def add_package(self, name, target):
+        manifest = json.loads(self.deps.read_text())
+        manifest["targets"][manifest["runtimeTarget"]["name"]][name] = target
+        manifest["libraries"][name] = {"type": "package", "sha512": "", "path": name.lower()}
+        self.deps.write_text(json.dumps(manifest))
+
+    def place(self, source, destination):
+        (self.folder / destination).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(self.app.with_name(source), self.folder / destination)
+
+    def test_as_built(self):
+        self.assert_agrees()
+
+    def test_the_trace_agrees_with_dotnets(self):
+        theirs = tools.run(tools.dotnet(), self.app, env={"COREHOST_TRACE": "1"}).stderr.splitlines()
+        ours = self.ours(self.app, CLOISTER_TRACE="gc,host").stderr.splitlines()
+        ignored = ("TRUSTED_PLATFORM_ASSEMBLIES", "HOST_RUNTIME_CONTRACT")  # the first is compared above, in order
+        self.assertEqual({line[9:] for line in theirs if line.startswith("Property ") and not line[9:].startswith(ignored)},
+                         {line[15:] for line in ours if line.startswith("host: property ") and not line[15:].startswith(ignored)})
+
+    def test_without_a_manifest(self):
+        self.deps.unlink()
+        self.assert_agrees()
+
+    def test_without_any_configuration(self):
+        self.deps.unlink()
+        self.config.unlink()
+        self.assertEqual((3, " hello hallo 7 \n", ""), self.ours(self.app))
+
+    def test_files_as_people_save_them(self):
+        for path in (self.deps, self.config):
+            path.write_text("\ufeff/* one */\n// two\n" + path.read_text(), newline="\r\n")
+        self.assert_agrees()
+
+    def test_files_named_on_the_command_line(self):
+        self.assert_agrees("--runtimeconfig", self.config.rename(self.folder / "a.json"), "--depsfile", self.deps.rename(self.app.with_name("b.json")))
+        self.assert_refused("none.json' does not exist", "--runtimeconfig", "none.json")
+        self.assert_refused("none.json' does not exist", "--depsfile", "none.json")
+
+    def test_several_frameworks(self):
+        self.configure(frameworks=[{"name": BASE, "version": "10.0.0"}, {"name": "Microsoft.AspNetCore.App", "version": "10.0.0"}])
+        self.assert_agrees()
+
+    def test_platform_assets(self):
+        targets = {f"runtimes/{rid}/{folder}/{file}": {"rid": rid, "assetType": kind}
+                   for rid in ("win-x64", "unix", "linux") for folder, file, kind in [("lib", "Extra.dll", "runtime"), ("native", "libnative.so", "native")]}
+        for path in targets:
+            self.place("libnative.so" if path.endswith(".so") else "library.dll", f"app/{path}")
+        self.app.with_name("libnative.so").unlink()
+        self.add_package("Extra/1.0.0", {"runtime": {"lib/Extra.dll": {}, "lib/_._": {}}, "runtimeTargets": targets})
+        self.assert_agrees()
+
+    def test_probing_paths(self):
+        self.add_package("Extra/1.0.0", {"runtime": {"lib/net8.0/Extra.dll": {}}, "resources": {"lib/net8.0/fr/Extra.resources.dll": {"locale": "fr"}}})
+        (self.folder / "empty").mkdir()
+        self.assert_refused("Extra.dll' of Extra/1.0.0, which is neither", "--additionalprobingpath", self.folder / "empty")
+        self.place("library.dll", "packages/extra/1.0.0/lib/net8.0/Extra.dll")
+        self.place("library.dll", "packages/extra/1.0.0/lib/net8.0/fr/Extra.resources.dll")
+        self.assert_agrees("--additionalprobingpath", self.folder / "packages")
+        self.app.with_suffix(".runtimeconfig.dev.json").write_text(json.dumps({"runtimeOptions": {"additionalProbingPaths": ["/none", str(self.folder / "packages")]}}))
+        self.assert_agrees()
+
+    def test_the_newer_of_two_assemblies_wins(self):
+        for name, version, file_version in [("System.Web", "3.0.0.0", "99.0"), ("System.Xml", "4.0.0.0", "99.0"), ("System.Data", "5.0.0.0", "1.0")]:
+            self.place("library.dll", f"app/{name}.dll")
+            self.add_package(f"{name}/1.0.0", {"runtime": {f"lib/{name}.dll": {"assemblyVersion": version, "fileVersion": file_version}}})
+        self.assert_agrees()
+
+    def test_roll_forward(self):
+        # A framework of the test's own can have any versions.
+        root = self.folder / "root"
+        shutil.copytree(tools.dotnet_root() / "host", root / "host")
+        shutil.copy(tools.dotnet(), root)
+        for version in ("1.0.1", "1.0.3", "1.2.0", "1.2.5", "1.3.0", "2.1.0", "2.1.1-preview.2", "3.0.0", "3.1.0-preview.1"):
+            folder = root / "shared" / "Own" / version
+            folder.mkdir(parents=True)
+            (folder / "Own.deps.json").write_text('{"runtimeTarget": {"name": "t"}, "targets": {"t": {}}, "libraries": {}}')
+            (folder / "Own.runtimeconfig.json").write_text(tools.RUNTIME_CONFIG)
+        (root / "shared" / BASE).symlink_to(tools.dotnet_root() / "shared" / BASE)
+        for policy in (None, "disable", "LatestPatch", "Minor", "LatestMinor", "Major", "LatestMajor"):
+            for version in ("1.0.1", "1.1.0", "1.4.0", "3.1.0-alpha", "4.0.0"):
+                self.configure(framework={"name": "Own", "version": version}, **({"rollForward": policy} if policy else {}))
+                chosen = [[part for part in result.stdout.split(";") if "/Own/" in part] for result in
+                          (tools.run(root / "dotnet", self.app, "properties"), self.ours(self.app, "properties", DOTNET_ROOT=str(root)))]
+                self.assertEqual(*chosen, (policy, version))
+
+    def test_older_targets_run_and_newer_are_refused(self):
+        for version in ("2.1.0", "3.1.0", "6.0.0", "9.0.5"):
+            self.configure(framework={"name": BASE, "version": version}, rollForward="Disable")
+            self.assertEqual(hosting.output(), self.ours(self.app))
+        for options, cause in [({"framework": {"name": BASE, "version": "11.0.0"}}, "11.0.0.*Build it for net10.0"),
+                               ({"framework": {"name": BASE, "version": "10.0.999"}}, f"10.0.999.*found: .*{self.installed}.*Install it"),
+                               ({"framework": {"name": BASE, "version": "10.0.0-a"}, "rollForward": "Disable"}, "change rollForward"),
+                               ({"framework": {"name": BASE, "version": "10.0.0"}, "rollForward": "Sideways"}, "'Sideways'. Use"),
+                               ({"frameworks": [{"name": "Microsoft.WindowsDesktop.App", "version": "8.0.0"}]}, "WinForms or WPF"),
+                               ({"framework": 5}, "without a valid name")]:
+            self.configure(**options)
+            self.assert_refused(cause)
+
+    def test_dependency_resolver(self):
+        for component in (self.app, self.app.with_name("library.dll"), self.folder / "absent.dll"):
+            expected, actual = (run(self.app, "resolve", component) for run in (tools.oracle, self.ours))
+            self.assertEqual((expected.status, expected.stdout), (actual.status, actual.stdout), actual.stderr)
+        self.assertIn("absent.dll", actual.stderr)
+
+    def test_startup_hook(self):
+        source = self.write("hook.cs", 'static class StartupHook { static void Initialize() => System.Console.WriteLine("hook"); }')
+        self.assert_agrees(DOTNET_STARTUP_HOOKS=str(tools.build(self.folder / "hook.dll", [source], "-target:library")))
+
+    def test_self_contained(self):
+        folder = hosting.form("self-contained")
+        self.assertEqual(tools.run(folder / "app", "properties"), self.ours(folder / "app", "properties", DOTNET_ROOT=str(self.folder)))
+
+    def test_self_contained_for_an_older_version(self):
+        shutil.copytree(hosting.form("self-contained"), self.folder / "old")
+        config = self.folder / "old" / "app.runtimeconfig.json"
+        config.write_text(config.read_text().replace('"10.0.', '"8.0.'))
+        for name in ("System.Private.CoreLib.dll", "System.Runtime.dll", "libSystem.Native.so"):
+            (self.folder / "old" / name).write_text("not for this version")
+        self.assertEqual(hosting.output(), self.ours(self.folder / "old" / "app"))
+
+    def test_info(self):
+        info = json.loads(self.ours("info", self.app.with_suffix(""), "--json").stdout)
+        self.assertEqual((".NET program", "Linux apphost", str(self.app), self.installed, ["ILOnly"]),
+                         (info["kind"], info["launcher"], info["assembly"], info["frameworks"][BASE]["chosen"], info["clr"]["flags"]))
+        self.assertEqual(str(self.app.with_name("library.dll")), info["assemblies"]["library/1.0.0"]["library"])
+        self.assertIn("\n  library/1.0.0:\n    library: /", self.ours("info", self.app).stdout)
