@@ -20,6 +20,7 @@ pkg_check_modules(LIBS REQUIRED IMPORTED_TARGET expat json-c libxxhash libmd zli
 add_compile_options(-Wall -Wextra -fno-omit-frame-pointer -fno-strict-aliasing -fcf-protection=none
                     $<$<COMPILE_LANGUAGE:C>:-std=gnu2x>)
 add_compile_definitions(_GNU_SOURCE CLOISTER_VERSION="${PROJECT_VERSION}" CLOISTER_CHECKED=$<BOOL:${CLOISTER_CHECKED}>)
+add_link_options(-Wl,--build-id)
 if(CLOISTER_WERROR)
     add_compile_options(-Werror)
 endif()
@@ -80,5 +81,17 @@ add_custom_command(OUTPUT bin/Cloister.dll DEPENDS ${MANAGED_SOURCES}
                            -analyzerconfig:${CMAKE_SOURCE_DIR}/managed/.editorconfig
                            -doc:bin/Cloister.xml -out:bin/Cloister.dll ${MANAGED_SOURCES})
 add_custom_target(managed ALL DEPENDS bin/Cloister.dll)
+
+file(GLOB TRAINING_SOURCES CONFIGURE_DEPENDS training/*.cs)
+add_custom_command(OUTPUT bin/Training.dll DEPENDS ${TRAINING_SOURCES} bin/Cloister.dll
+                   COMMAND ${CMAKE_SOURCE_DIR}/scripts/compile-cs -deterministic -warnaserror -r:bin/Cloister.dll
+                           -out:bin/Training.dll ${TRAINING_SOURCES})
+if(NOT CLOISTER_SANITIZE)
+    add_custom_command(OUTPUT image.stamp DEPENDS cloister bin/Training.dll bin/Cloister.dll
+                       COMMAND ${CMAKE_COMMAND} -E env CLOISTER_CACHE=off $<TARGET_FILE:cloister> ngen build-own
+                       COMMAND ${CMAKE_COMMAND} -E touch image.stamp
+                       COMMENT "Making the framework's native image")
+    add_custom_target(image ALL DEPENDS image.stamp)
+endif()
 
 include(packaging/install.cmake)

@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
+#include <dirent.h>
 
 const char *path_resolve(Arena *arena, const char *path)
 {
@@ -56,26 +57,39 @@ const char *path_of_runtime(void)
     return runtime_directory;
 }
 
-bool path_make_directories(const char *path)
+bool path_make_directories(const char *path, unsigned mode)
 {
-    if (mkdir(path, S_IRWXU) == 0 || errno != ENOENT)
+    if (mkdir(path, mode) == 0 || errno != ENOENT)
         return access(path, F_OK) == 0;
     Arena scratch = { 0 };
     const char *parent = path_directory(&scratch, path);
-    bool ok = *parent && !text_equal(parent, path) && path_make_directories(parent) &&
-              (mkdir(path, S_IRWXU) == 0 || errno == EEXIST);
+    bool ok = *parent && !text_equal(parent, path) && path_make_directories(parent, mode) &&
+              (mkdir(path, mode) == 0 || errno == EEXIST);
     arena_release(&scratch);
     return ok;
 }
 
-const char *path_in_cache(Arena *arena, const char *name)
+const char *const *directory_list(Arena *arena, const char *path, const char *extension)
+{
+    VECTOR(const char *) files = { 0 };
+    DIR *directory = opendir(*path ? path : "/");
+    for (struct dirent *entry; directory && (entry = readdir(directory));)
+        if (entry->d_type != DT_DIR && path_has_extension(entry->d_name, extension))
+            VECTOR_PUSH(arena, files, arena_join(arena, path, "/", entry->d_name));
+    if (directory)
+        closedir(directory);
+    VECTOR_PUSH(arena, files, NULL);
+    return files.items;
+}
+
+const char *path_in_cache(Arena *arena, const char *name, bool makes)
 {
     const char *cache = secure_getenv("XDG_CACHE_HOME"), *home = secure_getenv("HOME"),
                *path = cache && *cache == '/' ? arena_format(arena, "%s/cloister/%s", cache, name)
                        : home && *home == '/' ? arena_format(arena, "%s/.cache/cloister/%s", home, name)
                                               : NULL;
     struct stat status;
-    if (!path || (stat(path, &status) != 0 && !(path_make_directories(path) && stat(path, &status) == 0)))
+    if (!path || (stat(path, &status) != 0 && !(makes && path_make_directories(path, S_IRWXU) && stat(path, &status) == 0)))
         return NULL;
     return status.st_uid == geteuid() && !(status.st_mode & (S_IWGRP | S_IWOTH)) ? path : NULL;
 }
@@ -89,6 +103,7 @@ bool file_write(const char *path, const Bytes *parts, size_t count, unsigned mod
     bool ok = file;
     for (size_t i = 0; ok && i < count; i++)
         ok = !parts[i].size || fwrite(parts[i].data, parts[i].size, 1, file) == 1;
+    ok = ok && fflush(file) == 0 && fdatasync(descriptor) == 0;
     if (file && fclose(file) == 0 && ok && rename(temporary.chars, path) == 0)
         return true;
     error_set(err, ERROR_FILE_LOAD, "Cannot write '%s': %s.", path, strerror(errno));

@@ -11,10 +11,12 @@ const char *path_without_extension(Arena *arena, const char *path);
 bool path_has_extension(const char *path, const char *extension);
 // The folder that holds the runtime's own code, and with it Cloister.dll.
 const char *path_of_runtime(void);
-// A folder of the user's cache, made if need be. NULL if there is none that only this user can write.
-const char *path_in_cache(Arena *arena, const char *name);
-// Makes the folders that are missing, for this user alone.
-bool path_make_directories(const char *path);
+// A folder of the user's cache, which it makes if asked to. NULL if there is none that only this user can write.
+const char *path_in_cache(Arena *arena, const char *name, bool makes);
+// Makes the folders that are missing.
+bool path_make_directories(const char *path, unsigned mode);
+// The paths of the files there that have the extension, and then NULL.
+const char *const *directory_list(Arena *arena, const char *path, const char *extension);
 
 // Replaces the file in one step, so that it is never seen in part.
 [[nodiscard]] bool file_write(const char *path, const Bytes *parts, size_t count, unsigned mode, Error *err);
@@ -24,6 +26,7 @@ typedef struct {
     Bytes stored;
     size_t size;
     bool is_compressed;
+    uint64_t stamp; // of the file that they are in
 } Packed;
 
 // The stored bytes themselves, or a copy in malloc memory.

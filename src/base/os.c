@@ -12,6 +12,7 @@
 #include <time.h>
 #include <unistd.h>
 #include <xxhash.h>
+#include <sys/resource.h>
 
 enum { NANOSECONDS_PER_SECOND = 1000000000 };
 
@@ -34,7 +35,7 @@ void *os_reserve(size_t size)
 void os_release(void *memory, size_t size) { munmap(memory, size); }
 void os_discard(void *memory, size_t size) { madvise(memory, size, MADV_DONTNEED); }
 
-static bool map_open_file(int file, Bytes *out)
+static bool map_open_file(int file, Bytes *out, uint64_t *stamp)
 {
     struct stat status;
     if (fstat(file, &status) != 0)
@@ -44,14 +45,17 @@ static bool map_open_file(int file, Bytes *out)
         return false;
     }
     size_t size = (size_t)status.st_size;
+    *stamp = os_stamp_of(&status);
     *out = (Bytes){ size ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE, file, 0) : NULL, size };
     return out->data != MAP_FAILED;
 }
 
-bool os_map_file(const char *path, Bytes *out, Error *err)
+bool os_map_file(const char *path, Bytes *out, Error *err) { return os_map_stamped_file(path, out, &(uint64_t){ 0 }, err); }
+
+bool os_map_stamped_file(const char *path, Bytes *out, uint64_t *stamp, Error *err)
 {
     int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    bool mapped = file >= 0 && map_open_file(file, out);
+    bool mapped = file >= 0 && map_open_file(file, out, stamp);
     int cause = errno;
     if (file >= 0)
         close(file);
@@ -69,14 +73,33 @@ bool os_is_file(const char *path)
     return stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
+uint64_t os_stamp_of(const struct stat *status)
+{
+    uint64_t parts[] = { status->st_dev, status->st_ino, (uint64_t)status->st_size, (uint64_t)status->st_ctim.tv_sec, (uint64_t)status->st_ctim.tv_nsec };
+    return XXH3_64bits(parts, sizeof parts);
+}
+
 uint64_t os_file_stamp(const char *path)
 {
     struct stat status;
-    if (stat(path, &status) != 0)
-        return 0;
-    uint64_t parts[] = { status.st_dev, status.st_ino, (uint64_t)status.st_size, (uint64_t)status.st_ctim.tv_sec,
-                         (uint64_t)status.st_ctim.tv_nsec };
-    return XXH3_64bits(parts, sizeof parts);
+    return stat(path, &status) == 0 ? os_stamp_of(&status) : 0;
+}
+
+bool os_file_has_settled(const struct stat *status)
+{
+    enum { KERNEL_TICK = 12000000 };
+    const int64_t whole_seconds_tick = 2LL * NANOSECONDS_PER_SECOND; // on a file system that keeps no fractions
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    int64_t age = (now.tv_sec - status->st_ctim.tv_sec) * NANOSECONDS_PER_SECOND + now.tv_nsec - status->st_ctim.tv_nsec;
+    return llabs(age) > (status->st_ctim.tv_nsec ? KERNEL_TICK : whole_seconds_tick);
+}
+
+void os_await_settling(const char *path)
+{
+    enum { MICROSECONDS = 2000 };
+    for (struct stat status; stat(path, &status) == 0 && !os_file_has_settled(&status);)
+        usleep(MICROSECONDS);
 }
 
 uint64_t os_nanoseconds(void)
@@ -118,6 +141,21 @@ size_t os_memory_limit(void)
     uint64_t limit[2];
     read_limits("/sys/fs/cgroup/memory.max", limit);
     return limit[0] ? min_size(physical, limit[0]) : physical;
+}
+
+unsigned os_address_shift(void)
+{
+    enum { UNKNOWN = 64, LARGEST = 7 };
+    const size_t comfortable = 8 * GB;
+    static unsigned shift = UNKNOWN;
+    struct rlimit limit;
+    if (shift == UNKNOWN) {
+        unsigned count = 0;
+        while (getrlimit(RLIMIT_AS, &limit) == 0 && comfortable >> count > limit.rlim_cur && count < LARGEST)
+            count++;
+        shift = count;
+    }
+    return shift;
 }
 
 uint64_t os_setting(const char *name, uint64_t otherwise)

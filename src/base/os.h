@@ -16,14 +16,23 @@ typedef struct {
 
 // Maps a file privately: writes stay in this process.
 [[nodiscard]] bool os_map_file(const char *path, Bytes *out, Error *err);
+// The same, with the stamp of the very file that was mapped.
+[[nodiscard]] bool os_map_stamped_file(const char *path, Bytes *out, uint64_t *stamp, Error *err);
 bool os_is_file(const char *path);
 // Changes whenever the file does, even if its size and modification time are kept. Zero if there is no such file.
 uint64_t os_file_stamp(const char *path);
+struct stat;
+uint64_t os_stamp_of(const struct stat *status);
+// File times are coarse, so a stamp is sure to show the next change only once the last is a little way in the past.
+bool os_file_has_settled(const struct stat *status);
+void os_await_settling(const char *path);
 
 uint64_t os_nanoseconds(void);
 uint32_t os_processor_count(void);
 // Physical memory, or the control group's limit when that is lower.
 size_t os_memory_limit(void);
+// Under `ulimit -v`, how many times each large reservation must be halved to leave room for the rest. Otherwise zero.
+unsigned os_address_shift(void);
 // The number in an environment variable, or `otherwise` when it is unset.
 uint64_t os_setting(const char *name, uint64_t otherwise);
 

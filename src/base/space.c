@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <sys/mman.h>
 #include <sys/random.h>
-#include <unistd.h>
+
 
 // The lowest base leaves the customary load address of Windows programs free.
 enum { LOWEST_BASE = 32 * MB, BASE_CHOICES = 2048, BASE_STEP = 64 * KB, PLACEMENT_ATTEMPTS = 16 };
@@ -17,7 +17,7 @@ static struct {
     [REGION_SAVED] = { .name = "types and methods", .size = 896 * MB },
     [REGION_TRANSIENT] = { .name = "loader state", .size = 128 * MB },
     [REGION_CODE] = { .name = "compiled code", .size = 512 * MB },
-    [REGION_CARDS] = { .name = "cards", .size = CARD_TABLE_BYTES },
+    [REGION_CARDS] = { .name = "cards", .size = 256 * MB },
 };
 static uint8_t *writable_code;
 static Address32 *page_owners;
@@ -31,44 +31,64 @@ typedef struct Spare {
 static Lock spares_lock;
 static Spare *spares[REGION_COUNT];
 
-static uint8_t *reserve_low(size_t size)
+size_t space_capacity(Region region) { return regions[region].size >> os_address_shift(); }
+
+static size_t total_capacity(void)
 {
-    for (int attempt = 0; attempt < PLACEMENT_ATTEMPTS; attempt++) {
-        uint32_t random = 0;
-        if (getrandom(&random, sizeof random, 0) < 0)
-            break;
-        void *wanted = address32_pointer(LOWEST_BASE + random % BASE_CHOICES * BASE_STEP);
-        int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE;
-        if (mmap(wanted, size, PROT_READ | PROT_WRITE, flags, -1, 0) == wanted)
-            return wanted;
-    }
-    fatal("cannot reserve %zu MB of address space below 2 GB: %s", size / MB, strerror(errno));
+    size_t total = 0;
+    for (Region region = REGION_SAVED; region < REGION_COUNT; region++)
+        total += space_capacity(region);
+    return total;
 }
 
+// A second view of anonymous memory, and not of a file, whose size `ulimit -f` could forbid.
 static void map_code(void)
 {
-    size_t size = regions[REGION_CODE].size;
-    int file = memfd_create("cloister-code", MFD_CLOEXEC);
-    if (file < 0 || ftruncate(file, (off_t)size) != 0 ||
-        mmap(regions[REGION_CODE].start, size, PROT_READ | PROT_EXEC, MAP_SHARED | MAP_FIXED, file, 0) == MAP_FAILED ||
-        (writable_code = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)) == MAP_FAILED)
+    size_t size = space_capacity(REGION_CODE);
+    uint8_t *start = regions[REGION_CODE].start;
+    writable_code = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (writable_code == MAP_FAILED || mremap(writable_code, 0, size, MREMAP_MAYMOVE | MREMAP_FIXED, start) != start || mprotect(start, size, PROT_READ | PROT_EXEC) != 0)
         fatal("cannot map executable memory: %s", strerror(errno));
-    close(file);
+}
+
+bool space_init_at(Address32 base)
+{
+    uint8_t *next = address32_pointer(base);
+    if (mmap(next, total_capacity(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0) != next)
+        return false;
+    for (Region region = REGION_SAVED; region < REGION_COUNT; region++) {
+        regions[region].start = next;
+        regions[region].used = 0;
+        next += space_capacity(region);
+    }
+    map_code();
+    page_owners = page_owners ?: os_reserve(space_capacity(REGION_SAVED) / PAGE_BYTES * sizeof *page_owners);
+    return true;
 }
 
 void space_init(void)
 {
-    size_t total = 0;
-    for (Region region = REGION_SAVED; region < REGION_COUNT; region++)
-        total += regions[region].size;
-    uint8_t *next = reserve_low(total);
-    for (Region region = REGION_SAVED; region < REGION_COUNT; region++) {
-        regions[region].start = next;
-        next += regions[region].size;
-    }
-    map_code();
-    page_owners = os_reserve(regions[REGION_SAVED].size / PAGE_BYTES * sizeof *page_owners);
+    uint32_t random = 0;
+    for (int attempt = 0; attempt < PLACEMENT_ATTEMPTS && getrandom(&random, sizeof random, 0) > 0; attempt++)
+        if (space_init_at(LOWEST_BASE + random % BASE_CHOICES * BASE_STEP))
+            return;
+    fatal("cannot reserve %zu MB of address space below 2 GB: %s", total_capacity() / MB, strerror(errno));
 }
+
+bool space_restore(Region region, size_t size, int file, size_t offset)
+{
+    regions[region].used = size;
+    return file < 0 || mmap(regions[region].start, size, PROT_READ | (region == REGION_CODE ? PROT_EXEC : PROT_WRITE), MAP_PRIVATE | MAP_FIXED, file, (off_t)offset) != MAP_FAILED;
+}
+
+void space_release(void)
+{
+    os_release(writable_code, space_capacity(REGION_CODE));
+    os_release(regions[REGION_SAVED].start, total_capacity());
+    regions[REGION_SAVED].start = NULL;
+}
+
+void space_trim(Region region, const void *end) { regions[region].used = align_up((size_t)((const uint8_t *)end - regions[region].start), PAGE_BYTES); }
 
 static Address32 *owner_entry(const void *address)
 {
@@ -111,8 +131,8 @@ void *space_take(Region region, size_t size)
     if (spare)
         return spare;
     size_t offset = __atomic_fetch_add(&regions[region].used, size, __ATOMIC_RELAXED);
-    if (offset + size > regions[region].size)
-        fatal("the %zu MB set aside for %s are full", regions[region].size / MB, regions[region].name);
+    if (offset + size > space_capacity(region))
+        fatal("the %zu MB set aside for %s are full", space_capacity(region) / MB, regions[region].name);
     return regions[region].start + offset;
 }
 

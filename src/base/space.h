@@ -14,14 +14,21 @@ typedef enum {
     REGION_COUNT
 } Region;
 
-enum { CARD_TABLE_BYTES = 256 * MB };
 
 // An address in the loader space.
 typedef uint32_t Address32;
 static inline Address32 address32(const void *pointer) { return (Address32)(uintptr_t)pointer; }
 static inline void *address32_pointer(Address32 address) { return (void *)(uintptr_t)address; }
 
+// At a random address, or at the one that an image needs.
 void space_init(void);
+[[nodiscard]] bool space_init_at(Address32 base);
+// Makes the start of a region what it was in the process that wrote it out. With a file of -1, it is only taken.
+[[nodiscard]] bool space_restore(Region region, size_t size, int file, size_t offset);
+void space_release(void);
+// Gives up the end of what has been taken.
+void space_trim(Region region, const void *end);
+size_t space_capacity(Region region);
 // Thread-safe. The memory is zero. Exhausting a region is fatal.
 void *space_take(Region region, size_t size);
 // The memory is kept for the next taker of that size.

@@ -4,6 +4,8 @@
 
 enum { EXIT_CANNOT_START = 1, EXIT_USAGE = 2 };
 
+int command_run(int count, const char *const *arguments);
+int command_ngen(int count, const char *const *arguments);
 int command_info(int count, const char *const *arguments);
 
 // These print one line, and return the exit code to go with it. The second adds the usage.

@@ -10,6 +10,7 @@ static const char usage[] =
     "Usage: cloister [run | exec] [options] <program> [arguments...]\n"
     "       cloister info [options] <program> [--json]\n"
     "       cloister apphost <app.dll> -o <file> [--template <file>] [--gui] [--resources-from <file>]\n"
+    "       cloister ngen install [options] <program> | uninstall <program> | update | display\n"
     "       cloister binfmt\n"
     "       cloister --version\n"
     "\n"
@@ -43,11 +44,11 @@ int report_misuse(const char *format, ...)
     return EXIT_USAGE;
 }
 
-static int command_run(int count, const char *const *arguments)
+int command_run(int count, const char *const *arguments)
 {
     Error err;
-    static App app;
-    int next = app_parse_options(&app, count, arguments, &err);
+    static App app = { .runs_main = true };
+ int next = app_parse_options(&app, count, arguments, &err);
     if (next < 0 || next == count)
         return report_misuse("%s", next < 0 ? err.message : "no program was named");
     bool ok = app_describe(&app, arguments[next], &err) && host_start(&app, false, &err) &&
@@ -105,7 +106,7 @@ int main(int count, const char *const *arguments)
         const char *name;
         int (*run)(int count, const char *const *arguments);
     } commands[] = { { "run", command_run },         { "exec", command_run },      { "info", command_info },
-                     { "apphost", command_apphost }, { "binfmt", command_binfmt }, { "--version", command_version },
+                     { "apphost", command_apphost }, { "ngen", command_ngen }, { "binfmt", command_binfmt }, { "--version", command_version },
                      { "--help", command_help },     { "-h", command_help } };
     for (size_t i = 0; i < COUNT_OF(commands) && count > 1; i++)
         if (text_equal(arguments[1], commands[i].name))

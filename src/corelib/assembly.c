@@ -119,7 +119,7 @@ static void version(ModuleArgument assembly, int32_t *major, int32_t *minor, int
 static void image_kind(ModuleArgument module, int32_t *kind, int32_t *machine)
 {
     enum { IL_ONLY = 1, REQUIRES_32BIT = 2, PE32_PLUS = 4, PREFERS_32BIT = 16 };
-    const ModuleFile *file = module.module->file;
+    const ModuleFile *file = module_file(module.module);
     bool is_precompiled = file->cli.flags & CLI_IL_LIBRARY;
     *kind = module_is_dynamic(module.module) ? 0
                                              : IL_ONLY | (file->image.is_64bit && !is_precompiled ? PE32_PLUS : 0) |
@@ -132,7 +132,7 @@ static void image_kind(ModuleArgument module, int32_t *kind, int32_t *machine)
 static void entry_point(ModuleArgument assembly, Object **out)
 {
     Error err;
-    Token token = assembly.module->file->cli.entry_point;
+    Token token = module_file(assembly.module)->cli.entry_point;
     Method *method =
         token_row(token) ? OR_THROW(resolve_method(assembly.module, token, (Generics){ 0 }, &err), &err) : NULL;
     give(out, method ? method_handle_object(method) : NULL);
@@ -316,7 +316,7 @@ static void resource_names(ModuleArgument assembly, Object **out)
 static const uint8_t *find_resource(ModuleArgument assembly, const char16_t *wide_name, uint32_t *size)
 {
     SCOPED_UTF8(name, wide_name);
-    const ModuleFile *file = assembly.module->file;
+    const ModuleFile *file = module_file(assembly.module);
     for (uint32_t row = 1; row <= md_count(&file->md, TABLE_RESOURCE); row++) {
         if (!text_equal(md_string(&file->md, COL_RESOURCE_NAME, row), text_string(&name)) ||
             token_row(md_token(&file->md, COL_RESOURCE_SCOPE, row)))

@@ -105,8 +105,8 @@ static void describe_frames(Object *helper, const Trace *trace)
         if (frame->method->kind != METHOD_DEFINED || module_is_dynamic(module))
             continue;
         tokens[i] = frame->method->token;
-        images[i] = module->file->image.file.data;
-        image_sizes[i] = (uint32_t)module->file->image.file.size;
+        images[i] = module->file->bytes.data;
+        image_sizes[i] = (uint32_t)module->file->bytes.size;
         symbols[i] = module->file->symbols.data;
         symbol_sizes[i] = (uint32_t)module->file->symbols.size;
         is_file_layout[i] = true;

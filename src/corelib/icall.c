@@ -71,13 +71,16 @@ size_t corelib_check_rows(void (*report)(const char *type, const char *name))
 
 static Type *resolve_accessor_type(Method *accessor, Bytes name, Error *err)
 {
+    if (!thread_current()) // an image is being built
+        return FAIL(err, ERROR_NOT_SUPPORTED, "A type name can only be parsed by managed code.");
     return parse_type_name(method_module(accessor), name, accessor, err);
 }
 
 static void generate_delegate_member(Method *method, const Signature *signature)
 {
-    if (method_is_constructor(method) && signature->count == 2)
-        body_forward_to_runtime(method, signature, delegate_construct);
+    static const void *const construct = delegate_construct;
+ if (method_is_constructor(method) && signature->count == 2)
+ body_forward_to_runtime(method, signature, &construct);
     else
         body_throw(method, ERROR_PLATFORM_NOT_SUPPORTED, "Operation is not supported on this platform.");
 }
@@ -110,7 +113,7 @@ bool corelib_generate_body(Method *method, Error *err)
         return false;
     const char *entry_point = in_corelib ? qcall_name(md, method->token) : NULL;
     if (row)
-        body_forward_to_runtime(method, signature, row->function);
+        body_forward_to_runtime(method, signature, &row->function);
     else if (has_il)
         body_synchronized(method, signature);
     else if (entry_point || (method->impl_attributes & IMPL_INTERNAL_CALL))

@@ -76,6 +76,8 @@ static Method *make_invoker(void *subject, Error *err)
                           SIGNATURE(known_type(KNOWN_VOID), known_type(KNOWN_OBJECT), pointer, pointer));
 }
 
+Method *proxy_invoker(Method *method, Error *err) { return stub_for(STUB_PROXY_TARGET, method, make_invoker, err); }
+
 static bool is_marked_out(const Method *method, uint32_t index)
 {
     enum { PARAM_OUT = 2 };
@@ -236,7 +238,7 @@ void proxy_call(Object *proxy, Method *method, void **arguments, void *result)
 {
     Error err;
     Call call = { .export = proxy_export(proxy),
-                  .invoker = stub_for(STUB_PROXY_TARGET, method, make_invoker, &err),
+                  .invoker = proxy_invoker(method, &err),
                   .signature = method->signature,
                   .arguments = arguments,
                   .result = result };

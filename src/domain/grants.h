@@ -17,7 +17,7 @@ typedef struct Grants Grants;
 // Within those of the current domain. The frameworks and the system's public data are always readable.
 Grants *grants_new(unsigned rights);
 void grants_add_path(Grants *grants, const char *path, PathAccess access);
-void grants_release(void *grants);
+void grants_release(void *resource);
 // Adds a folder to those that every domain may read.
 void grants_share_folder(const char *path);
 

@@ -28,7 +28,8 @@ typedef struct {
 } ProxyType;
 
 static Lock lock;
-static Table exports, imports, proxy_types_by_shape;
+static Table exports, imports;
+SAVED_ROOT static Table proxy_types_by_shape;
 
 static Import **import_of(const Object *proxy) { return (Import **)(object_data(proxy) + proxy->type->data_size) - 1; }
 Export *proxy_export(const Object *proxy) { return (*import_of(proxy))->export; }

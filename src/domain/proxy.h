@@ -21,6 +21,8 @@ Method *proxy_field_accessor(Field *field, bool stores, Error *err);
 
 // call.c: makes a call in the proxy's domain. Each argument points at its value, and so does `result`.
 void proxy_call(Object *proxy, Method *method, void **arguments, void *result);
+// The stub that makes that call on the real object.
+Method *proxy_invoker(Method *method, Error *err);
 // From now on, every call carries the logical call context there and back.
 void calls_carry_context(void);
 void raise_unhandled_in_default_domain(Object *exception);

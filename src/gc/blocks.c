@@ -5,9 +5,10 @@
 
 enum { HUGE_PAGE_SIZE = 2 * MB, SMALL_PAGE_PREFIX = 4 * MB, SMALLEST_RESERVATION = 16 * MB };
 // Beyond this, two heap addresses would share a card.
-#define LARGEST_RESERVATION ((size_t)CARD_TABLE_BYTES << CARD_SHIFT)
+#define LARGEST_RESERVATION ((size_t)space_capacity(REGION_CARDS) << CARD_SHIFT)
 
 uint8_t *gc_base, *gc_cards;
+uint32_t gc_card_mask;
 Block *gc_blocks;
 size_t gc_block_limit;
 
@@ -19,6 +20,8 @@ void gc_init(void)
 {
     const char *hard_limit = getenv("DOTNET_GCHeapHardLimit");
     size_t size = hard_limit ? strtoull(hard_limit, NULL, 16) : os_memory_limit();
+    if (os_address_shift()) // a quarter of the address space, or less
+ size = min_size(size, 2 * GB >> os_address_shift());
     size = max_size(min_size(size, LARGEST_RESERVATION), SMALLEST_RESERVATION);
     uint8_t *memory;
     while (!(memory = os_try_reserve(size + HUGE_PAGE_SIZE))) // as under `ulimit -v`
@@ -29,6 +32,7 @@ void gc_init(void)
     gc_blocks = os_reserve(capacity * sizeof(Block));
     in_use = os_reserve(capacity / 8 + sizeof *in_use);
     gc_cards = space_start(REGION_CARDS);
+    gc_card_mask = (uint32_t)space_capacity(REGION_CARDS) - 1;
     // A small program should not pay for a huge page.
     madvise(gc_base + SMALL_PAGE_PREFIX, size - SMALL_PAGE_PREFIX, MADV_HUGEPAGE);
 }

@@ -44,12 +44,13 @@ size_t gc_allocated_bytes(const Allocator *allocator);
 void gc_allocator_reset(Allocator *allocator);
 
 // The barrier is unconditional: any address has a card, though only those of heap addresses are read.
-enum { CARD_SHIFT = 9, CARD_INDEX_MASK = CARD_TABLE_BYTES - 1 };
+enum { CARD_SHIFT = 9 };
 extern uint8_t *gc_cards;
+extern uint32_t gc_card_mask;
 
 static inline uint8_t *gc_card(const void *address)
 {
-    return &gc_cards[((uintptr_t)address >> CARD_SHIFT) & CARD_INDEX_MASK];
+    return &gc_cards[((uintptr_t)address >> CARD_SHIFT) & gc_card_mask];
 }
 
 static inline void gc_store(void *place, const void *reference)

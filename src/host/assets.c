@@ -1,7 +1,7 @@
 #include "host/assets.h"
 #include "base/text.h"
 #include "base/trace.h"
-#include <dirent.h>
+
 #include <strings.h>
 
 // One entry of a manifest.
@@ -99,7 +99,7 @@ static bool add_entry(Assets *assets, const Library *library, AssetKind kind, co
     const char *name =
         path_without_extension(arena, kind == ASSET_RESOURCES ? arena_format(arena, "%s/%s", culture, file) : file);
     if (kind != ASSET_NATIVE || text_equal(file, CORELIB_FILE))
-        assets_add_file(assets, (Asset){ { name, path, bundled ? &bundled->contents : NULL, library->is_runtime_pack },
+        assets_add_file(assets, (Asset){ { name, path, bundled ? &bundled->contents : NULL, bundled ? assets->bundle->path : NULL, library->is_runtime_pack },
                                          library->name,
                                          json_text(json_value(entry), "assemblyVersion"),
                                          json_text(json_value(entry), "fileVersion"),
@@ -156,17 +156,6 @@ bool assets_add_manifest(Assets *assets, json_object *manifest, const char *path
     return true;
 }
 
-static Paths list_assemblies(Arena *arena, const char *path, const char *extension)
-{
-    Paths files = { 0 };
-    DIR *directory = opendir(*path ? path : "/");
-    for (struct dirent *entry; directory && (entry = readdir(directory));)
-        if (entry->d_type != DT_DIR && path_has_extension(entry->d_name, extension))
-            VECTOR_PUSH(arena, files, arena_join(arena, path, "/", entry->d_name));
-    if (directory)
-        closedir(directory);
-    return files;
-}
 
 static Asset asset_at(Arena *arena, const char *path, const char *source, bool is_framework)
 {
@@ -185,11 +174,10 @@ void assets_add_directory(Assets *assets)
             if (file->kind == BUNDLED_ASSEMBLY)
                 assets_add_file(
                     assets, (Asset){ { path_without_extension(arena, file->name),
-                                       arena_join(arena, assets->directory, "/", file->name), &file->contents, false },
+                                       arena_join(arena, assets->directory, "/", file->name), &file->contents, assets->bundle->path, false },
                                      .source = "the bundle" });
     for (size_t i = 0; i < COUNT_OF(extensions); i++) {
-        Paths files = list_assemblies(arena, assets->directory, extensions[i]);
-        FOR_EACH (path, files)
+ for (const char *const *path = directory_list(arena, assets->directory, extensions[i]); *path; path++)
             assets_add_file(assets, asset_at(arena, *path, "the program's folder", false));
     }
     assets_add_native_directory(assets, assets->directory);
@@ -210,8 +198,7 @@ static bool read_versions(Assets *out, const Framework *framework, Error *err)
 bool assets_add_framework(Assets *assets, const Framework *framework, Error *err)
 {
     Assets versions = { .arena = assets->arena, .directory = framework->directory, .uses_runtime_packs = true };
-    Paths files = list_assemblies(assets->arena, framework->directory, ".dll");
-    FOR_EACH (path, files) {
+    for (const char *const *path = directory_list(assets->arena, framework->directory, ".dll"); *path; path++) {
         Asset asset = asset_at(assets->arena, *path, framework->reference.name, true);
         const Asset *rival = find_asset(assets, asset.file.name);
         if (rival && rival->version && !versions.assemblies.count && !read_versions(&versions, framework, err))
@@ -224,7 +211,7 @@ bool assets_add_framework(Assets *assets, const Framework *framework, Error *err
         assets_add_file(assets, asset);
     }
     if (text_equal(framework->reference.name, BASE_FRAMEWORK) ||
-        list_assemblies(assets->arena, framework->directory, ".so").count)
+        *directory_list(assets->arena, framework->directory, ".so"))
         assets_add_native_directory(assets, framework->directory);
     return true;
 }

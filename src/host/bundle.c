@@ -37,11 +37,11 @@ static bool take_file(BlobReader *reader, Bytes file, uint64_t version, Arena *a
     out->name = take_text(reader, arena);
     if (reader->failed || offset > file.size || (compressed ?: size) > file.size - offset)
         return false;
-    out->contents = (Packed){ { file.data + offset, compressed ?: size }, size, compressed != 0 };
+    out->contents = (Packed){ { file.data + offset, compressed ?: size }, size, compressed != 0, out->contents.stamp };
     return stays_inside(arena, out->name);
 }
 
-bool bundle_open(Bytes file, const char *path, Arena *arena, Bundle *out, Error *err)
+bool bundle_open(Bytes file, uint64_t stamp, const char *path, Arena *arena, Bundle *out, Error *err)
 {
     BlobReader reader = blob_reader(file);
     blob_take(&reader, bundle_manifest_offset(file));
@@ -51,12 +51,12 @@ bool bundle_open(Bytes file, const char *path, Arena *arena, Bundle *out, Error 
                          path, version, VERSION_COMPRESSED);
     blob_fixed(&reader, 4);
     uint64_t count = blob_fixed(&reader, 4);
-    *out = (Bundle){ .id = take_text(&reader, arena), .runs_extracted = version < VERSION_IN_PLACE };
+    *out = (Bundle){ .path = path, .id = take_text(&reader, arena), .runs_extracted = version < VERSION_IN_PLACE };
     if (version >= VERSION_IN_PLACE) {
         blob_take(&reader, JSON_LOCATIONS_SIZE);
         out->runs_extracted = blob_fixed(&reader, 8) & FLAG_RUNS_EXTRACTED;
     }
-    for (BundledFile entry; out->files.count < count && take_file(&reader, file, version, arena, &entry);)
+    for (BundledFile entry = { .contents.stamp = stamp }; out->files.count < count && take_file(&reader, file, version, arena, &entry);)
         VECTOR_PUSH(arena, out->files, entry);
     if (reader.failed || out->files.count < count || !stays_inside(arena, out->id))
         return error_set(err, ERROR_BAD_IMAGE,
@@ -87,7 +87,7 @@ static bool extract(const BundledFile *file, const char *directory, Arena *arena
     TRACE("host", "extracting %s", path);
     if (!packed_read(file->contents, file->name, &bytes, err))
         return false;
-    path_make_directories(path_directory(arena, path));
+    path_make_directories(path_directory(arena, path), S_IRWXU);
     bool ok = file_write(path, &bytes, 1, S_IRWXU, err);
     if (file->contents.is_compressed)
         free((void *)bytes.data);
@@ -101,7 +101,7 @@ bool bundle_extract(const Bundle *bundle, Arena *arena, const char **directory, 
         if (!bundle->runs_extracted &&
             (file->kind == BUNDLED_ASSEMBLY || file->kind == BUNDLED_DEPS || file->kind == BUNDLED_CONFIG))
             continue;
-        const char *base = *directory ?: getenv("DOTNET_BUNDLE_EXTRACT_BASE_DIR") ?: path_in_cache(arena, "bundles");
+        const char *base = *directory ?: getenv("DOTNET_BUNDLE_EXTRACT_BASE_DIR") ?: path_in_cache(arena, "bundles", true);
         if (!base)
             return error_set(err, ERROR_FILE_LOAD,
                              "There is no folder to extract '%s' into. Set HOME or DOTNET_BUNDLE_EXTRACT_BASE_DIR.",

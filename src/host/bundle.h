@@ -19,7 +19,7 @@ typedef struct {
 } BundledFile;
 
 typedef struct {
-    const char *id;
+    const char *path, *id;
     VECTOR(BundledFile) files;
     Table by_name;
     bool runs_extracted;
@@ -27,7 +27,7 @@ typedef struct {
 
 // Where the apphost says that its manifest is, or 0 if it has none.
 uint64_t bundle_manifest_offset(Bytes file);
-[[nodiscard]] bool bundle_open(Bytes file, const char *path, Arena *arena, Bundle *out, Error *err);
+[[nodiscard]] bool bundle_open(Bytes file, uint64_t stamp, const char *path, Arena *arena, Bundle *out, Error *err);
 // NULL if there is no such file, or no bundle.
 const BundledFile *bundle_find(const Bundle *bundle, const char *name);
 // Writes out the files that cannot be used in place. Leaves *directory NULL if there are none.

@@ -84,6 +84,7 @@ static bool search_root(Search *s, const char *root)
         closedir(directory);
     TRACE("host", "looked in %s: %s", folder, best ?: "nothing suitable");
     s->out->version = best;
+    s->out->root = best && *root != '/' ? path_resolve(s->arena, root) : root;
     return best && (s->out->directory = path_resolve(s->arena, arena_format(s->arena, "%s/%s", folder, best)));
 }
 

@@ -24,7 +24,7 @@ typedef struct {
 
 typedef struct {
     FrameworkReference reference;
-    const char *version, *directory;
+    const char *version, *directory, *root;
 } Framework;
 
 // False for a name that is none of the policies.

@@ -18,6 +18,7 @@
 #include "vm/report.h"
 #include "vm/visit.h"
 #include <malloc.h>
+#include "host/images.h"
 
 static enum { STOPPED, CHANGING, RUNNING, STUCK } state;
 static Module *program;
@@ -98,8 +99,26 @@ static const AssemblyFile *find_corelib(const App *app)
     return NULL;
 }
 
-// Brings up every layer. This much is done once in a process.
-static bool boot(const App *app, const AssemblyFile *corelib_file, Error *err)
+static Module *load_offered(const char *name, Error *err)
+{
+    return binder_load(binder_default_context(), &(AssemblyName){ .name = name, .culture = "", .version = { VERSION_UNSPECIFIED } }, NULL, err);
+}
+
+// The program comes before its neighbours, so that no file of the same name stands in for it.
+void host_offer_assemblies(const App *app)
+{
+    SCOPED_TEXT(own);
+    text_format(&own, "%s/%s.dll", path_of_runtime(), OWN_LIBRARY);
+    binder_trust(&(AssemblyFile){ .name = OWN_LIBRARY, .path = own.chars, .is_framework = true });
+    if (find_corelib(app))
+        binder_trust(find_corelib(app));
+    if (app->program.given)
+        binder_trust(&app->program.assembly);
+    FOR_EACH (asset, app->assets.assemblies)
+        binder_trust(&(*asset)->file);
+}
+
+bool host_boot(const App *app, bool has_image, Error *err)
 {
     upcalls = (Upcalls){ .slot_thunk = precode_slot_thunk,
                          .module_registered = modules_add_managed,
@@ -115,18 +134,17 @@ static bool boot(const App *app, const AssemblyFile *corelib_file, Error *err)
                          .function_pointer = callback_for_static };
     if (!jit_init(err))
         return false;
-    if (!space_start(REGION_SAVED)) {
+    if (!has_image)
         space_init();
-        helpers_init();
-        gc_init();
-        corelib_init();
-        hostpolicy_register();
-    }
-    Module *corelib = assembly_file_open(corelib_file, err);
-    if (!corelib || !extensions_init(app->framework_runtime, err) ||
-        !binder_adopt(binder_default_context(), corelib, err))
+    helpers_init();
+    gc_init();
+    corelib_init();
+    hostpolicy_register();
+    Module *corelib = load_offered("System.Private.CoreLib", err);
+    if (!corelib || !extensions_init(app->framework_runtime, err))
         return false;
-    known_init(corelib);
+    if (!has_image)
+        known_init(corelib);
     return true;
 }
 
@@ -144,15 +162,11 @@ static bool reboot(const App *app, const AssemblyFile *corelib_file, bool is_sam
     return true;
 }
 
-static bool offer_assemblies(const App *app, Error *err)
+static bool load_program(const App *app, Error *err)
 {
-    // The program goes in before its neighbours are offered, so that no file of the same name stands in for it.
     program = NULL;
-    if (app->program.given && !((program = assembly_file_open(&app->program.assembly, err)) &&
-                                (program = binder_adopt(binder_default_context(), program, err))))
+    if (app->program.given && !(program = load_offered(app->program.assembly.name, err)))
         return false;
-    FOR_EACH (asset, app->assets.assemblies)
-        binder_trust(&(*asset)->file);
     FOR_EACH (framework, app->frameworks)
         grants_share_folder(framework->directory);
     corelib_set_entry_assembly(program);
@@ -185,12 +199,19 @@ static bool start(const App *app, bool can_stop, Error *err)
     if (!corelib)
         return error_set(err, ERROR_FILE_NOT_FOUND, "The class library has no %s. Install .NET 10 again.",
                          CORELIB_FILE);
-    uint32_t this_app = hash_mix(hash_text(app->directory), hash_text(assets_assembly_list(&app->assets)));
+    uint32_t this_app = can_stop ? hash_mix(hash_text(app->directory), hash_text(assets_assembly_list(&app->assets))) : 0;
     upcalls.resolve_assembly = NULL;
     upcalls.assembly_loaded = NULL;
-    if (!(known_corelib() ? reboot(app, corelib, this_app == last_app, err) : boot(app, corelib, err)) ||
-        !offer_assemblies(app, err))
+    bool is_first = !space_start(REGION_SAVED);
+    if (!is_first && !known_corelib())
+        return error_set(err, ERROR_INVALID_OPERATION, "The runtime has failed to start once, and cannot try again in this process.");
+    if (!is_first && !reboot(app, corelib, this_app == last_app, err))
         return false;
+    host_offer_assemblies(app);
+    if ((is_first && !host_boot(app, images_load(app), err)) || !load_program(app, err))
+        return false;
+    if (is_first)
+        app->runs_main ? images_extend_at_exit(app) : images_request_framework(app);
     last_app = this_app;
     if (can_stop)
         signals_borrow();
@@ -238,7 +259,7 @@ bool host_stop(Error *err)
 
 static Method *find_main(const char *path, Error *err)
 {
-    const CliHeader *cli = &program->file->cli;
+    const CliHeader *cli = &module_file(program)->cli;
     if (!token_row(cli->entry_point) || (cli->flags & CLI_NATIVE_ENTRY))
         return FAIL(err, ERROR_MISSING_METHOD, "'%s' has no entry point: it is a library.", path);
     Method *main = resolve_method(program, cli->entry_point, (Generics){ 0 }, err);

@@ -19,7 +19,7 @@ typedef struct {
 typedef struct {
     App app;
     Paths arguments;
-    bool is_for_app, is_secondary, has_run;
+    bool has_run;
 } Context;
 
 static _Thread_local ErrorWriter error_writer;
@@ -86,7 +86,7 @@ static int32_t describe_app(Context *context, const char *path, int count, const
     Error err;
     if (!app_describe(&context->app, path, &err))
         return abandon(context, &err);
-    context->is_for_app = true;
+    context->app.runs_main = true;
     for (int i = 0; i < count; i++)
         VECTOR_PUSH(&context->app.arena, context->arguments, arena_copy_text(&context->app.arena, arguments[i]));
     *out = context;
@@ -124,7 +124,7 @@ static bool has_framework(const App *app, const Framework *wanted)
 static int32_t compare_with_active(Context *context)
 {
     int32_t status = STATUS_ALREADY_INITIALIZED;
-    context->is_secondary = true;
+    
     context->app.properties.count = context->app.configured_property_count;
     FOR_EACH (framework, context->app.frameworks)
         if (!has_framework(&active->app, framework))
@@ -210,7 +210,7 @@ static bool start(Context *context, Error *err)
 EXPORTED int32_t hostfxr_run_app(Context *context)
 {
     Error err;
-    if (!context || !context->is_for_app)
+    if (!context || !context->app.runs_main)
         return STATUS_INVALID_ARGUMENT;
     if (!start(context, &err))
         return report(&err, STATUS_RUNTIME_NOT_STARTED);

@@ -8,7 +8,7 @@ static bool open_bundle(Bytes file, Arena *arena, Program *program, Error *err)
 {
     static const char config_suffix[] = ".runtimeconfig.json";
     Bundle *bundle = NEW(arena, Bundle);
-    if (!bundle_open(file, program->given, arena, bundle, err) ||
+    if (!bundle_open(file, program->stamp, program->given, arena, bundle, err) ||
         !bundle_extract(bundle, arena, &program->extraction_folder, err))
         return false;
     const BundledFile *main = NULL;
@@ -24,7 +24,8 @@ static bool open_bundle(Bytes file, Arena *arena, Program *program, Error *err)
     program->assembly.path =
         arena_format(arena, "%s/%s",
                      program->bundle ? path_directory(arena, program->given) : program->extraction_folder, main->name);
-    program->assembly.bundled = program->bundle ? &main->contents : NULL;
+    program->assembly.container = program->bundle ? program->given : NULL;
+ program->assembly.bundled = program->bundle ? &main->contents : NULL;
     return true;
 }
 
@@ -59,15 +60,18 @@ bool program_open(const char *path, Arena *arena, Program *program, Error *err)
 {
     *program = (Program){ .given = path_resolve(arena, path) };
     Bytes file;
-    if (!os_map_file(program->given ?: path, &file, err) || !find_assembly(file, arena, program, err))
+    if (!os_map_stamped_file(program->given ?: path, &file, &program->stamp, err) || !find_assembly(file, arena, program, err))
         return false;
     AssemblyFile *assembly = &program->assembly;
-    assembly->name = path_without_extension(arena, basename(assembly->path));
+    
     TRACE("host", "%s starts %s", program->given, assembly->path);
     if (program->launcher && !(assembly->bundled ? packed_read(*assembly->bundled, assembly->path, &file, err)
                                                  : os_map_file(assembly->path, &file, err)))
         return false;
-    return module_file_read(file, assembly->path, &program->file, err);
+    if (!module_file_read(file, assembly->path, &program->file, err))
+        return false;
+    assembly->name = md_string(&program->file.md, COL_ASSEMBLY_NAME, 1);
+    return true;
 }
 
 const char *program_reference(const Program *program, const char *name, Arena *arena)

@@ -7,7 +7,8 @@ typedef enum { LAUNCHER_NONE, LAUNCHER_ELF_APPHOST, LAUNCHER_PE_APPHOST, LAUNCHE
 
 typedef struct {
     const char *given; // absolute
-    Launcher launcher;
+    uint64_t stamp;
+ Launcher launcher;
     Bundle *bundle;                // NULL unless its files are used in place
     const char *extraction_folder; // where a bundle's other files are, if it has any
     AssemblyFile assembly;         // in a bundle, its path is where it would be on its own
@@ -18,3 +19,6 @@ typedef struct {
 [[nodiscard]] bool program_open(const char *path, Arena *arena, Program *out, Error *err);
 // The version of an assembly that the program refers to, or NULL.
 const char *program_reference(const Program *program, const char *name, Arena *arena);
+
+// The file that it is known by, however it was launched.
+static inline const char *program_identity(const Program *program) { return program->launcher == LAUNCHER_BUNDLE ? program->given : program->assembly.path; }

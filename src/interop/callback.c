@@ -14,7 +14,11 @@ typedef struct {
 
 static Method *finish_entry(IlBuilder *il, Signature *signature)
 {
-    return signature ? il_finish_stub(il, known_type(KNOWN_OBJECT), "NativeEntry", signature) : (il_discard(il), NULL);
+    if (!signature)
+        return il_discard(il), NULL;
+    Method *entry = il_finish_stub(il, known_type(KNOWN_OBJECT), "NativeEntry", signature);
+    entry->is_native_callable = true;
+    return entry;
 }
 
 static Method *make_method_entry(void *subject, Error *err)
@@ -32,12 +36,14 @@ static Method *make_method_entry(void *subject, Error *err)
     return finish_entry(&il, signature);
 }
 
+Method *callback_method_entry(Method *method, Error *err) { return stub_for(STUB_NATIVE_ENTRY, method, make_method_entry, err); }
+
 void *callback_for_static(Method *method, Error *err)
 {
     void **function = domain_slot(slot_for_word(&method->object_slot)), *first = OBSERVE(*function);
     if (first)
         return first;
-    Method *entry = stub_for(STUB_NATIVE_ENTRY, method, make_method_entry, err);
+    Method *entry = callback_method_entry(method, err);
     Callback *callback = entry ? callback_new() : NULL;
     if (!callback || !callback_set_method(callback, entry, err))
         return NULL;
@@ -58,6 +64,8 @@ static Method *make_delegate_entry(void *subject, Error *err)
     MarshalOptions options = marshal_options_for_delegate(subject);
     return finish_entry(&il, marshal_call_in(&il, &options, err));
 }
+
+Method *callback_delegate_entry(Type *type, Error *err) { return stub_for(STUB_DELEGATE_ENTRY, type, make_delegate_entry, err); }
 
 static void free_callbacks(void *resource)
 {
@@ -121,7 +129,7 @@ void *callback_for_delegate(Object *delegate, Error *err)
 {
     if (FIELD(intptr_t, delegate, DELEGATE_COUNT) == DELEGATE_COUNT_NATIVE)
         return FIELD(void *, delegate, DELEGATE_OPEN_CODE);
-    Method *entry = stub_for(STUB_DELEGATE_ENTRY, delegate->type, make_delegate_entry, err);
+    Method *entry = callback_delegate_entry(delegate->type, err);
     Callback *callback = entry ? take_callback(delegate) : NULL;
     return callback && callback_set_method(callback, entry, err) ? callback->function : NULL;
 }

@@ -9,3 +9,7 @@ void *callback_for_static(Method *method, Error *err);
 void *callback_for_delegate(Object *delegate, Error *err);
 // The delegate of this domain that a pointer stands for, or NULL.
 Object *callback_delegate(const void *function);
+
+// The stubs that those pointers lead to.
+Method *callback_method_entry(Method *method, Error *err);
+Method *callback_delegate_entry(Type *type, Error *err);

@@ -68,6 +68,9 @@ static Method *make_multicast_stub(void *type, Error *err)
     return il_finish_stub(&il, type, "InvokeAll", signature);
 }
 
+Method *delegate_open_stub(Type *type, Error *err) { return stub_for(STUB_OPEN_DELEGATE, type, make_open_stub, err); }
+Method *delegate_virtual_stub(Method *method, Error *err) { return stub_for(STUB_VIRTUAL_CALL, method, make_virtual_call_stub, err); }
+
 Method *delegate_multicast_stub(Type *type, Error *err)
 {
     return stub_for(STUB_MULTICAST, type, make_multicast_stub, err);
@@ -83,8 +86,8 @@ bool delegate_bind(Object *delegate, Object *target, Method *method, bool is_ope
         FIELD(void *, delegate, DELEGATE_CODE) = method_boxed_precode(method);
         return true;
     }
-    Method *shuffle = stub_for(STUB_OPEN_DELEGATE, delegate->type, make_open_stub, err);
-    if (!shuffle || (is_virtual && !(method = stub_for(STUB_VIRTUAL_CALL, method, make_virtual_call_stub, err))))
+    Method *shuffle = delegate_open_stub(delegate->type, err);
+    if (!shuffle || (is_virtual && !(method = delegate_virtual_stub(method, err))))
         return false;
     SET_FIELD(delegate, DELEGATE_TARGET, delegate);
     FIELD(void *, delegate, DELEGATE_CODE) = method_precode(shuffle);

@@ -15,3 +15,6 @@ void delegate_construct(Object *delegate, Object *target, void *code);
                                  Error *err);
 Method *delegate_method(const Object *delegate);
 Method *delegate_multicast_stub(Type *type, Error *err);
+
+Method *delegate_open_stub(Type *type, Error *err);
+Method *delegate_virtual_stub(Method *method, Error *err);

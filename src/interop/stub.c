@@ -1,11 +1,29 @@
 #include "interop/stub.h"
 #include "vm/exception.h"
+#include "types/journal.h"
 
 typedef struct {
     void *subject;
     Method *stub;
     uintptr_t kind; // a whole word, so that no padding carries stack contents into the loader heap
 } StubEntry;
+
+StubSubject stub_subject(StubKind kind)
+{
+    switch (kind) {
+    case STUB_OPEN_DELEGATE:
+    case STUB_MULTICAST:
+    case STUB_DELEGATE_ENTRY:
+        return SUBJECT_TYPE;
+    case STUB_NATIVE_DELEGATE:
+    case STUB_ALLOCATE:
+    case STUB_FIELD_LOAD:
+    case STUB_FIELD_STORE:
+        return SUBJECT_OTHER;
+    default:
+        return SUBJECT_METHOD;
+    }
+}
 
 static Method *find_stub(StubKind kind, const void *subject)
 {
@@ -28,7 +46,8 @@ Method *stub_for(StubKind kind, void *subject, Method *(*make)(void *, Error *),
         return first;
     table_add(&loader_heap(subject)->stubs, loader_arena(subject), hash_pointer(kind, subject),
               loader_copy(subject, &(StubEntry){ subject, stub, kind }, sizeof(StubEntry)));
-    return stub;
+ journal_note(EVENT_STUB, subject, kind);
+ return stub;
 }
 
 Signature *signature_make(const void *near, Type *result, uint32_t count, Type *const *params)
@@ -53,11 +72,13 @@ Method *library_method(const char *space, const char *type, const char *name, in
     return method;
 }
 
-void body_forward_to_runtime(Method *method, const Signature *signature, const void *function)
+void body_forward_to_runtime(Method *method, const Signature *signature, const void *const *function)
 {
     IlBuilder il = { .near = method };
     il_emit_arguments(&il, 0, signature_argument_count(signature));
-    il_emit_runtime_call(&il, function, signature);
+    il_emit_runtime_address(&il, function);
+ il_emit(&il, IL_LDIND_I);
+ il_emit_runtime_calli(&il, signature);
     il_emit(&il, IL_RET);
     PUBLISH(method->body, il_finish(&il));
 }

@@ -19,6 +19,10 @@ typedef enum {
     STUB_FIELD_STORE
 } StubKind;
 
+// Other subjects are fields, or there is none. Those stubs are not put in images for their own sake.
+typedef enum { SUBJECT_METHOD, SUBJECT_TYPE, SUBJECT_OTHER } StubSubject;
+StubSubject stub_subject(StubKind kind);
+
 // The stub of that kind for `subject`, which `make` makes if there is none yet.
 Method *stub_for(StubKind kind, void *subject, Method *(*make)(void *subject, Error *err), Error *err);
 
@@ -36,7 +40,8 @@ Signature *signature_as_static(Method *method, Error *err);
 Method *library_method(const char *space, const char *type, const char *name, int param_count);
 
 // Each of these sets Method.body.
-void body_forward_to_runtime(Method *method, const Signature *signature, const void *function);
+// `function` is a constant of the runtime, which may point into the C library.
+void body_forward_to_runtime(Method *method, const Signature *signature, const void *const *function);
 void body_forward_to_method(Method *method, Method *target);
 void body_throw(Method *method, ErrorKind kind, const char *message);
 void body_synchronized(Method *method, const Signature *signature);

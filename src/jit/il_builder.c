@@ -50,19 +50,27 @@ Signature *signature_with_first(const void *near, const Signature *signature, Ty
     return wider;
 }
 
-void il_emit_runtime_call(IlBuilder *il, const void *function, const Signature *signature)
+void il_emit_runtime_address(IlBuilder *il, const void *address)
 {
-    const void **slot = loader_alloc_transient(il->near, sizeof *slot);
-    *slot = function;
+    il_emit_pointer(il, loader_runtime_cell(il->near, address));
+    il_emit(il, IL_LDIND_I);
+}
+
+void il_emit_runtime_calli(IlBuilder *il, const Signature *signature)
+{
     Signature *native =
         signature_has_this(signature)
             ? signature_with_first(il->near, signature, known_type(KNOWN_INTPTR))
             : signature_new(il->near, SIG_DEFAULT, signature->result, signature->params, signature->count);
     native->convention = SIG_CDECL;
     native->suppresses_transition = native->may_leave_exception = true;
-    il_emit_pointer(il, slot);
-    il_emit(il, IL_LDIND_I);
     il_emit_calli(il, native);
+}
+
+void il_emit_runtime_call(IlBuilder *il, const void *function, const Signature *signature)
+{
+    il_emit_runtime_address(il, function);
+    il_emit_runtime_calli(il, signature);
 }
 
 uint32_t il_local(IlBuilder *il, Type *type, bool is_pinned)

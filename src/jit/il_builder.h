@@ -31,6 +31,9 @@ void il_emit_pointer(IlBuilder *il, const void *pointer);
 void il_emit_arguments(IlBuilder *il, uint32_t first, uint32_t end);
 // Calls a function of the runtime, whose parameters and result are those of `signature`.
 void il_emit_runtime_call(IlBuilder *il, const void *function, const Signature *signature);
+// The two halves of that. The address is in the runtime's own binary, but what is called need not be.
+void il_emit_runtime_address(IlBuilder *il, const void *address);
+void il_emit_runtime_calli(IlBuilder *il, const Signature *signature);
 Token il_operand(IlBuilder *il, MdTable table, void *operand);
 
 uint32_t il_local(IlBuilder *il, Type *type, bool is_pinned);

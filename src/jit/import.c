@@ -6,6 +6,7 @@
 #include "types/resolve.h"
 #include <stdarg.h>
 #include <stdio.h>
+#include "vm/domain.h"
 
 void import_fail(Importer *im)
 {
@@ -356,6 +357,8 @@ static void create_locals(Importer *im, Frame *frame)
 static void initialize_on_entry(Importer *im, Method *method)
 {
     Type *owner = method->owner;
+    if (method->kind == METHOD_DEFINED && method == im->c->method && module_has_initializer(owner->module))
+        initialize_class(im, type_from_definition(owner->module, token_make(TABLE_TYPE_DEF, 1), im->c->err));
     if (method->kind != METHOD_DEFINED || !owner->has_initializer || (owner->attributes & TYPEDEF_BEFORE_FIELD_INIT))
         return;
     if (method_is_static(method) || method_is_constructor(method) || type_is_value(owner) || type_is_interface(owner))

@@ -4,12 +4,8 @@
 #include "types/trusted.h"
 #include <strings.h>
 
-typedef struct {
-    const char *name, *culture;
-    Module *module;
-} Binding;
-
-static LoadContext *default_context, *neutral_contexts;
+SAVED_ROOT static LoadContext *default_context;
+static LoadContext *neutral_contexts;
 static Module *first_module, **last_link = &first_module;
 
 static LoadContext *context_new(const void *near, LoadContext *root, bool is_collectible)
@@ -117,8 +113,19 @@ void binder_forget_program(bool keeps_unchanged)
     trusted_forget_program();
     Table *bindings = &default_context->assemblies;
     for (uint32_t i = 0; i < bindings->capacity; i++)
-        for (const Binding *binding; (binding = bindings->entries[i].item) && !binding->module->is_framework;)
-            table_remove(bindings, bindings->entries[i].hash, binding);
+        for (const Module *module; (module = bindings->entries[i].item) && !module->is_framework;)
+            table_remove(bindings, bindings->entries[i].hash, module);
+}
+
+void binder_prepare_to_save(void)
+{
+    for (Module *module = first_module, *next; module; module = next) {
+        next = module->next;
+        module->next = NULL;
+    }
+    first_module = NULL;
+    last_link = &first_module;
+    default_context->assemblies = (Table){ 0 };
 }
 
 bool type_is_shared(const Type *type)
@@ -144,9 +151,9 @@ static Module *find_binding(LoadContext *context, const AssemblyName *name)
 {
     LOADER_LOCKED;
     TableProbe probe = table_probe(&context->assemblies, hash_text_ignoring_case(name->name));
-    for (Binding *binding; (binding = table_next(&probe));)
-        if (!strcasecmp(binding->name, name->name) && !strcasecmp(binding->culture, name->culture))
-            return binding->module;
+    for (Module *module; (module = table_next(&probe));)
+        if (!strcasecmp(module->name, name->name) && !strcasecmp(module->culture, name->culture))
+            return module;
     return NULL;
 }
 
@@ -160,20 +167,20 @@ void binder_register(LoadContext *context, Module *module)
     upcalls.module_registered(module);
 }
 
-// Returns the module that the context ends up with under that name.
-static Module *bind(LoadContext *context, Module *module)
+// Gives the module that the context ends up with under that name, and returns whether that is new to it.
+static bool bind(LoadContext *context, Module *module, Module **bound)
 {
     LOADER_LOCKED;
-    AssemblyName name = module_assembly_name(module);
-    Module *existing = find_binding(context, &name);
-    if (existing)
-        return existing;
-    Binding *binding = LOADER_NEW(context, Binding);
-    *binding = (Binding){ arena_copy_text(loader_arena(context), name.name),
-                          arena_copy_text(loader_arena(context), name.culture), module };
-    table_add(&context->assemblies, loader_arena(context), hash_text_ignoring_case(name.name), binding);
+    if (!module->name) {
+        AssemblyName name = module_assembly_name(module);
+        module->culture = arena_copy_text(loader_arena(module), name.culture);
+        PUBLISH(module->name, arena_copy_text(loader_arena(module), name.name));
+    }
+    if ((*bound = find_binding(context, &(AssemblyName){ .name = module->name, .culture = module->culture })))
+        return false;
+    table_add(&context->assemblies, loader_arena(context), hash_text_ignoring_case(module->name), *bound = module);
     binder_register(context, module);
-    return module;
+    return true;
 }
 
 static void *load_failure(Error *err, ErrorKind kind, const AssemblyName *name, const char *cause)
@@ -185,15 +192,22 @@ static void *load_failure(Error *err, ErrorKind kind, const AssemblyName *name, 
     return NULL;
 }
 
+// One from an image may already have code that uses its dependencies, and will never ask for them.
 static Module *bind_and_announce(LoadContext *context, Module *module)
 {
-    Module *bound = bind(context, module);
-    if (bound == module && upcalls.assembly_loaded) {
+    Module *bound;
+    LOADER_LOCKED;
+    if (!bind(context, module, &bound))
+        return bound;
+    uint32_t dependency_count = module->dependencies.count;
+    if (upcalls.assembly_loaded) {
         int depth = loader_suspend();
         upcalls.assembly_loaded(module);
         loader_resume(depth);
     }
-    return bound;
+    for (uint32_t i = 0; i < dependency_count; i++)
+        bind_and_announce(default_context, module->dependencies.items[i]);
+    return module;
 }
 
 // Leaves *out NULL if there is no such file.
@@ -347,5 +361,8 @@ Module *binder_load_reference(Module *module, Token assembly_ref, Error *err)
     if (bound && loader_is_shared(module) && !loader_is_shared(bound))
         return load_failure(err, ERROR_FILE_LOAD, &name,
                             "An assembly that domains share cannot refer to one domain's own.");
+    LOADER_LOCKED;
+    if (bound && bound->context == default_context && module->context == default_context && !module_is_dynamic(bound))
+        VECTOR_PUSH(loader_arena(module), module->dependencies, bound);
     return module_remember(module, assembly_ref, bound);
 }

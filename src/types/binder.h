@@ -11,18 +11,21 @@ typedef enum { RESOLVE_BY_OVERRIDE, RESOLVE_SATELLITE, RESOLVE_BY_CONTEXT_EVENT,
 typedef struct {
     const char *name; // a satellite's is "culture/name"
     const char *path;
-    const Packed *bundled; // NULL if it is a file of its own
+    const Packed *bundled; // these two are NULL if it is a file of its own
+    const char *container;
     bool is_framework;
 } AssemblyFile;
 
-Module *assembly_file_open(const AssemblyFile *file, Error *err);
+
 // Offers a file to the default context. The first offer of a name wins.
-void binder_trust(const AssemblyFile *file);
-// Offers it, and opens it without loading it.
-Module *binder_open_trusted(const AssemblyFile *file, Error *err);
+void binder_trust(const AssemblyFile *offer);
+// Opens what has been offered under that name, without loading it.
+Module *binder_open_trusted(const char *name, Error *err);
 // Before a new default domain: forgets what the last one loaded, but for the frameworks. With `keeps_unchanged`, its
 // assemblies stay too if all of them are files that have not changed.
 void binder_forget_program(bool keeps_unchanged);
+// An image's assemblies count as not loaded until they, or one that depends on them, are asked for.
+void binder_prepare_to_save(void);
 LoadContext *binder_default_context(void);
 LoadContext *binder_new_context(LoadContext *root, bool is_collectible);
 // The default context of a child domain. It binds what is in its directories, and otherwise what the process's default

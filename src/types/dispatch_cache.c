@@ -1,4 +1,5 @@
 #include "types/dispatch.h"
+#include "types/journal.h"
 
 // A key that misses its first probe costs a call, so a small table grows to separate its keys.
 enum { FIRST_CAPACITY = 4, SPREAD_LIMIT = 16 };
@@ -20,7 +21,7 @@ static DispatchCache *cache_new(const void *near, uint32_t capacity)
 
 DispatchCache *dispatch_empty_cache(void)
 {
-    static DispatchCache *empty;
+    SAVED_ROOT static DispatchCache *empty;
     if (!empty)
         empty = cache_new(NULL, 1);
     return empty;
@@ -69,6 +70,7 @@ void dispatch_cache_add(Type *type, const void *key, Address32 value)
     }
     insert(cache, (DispatchEntry){ address32(key), value });
     PUBLISH(type->cache, cache);
+ journal_note(EVENT_DISPATCH, type, address32(key));
     if (loader_is_shared(type) && !loader_is_shared(key))
         VECTOR_PUSH(loader_arena(key), loader_heap(key)->shared_cache_entries, { type, key });
 }

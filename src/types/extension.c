@@ -15,6 +15,7 @@ typedef struct {
 static Module *own;
 static Arena arena;
 static Table extensions;
+static bool is_indexed, is_loaded;
 static bool is_for_framework;
 
 bool program_is_for_framework(void) { return is_for_framework; }
@@ -42,24 +43,26 @@ static void index_class(Token type, Bytes arguments)
 
 bool extensions_init(bool is_framework_program, Error *err)
 {
-    const char *path = arena_join(&arena, path_of_runtime(), "/", OWN_LIBRARY ".dll");
-    if (!(own = binder_open_trusted(&(AssemblyFile){ OWN_LIBRARY, path, NULL, true }, err)))
-        return false;
     is_for_framework = is_framework_program;
+    return (own = binder_open_trusted(OWN_LIBRARY, err));
+}
+
+static void index_classes(void)
+{
+    LOADER_LOCKED;
     const Metadata *md = module_md(own);
-    for (uint32_t row = 1; row <= md_count(md, TABLE_TYPE_DEF); row++) {
-        Token type = token_make(TABLE_TYPE_DEF, row),
-              attribute = md_find_attribute(md, type, OWN_LIBRARY, "ExtendsAttribute");
+    for (uint32_t row = 1; !is_indexed && row <= md_count(md, TABLE_TYPE_DEF); row++) {
+        Token type = token_make(TABLE_TYPE_DEF, row), attribute = md_find_attribute(md, type, OWN_LIBRARY, "ExtendsAttribute");
         if (attribute)
             index_class(type, md_blob(md, COL_ATTRIBUTE_VALUE, attribute));
     }
-    return true;
+    PUBLISH(is_indexed, true);
 }
 
 static bool load_own(Error *err)
 {
     AssemblyName name = module_assembly_name(own);
-    return OBSERVE(own->context) || binder_load(binder_default_context(), &name, NULL, err);
+    return is_loaded || (is_loaded = binder_load(binder_default_context(), &name, NULL, err));
 }
 
 Type *own_library_type(const char *name, Error *err)
@@ -120,8 +123,11 @@ typedef struct {
 
 static bool search(Search *s, Error *err)
 {
-    TableProbe probe = table_probe(&extensions, hash_text(s->name));
-    while (s->owner->module->is_framework && (s->extension = table_next(&probe))) {
+    if (!s->owner->module->is_framework)
+        return true;
+    if (!OBSERVE(is_indexed))
+        index_classes();
+    for (TableProbe probe = table_probe(&extensions, hash_text(s->name)); (s->extension = table_next(&probe));) {
         if ((s->extension->scope == EXTENDS_PROXIES) != s->is_for_proxy ||
             !is_named(s->owner, s->extension->type_name) || !text_equal(s->extension->name, s->name))
             continue;

@@ -10,7 +10,7 @@
 // As in managed/ExtendsAttribute.cs.
 typedef enum { EXTENDS_ALWAYS, EXTENDS_FOR_FRAMEWORK_PROGRAMS, EXTENDS_PROXIES } ExtensionScope;
 
-// Reads the attributes. The assembly is not loaded until something in it is needed.
+// The assembly has been offered to the binder. It is not loaded until something in it is needed.
 [[nodiscard]] bool extensions_init(bool is_framework_program, Error *err);
 bool program_is_for_framework(void);
 Type *own_library_type(const char *name, Error *err);

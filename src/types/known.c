@@ -23,8 +23,8 @@ static const struct {
 } field_rows[] = { KNOWN_FIELDS(AS_ROW) };
 #undef AS_ROW
 
-KnownTable known_table;
-static Type *by_element[ELEMENT_OBJECT + 1];
+SAVED_ROOT KnownTable known_table;
+SAVED_ROOT static Type *by_element[ELEMENT_OBJECT + 1];
 
 Type *known_type_named(const char *space, const char *name)
 {

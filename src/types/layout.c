@@ -431,7 +431,7 @@ static bool lay_out_array(Layout *layout)
 // Copies field by field, because other parts of the shell may have been filled in since the draft was made.
 static void publish(Type *type, const Type *draft)
 {
-    static void *auxiliary; // the class library reads flags here; zero sends it to the runtime
+    SAVED_ROOT static void *auxiliary; // the class library reads flags here; zero sends it to the runtime
     if (!auxiliary)
         auxiliary = loader_alloc(NULL, AUXILIARY_SIZE);
     type->auxiliary = auxiliary;

@@ -1,10 +1,20 @@
 #include "types/loader.h"
 #include "base/lock.h"
 #include <sys/mman.h>
+#include "base/binary.h"
+
+typedef struct RuntimeCell {
+    Address32 cell;
+    uint32_t offset;
+} RuntimeCell;
+
+// The linker defines these.
+extern uint8_t roots_start[] __asm__("__start_saved_roots") __attribute__((visibility("hidden")));
+extern uint8_t roots_end[] __asm__("__stop_saved_roots") __attribute__((visibility("hidden")));
 
 static Lock lock;
 static _Thread_local int depth;
-static LoaderHeap shared_heap = { .saved.region = REGION_SAVED, .transient.region = REGION_TRANSIENT };
+SAVED_ROOT static LoaderHeap shared_heap = { .saved.region = REGION_SAVED, .transient.region = REGION_TRANSIENT };
 
 int loader_lock(void)
 {
@@ -71,6 +81,30 @@ void *loader_copy(const void *near, const void *data, size_t size)
 {
     LOADER_LOCKED;
     return arena_copy(&loader_heap(near)->saved, data, size);
+}
+
+const void *const *loader_runtime_cell(const void *near, const void *address)
+{
+    ASSERT(binary_contains(address));
+    LOADER_LOCKED;
+    const void **cell = loader_alloc_transient(near, sizeof *cell);
+    *cell = address;
+    if (loader_is_shared(near))
+        VECTOR_PUSH(&shared_heap.saved, shared_heap.runtime_cells, { address32(cell), binary_offset(address) });
+    return cell;
+}
+
+Bytes loader_prepare_to_save(void)
+{
+    shared_heap.transient = (Arena){ .region = REGION_TRANSIENT }; // its chunks will be blank
+    return (Bytes){ roots_start, (uintptr_t)roots_end - (uintptr_t)roots_start };
+}
+
+void loader_restore(Bytes roots)
+{
+    memcpy(roots_start, roots.data, roots.size);
+    FOR_EACH (cell, shared_heap.runtime_cells)
+        *(void **)address32_pointer(cell->cell) = binary_address(cell->offset);
 }
 
 // The kernel puts the program, its libraries, its stacks and every other mapping in the top half of user space.

@@ -7,7 +7,7 @@
 // Threads:   the lock is recursive. It is given up entirely around a call to a managed resolver, so whatever is
 //            computed under it is published only if nobody else has published it meanwhile.
 #pragma once
-#include "base/error.h"
+#include "base/os.h"
 #include "base/table.h"
 
 int loader_lock(void);
@@ -38,6 +38,7 @@ typedef struct {
     size_t code_used; // of the last chunk
     struct Code *last_code;
     VECTOR(struct DispatchNote) shared_cache_entries;
+    VECTOR(struct RuntimeCell) runtime_cells;
 } LoaderHeap;
 
 // Below, `near` is anything in a loader heap's saved part and stands for that heap. NULL is the shared heap.
@@ -58,6 +59,15 @@ void *loader_alloc_transient(const void *near, size_t size);
 void *loader_copy(const void *near, const void *data, size_t size);
 #define LOADER_NEW(near, T) ((T *)loader_alloc(near, sizeof(T)))
 #define LOADER_NEW_ARRAY(near, T, count) ((T *)loader_alloc(near, sizeof(T) * (size_t)(count)))
+
+// A transient word that holds an address in the runtime's own binary, and is set again when an image is loaded.
+const void *const *loader_runtime_cell(const void *near, const void *address);
+
+// Marks a static variable that points into the shared heap, and so is part of an image.
+#define SAVED_ROOT __attribute__((section("saved_roots"), used))
+// The bytes of all those variables, and the reverse.
+Bytes loader_prepare_to_save(void);
+void loader_restore(Bytes roots);
 
 // Ends the process if a saved part points at anything outside the loader space.
 void loader_verify(void);

@@ -2,6 +2,7 @@
 #include "metadata/writer.h"
 #include <sha1.h>
 #include <strings.h>
+#include "base/lock.h"
 
 static bool is_supported_machine(const ModuleFile *file)
 {
@@ -40,12 +41,22 @@ static Module *module_new(const void *near, const ModuleFile *file)
 
 bool module_file_read(Bytes bytes, const char *origin, ModuleFile *out, Error *err)
 {
-    *out = (ModuleFile){ 0 };
+    *out = (ModuleFile){ .bytes = bytes };
     if (read_file(bytes, out, err))
         return true;
     error_set(err, err->kind, "Could not load file or assembly '%s'. %s", origin, err->message);
     error_set_subject(err, origin);
     return false;
+}
+
+void module_read_now(const Module *module)
+{
+    static Lock lock;
+    Error err;
+    SCOPED_LOCK(&lock);
+    if (module->file->is_unread && !read_file(module->file->bytes, module->file, &err))
+        fatal("assembly '%s' has been overwritten while in use. %s", module->name, err.message);
+    PUBLISH(module->file->is_unread, false);
 }
 
 Module *module_open(const void *near, Bytes bytes, const char *origin, Error *err)
@@ -57,8 +68,8 @@ Module *module_open(const void *near, Bytes bytes, const char *origin, Error *er
 static Module *open_path(const void *near, const char *path, bool copies, Error *err)
 {
     Bytes mapped;
-    uint64_t stamp = os_file_stamp(path);
-    if (!os_map_file(path, &mapped, err))
+    uint64_t stamp;
+ if (!os_map_stamped_file(path, &mapped, &stamp, err))
         return NULL;
     uint8_t *copy = copies && mapped.size ? memcpy(memory_new(mapped.size), mapped.data, mapped.size) : NULL;
     Module *module = module_open(near, (Bytes){ copy ?: mapped.data, mapped.size }, path, err);
@@ -82,9 +93,9 @@ void module_close(Module *module)
     if (module_is_dynamic(module))
         md_destroy(module_md(module));
     if (module->file->is_mapped)
-        os_release((void *)module->file->image.file.data, module->file->image.file.size);
+        os_release((void *)module->file->bytes.data, module->file->bytes.size);
     else if (module->file->is_copy)
-        free((void *)module->file->image.file.data);
+        free((void *)module->file->bytes.data);
     else
         return;
     free((void *)module->file->symbols.data);
@@ -101,7 +112,7 @@ Module *module_create_dynamic(const void *near)
 Bytes module_bytes_from(const Module *module, uint32_t rva)
 {
     return module_is_dynamic(module) ? md_data_from(module_md(module), rva)
-                                     : pe_bytes_from(&module->file->image, (Rva){ rva });
+                                     : pe_bytes_from(&module_file(module)->image, (Rva){ rva });
 }
 
 // One to one, so that equal hashes mean equal tokens.

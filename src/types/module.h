@@ -21,8 +21,10 @@ typedef struct LoadContext {
 } LoadContext;
 
 typedef struct {
+    Bytes bytes;
+    bool is_unread; // until it is needed, for a module from an image; `md`, `image` and `cli` are then zero
     Metadata md;
-    PeImage image;
+ PeImage image;
     CliHeader cli;
     const char *path;        // NULL for an assembly that came from memory
     bool is_copy, is_mapped; // the image is its own, in malloc memory or a mapping
@@ -34,6 +36,8 @@ typedef struct Module {
     ModuleFile *file; // transient
     LoadContext *context;
     struct Module *next;
+    const char *name, *culture; // once it has been bound
+    VECTOR(struct Module *) dependencies; // what its references have been bound to
     Table resolved;   // by token
     Table type_names; // top-level TypeDef and ExportedType tokens
     uint32_t named_types;
@@ -41,11 +45,18 @@ typedef struct Module {
     bool is_collectible, is_framework, are_references_marked;
 } Module;
 
-static inline Metadata *module_md(const Module *module) { return &module->file->md; }
-static inline bool module_is_dynamic(const Module *module) { return module_md(module)->writer; }
+void module_read_now(const Module *module);
+static inline ModuleFile *module_file(const Module *module)
+{
+    if (UNLIKELY(OBSERVE(module->file->is_unread)))
+        module_read_now(module);
+    return module->file;
+}
+static inline Metadata *module_md(const Module *module) { return &module_file(module)->md; }
+static inline bool module_is_dynamic(const Module *module) { return module->file->md.writer; }
 static inline const char *module_name(const Module *module)
 {
-    return md_string(module_md(module), COL_ASSEMBLY_NAME, 1);
+    return module->name ?: md_string(module_md(module), COL_ASSEMBLY_NAME, 1);
 }
 
 // `origin` names the bytes in error messages.

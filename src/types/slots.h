@@ -6,7 +6,8 @@
 
 typedef enum { SCOPE_DOMAIN, SCOPE_THREAD } SlotScope;
 
-enum { DOMAIN_BLOCK_SIZE = 512 * MB, THREAD_BLOCK_SIZE = 8 * MB };
+#define DOMAIN_BLOCK_SIZE (512 * MB >> os_address_shift())
+#define THREAD_BLOCK_SIZE (8 * MB >> min_size(os_address_shift(), 3))
 
 Slot slot_new_reference(const void *near);
 // Assigns *slot, which is in a loader heap, unless it has been assigned already. Returns it.

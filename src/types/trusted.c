@@ -14,33 +14,61 @@ TrustedFile *trusted_file(const char *name)
     return file;
 }
 
-static TrustedFile *trust(const AssemblyFile *offer)
+void binder_trust(const AssemblyFile *offer)
 {
-    TrustedFile *file = trusted_file(offer->name);
-    if (file)
-        return file;
-    file = NEW(&arena, TrustedFile);
+    if (trusted_file(offer->name))
+        return;
+    TrustedFile *file = NEW(&arena, TrustedFile);
     file->offer = (AssemblyFile){ arena_copy_text(&arena, offer->name), arena_copy_text(&arena, offer->path),
                                   offer->bundled ? arena_copy(&arena, offer->bundled, sizeof(Packed)) : NULL,
-                                  offer->is_framework };
+                                  offer->container ? arena_copy_text(&arena, offer->container) : NULL, offer->is_framework };
     table_add(&files, NULL, hash_text_ignoring_case(offer->name), file);
-    return file;
 }
 
-void binder_trust(const AssemblyFile *file) { trust(file); }
+Module *binder_open_trusted(const char *name, Error *err) { return trusted_open(trusted_file(name), err); }
 
-Module *binder_open_trusted(const AssemblyFile *file, Error *err) { return trusted_open(trust(file), err); }
+bool assembly_file_read(const AssemblyFile *file, Bytes *out, uint64_t *stamp, Error *err)
+{
+    if (!file->bundled)
+        return os_map_stamped_file(file->path, out, stamp, err);
+    *stamp = file->bundled->stamp;
+    return packed_read(*file->bundled, file->path, out, err);
+}
 
-Module *assembly_file_open(const AssemblyFile *file, Error *err)
+static Module *assembly_file_open(const AssemblyFile *file, Error *err)
 {
     Bytes bytes;
-    Module *module = !file->bundled                                         ? module_open_file(file->path, err)
-                     : packed_read(*file->bundled, file->path, &bytes, err) ? module_open(NULL, bytes, file->path, err)
-                                                                            : NULL;
-    if (module)
+    uint64_t stamp = 0;
+    Module *module = !file->bundled ? module_open_file(file->path, err) : assembly_file_read(file, &bytes, &stamp, err) ? module_open(NULL, bytes, file->path, err) : NULL;
+    if (module) {
         module->is_framework = file->is_framework;
+        module->file->stamp = stamp ?: module->file->stamp;
+    }
     return module;
 }
+
+void trusted_restore(TrustedFile *file, Module *module, Bytes contents, uint64_t stamp)
+{
+    file->module = module;
+    module->file->bytes = contents;
+    module->file->path = file->offer.bundled ? NULL : file->offer.path;
+    module->file->stamp = stamp;
+    module->file->is_unread = true;
+}
+
+static TrustedFiles list_files(bool opened)
+{
+    TrustedFiles list = { 0 };
+    for (uint32_t i = 0; i < files.capacity; i++) {
+        TrustedFile *file = files.entries[i].item;
+        if (file && (opened ? file->module != NULL : !file->offer.is_framework && !strchr(file->offer.name, '/')))
+            VECTOR_PUSH(NULL, list, file);
+    }
+    return list;
+}
+
+TrustedFiles trusted_opened(void) { return list_files(true); }
+TrustedFiles trusted_of_program(void) { return list_files(false); }
 
 Module *trusted_open(TrustedFile *file, Error *err)
 {

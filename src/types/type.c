@@ -145,7 +145,7 @@ Type *type_instantiate(Type *definition, TypeList arguments, Error *err)
     return type;
 }
 
-static Type *with_element(ElementType kind, Type *element, uint32_t rank)
+Type *type_with_element(ElementType kind, Type *element, uint32_t rank)
 {
     enum { SERIALIZABLE = 0x2000 };
     LOADER_LOCKED;
@@ -164,10 +164,10 @@ static Type *with_element(ElementType kind, Type *element, uint32_t rank)
     return type;
 }
 
-Type *type_vector_of(Type *element) { return with_element(ELEMENT_SZARRAY, element, 1); }
-Type *type_array_of(Type *element, uint32_t rank) { return with_element(ELEMENT_ARRAY, element, rank); }
-Type *type_pointer_to(Type *target) { return with_element(ELEMENT_PTR, target, 0); }
-Type *type_byref_to(Type *target) { return with_element(ELEMENT_BYREF, target, 0); }
+Type *type_vector_of(Type *element) { return type_with_element(ELEMENT_SZARRAY, element, 1); }
+Type *type_array_of(Type *element, uint32_t rank) { return type_with_element(ELEMENT_ARRAY, element, rank); }
+Type *type_pointer_to(Type *target) { return type_with_element(ELEMENT_PTR, target, 0); }
+Type *type_byref_to(Type *target) { return type_with_element(ELEMENT_BYREF, target, 0); }
 
 Signature *signature_init(void *memory, uint8_t convention, Type *result, Type *const *params, uint32_t count)
 {
@@ -241,7 +241,7 @@ Type *type_substitute(Type *type, Generics generics, Error *err)
     }
     if (type->element) {
         Type *element = type_substitute(type->element, generics, err);
-        return element ? with_element(type->kind, element, type->rank) : NULL;
+        return element ? type_with_element(type->kind, element, type->rank) : NULL;
     }
     if (type->signature)
         return substitute_function_pointer(type->signature, generics, err);

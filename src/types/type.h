@@ -152,6 +152,7 @@ typedef struct {
 Type *type_from_definition(Module *module, Token type_def, Error *err);
 TypeList generic_parameters(Module *module, Token owner);
 Type *type_instantiate(Type *definition, TypeList arguments, Error *err);
+Type *type_with_element(ElementType kind, Type *element, uint32_t rank);
 Type *type_vector_of(Type *element);
 Type *type_array_of(Type *element, uint32_t rank);
 Type *type_pointer_to(Type *target);

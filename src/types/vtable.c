@@ -3,6 +3,7 @@
 #include "types/dispatch.h"
 #include "types/known.h"
 #include "types/resolve.h"
+#include "types/journal.h"
 
 // A method of an ancestor, named so that it holds for every instantiation.
 typedef struct {
@@ -209,6 +210,7 @@ bool type_complete_slow(Type *type, Error *err)
     if (type->level != LEVEL_COMPLETE) {
         fill_vtable(type);
         PUBLISH(type->level, LEVEL_COMPLETE);
+ journal_note(EVENT_TYPE, type, 0);
     }
     return true;
 }

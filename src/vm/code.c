@@ -4,8 +4,9 @@
 #include "vm/exception.h"
 #include <stdio.h>
 #include <unistd.h>
+#include <sys/mman.h>
 
-enum { GRANULE_SIZE = 256, MAX_CODE_BYTES = 512 * MB, LARGEST_CHUNK_SIZE = 256 * KB, TRAP_INSTRUCTION = 0xCC };
+enum { GRANULE_SIZE = 256,  LARGEST_CHUNK_SIZE = 256 * KB, TRAP_INSTRUCTION = 0xCC };
 
 // For each granule of the code region, the first method that reaches into it.
 static Address32 *granules;
@@ -15,13 +16,32 @@ static Address32 *granule_at(const void *address)
     return &granules[((const uint8_t *)address - space_start(REGION_CODE)) / GRANULE_SIZE];
 }
 
+static void reserve_map(void) { granules = granules ?: os_reserve(space_capacity(REGION_CODE) / GRANULE_SIZE * sizeof *granules); }
+
+Bytes code_map(void) { return (Bytes){ (const uint8_t *)granules, space_used(REGION_CODE) / GRANULE_SIZE * sizeof *granules }; }
+
+bool code_restore_map(size_t size, int file, size_t offset)
+{
+    reserve_map();
+    return mmap(granules, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED, file, (off_t)offset) != MAP_FAILED;
+}
+
+// An image's code cannot be written to, so what comes next needs a chunk of its own.
+void code_prepare_to_save(void)
+{
+    LoaderHeap *heap = loader_heap(NULL);
+    if (heap->code_chunks.count)
+        space_trim(REGION_CODE, heap->code_chunks.items[heap->code_chunks.count - 1].start + heap->code_used);
+    heap->code_chunks.count = 0;
+}
+
 // The loader lock is held.
 static uint8_t *append(const Method *method, const uint8_t *bytes, size_t size, size_t alignment)
 {
     LoaderHeap *heap = loader_heap(method);
     CodeChunk chunk = heap->code_chunks.count ? heap->code_chunks.items[heap->code_chunks.count - 1] : (CodeChunk){ 0 };
     if (heap->code_used + size + CODE_ALIGNMENT + sizeof(Address32) > chunk.size) {
-        granules = granules ?: os_reserve(MAX_CODE_BYTES / GRANULE_SIZE * sizeof *granules);
+        reserve_map();
         chunk.size = arena_chunk_size(max_size(size + CODE_ALIGNMENT, min_size(chunk.size * 2, LARGEST_CHUNK_SIZE)));
         chunk.start = space_take(REGION_CODE, chunk.size);
         VECTOR_PUSH(&heap->saved, heap->code_chunks, chunk);

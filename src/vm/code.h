@@ -45,6 +45,11 @@ static inline Method *method_from_entry(const void *entry)
     return address32_pointer(read_u32((const uint8_t *)entry - sizeof(Address32)));
 }
 
+// For native images.
+void code_prepare_to_save(void);
+Bytes code_map(void);
+[[nodiscard]] bool code_restore_map(size_t size, int file, size_t offset);
+
 // Takes back all the code of a heap.
 void code_release(LoaderHeap *heap);
 

@@ -77,12 +77,7 @@ uintptr_t helper_lookup(Type *type, void *key)
     if (dispatch_key_is_type(key))
         return dispatch_can_cast(type, key) ? CAST_SUCCEEDS : CAST_FAILS;
     Error err;
-    Method *target = dispatch_resolve(type, dispatch_key_method(key), &err);
-    void *code = target ? method_prepare_boxed(target, &err) : NULL;
-    if (!code)
-        return (uintptr_t)throw_error(&err);
-    dispatch_cache_add(type, key, address32(code));
-    return address32(code);
+    return (uintptr_t)(method_for_dispatch(type, dispatch_key_method(key), &err) ?: throw_error(&err));
 }
 
 static Object *helper_static_object(Field *field)
@@ -159,11 +154,11 @@ static const struct {
 } rows[] = { HELPERS(AS_ROW) };
 #undef AS_ROW
 
-static const void **table;
+SAVED_ROOT static const void **table;
 
 void helpers_init(void)
 {
-    table = loader_alloc_transient(NULL, HELPER_COUNT * sizeof *table);
+    table = table ?: loader_alloc_transient(NULL, HELPER_COUNT * sizeof *table);
     for (Helper helper = 0; helper < HELPER_COUNT; helper++)
         table[helper] = rows[helper].function;
 }

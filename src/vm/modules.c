@@ -58,7 +58,7 @@ CloisterModule *cloister_register_module(const char *name, const void *base, siz
 
 void modules_add_managed(Module *managed)
 {
-    CloisterModule *module = module_new("", managed->file->image.file, NULL, 0);
+    CloisterModule *module = module_new("", managed->file->bytes, NULL, 0);
     module->managed = managed;
     link_module(module);
 }

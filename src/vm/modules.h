@@ -5,7 +5,7 @@
 #include "types/module.h"
 
 // The binder's upcall.
-void modules_add_managed(Module *module);
+void modules_add_managed(Module *managed);
 // Unregisters those of a domain that is going.
 void modules_remove_domain(const LoadContext *root);
 // Takes them all out, and tells nobody.

@@ -2,9 +2,10 @@
 #include "base/upcalls.h"
 #include "types/dispatch.h"
 #include "vm/code.h"
-#include "vm/domain.h"
+
 #include "vm/exception.h"
 #include "vm/helpers.h"
+#include "types/journal.h"
 
 #define BYTES_OF(value) (uint8_t)(value), (uint8_t)((value) >> 8), (uint8_t)((value) >> 16), (uint8_t)((value) >> 24)
 #define JUMP_THROUGH(place) 0xFF, 0x24, 0x25, BYTES_OF(address32(place))
@@ -23,6 +24,7 @@ void *method_precode(Method *method)
             if (!method->entry)
                 method->entry = precode + JUMP_SIZE;
             PUBLISH(method->precode, address32(precode));
+ journal_note(EVENT_CALLEE, method, 0);
         }
     }
     return address32_pointer(method->precode);
@@ -48,7 +50,7 @@ void *method_boxed_precode(Method *method)
 
 void *precode_slot_thunk(uint32_t slot)
 {
-    static VECTOR(void *) thunks;
+    SAVED_ROOT static VECTOR(void *) thunks;
     LOADER_LOCKED;
     while (thunks.count <= slot) {
         uint8_t bytes[] = { MOVE_TO_R10(thunks.count), JUMP_THROUGH(helper_slot(HELPER_SLOT_FIXUP)) };
@@ -76,7 +78,7 @@ struct Callback *precode_callback_at(const void *address)
 void *method_prepare(Method *method, Error *err)
 {
     if (!OBSERVE(method->code)) {
-        Code *code = module_initialize(method_module(method), err) ? upcalls.compile_method(method, err) : NULL;
+        Code *code = upcalls.compile_method(method, err);
         if (!code)
             return NULL;
         // Threads that race here all compile, and the first to finish wins.
@@ -84,6 +86,8 @@ void *method_prepare(Method *method, Error *err)
         if (!method->code) {
             PUBLISH(method->entry, code->start);
             PUBLISH(method->code, address32(code));
+ if (method->kind < METHOD_STUB)
+ journal_note(EVENT_METHOD, method, 0);
         }
     }
     return method->entry;
@@ -102,16 +106,31 @@ void *prestub(Method *method)
     return method_prepare(method, &err) ?: throw_error(&err);
 }
 
+void *method_for_slot(Type *type, uint32_t slot, Error *err)
+{
+    Method *method = type_method_in_slot(type, slot);
+    if (type->is_proxy)
+        method = upcalls.proxy_stub(method, err);
+    void *code = method ? method_prepare_boxed(method, err) : NULL;
+    if (!code)
+        return NULL;
+    PUBLISH(type->vtable[slot], code);
+    journal_note(EVENT_SLOT, type, slot);
+    return code;
+}
+
+void *method_for_dispatch(Type *type, Method *method, Error *err)
+{
+    Method *target = dispatch_resolve(type, method, err);
+    void *code = target ? method_prepare_boxed(target, err) : NULL;
+    if (code)
+        dispatch_cache_add(type, dispatch_method_key(method), address32(code));
+    return code;
+}
+
 void *prestub_for_slot(uint32_t slot, Object *receiver)
 {
     KEEP_ERRNO;
     Error err;
-    Method *method = type_method_in_slot(receiver->type, slot);
-    if (receiver->type->is_proxy)
-        method = upcalls.proxy_stub(method, &err);
-    void *code = method ? method_prepare_boxed(method, &err) : NULL;
-    if (!code)
-        return throw_error(&err);
-    PUBLISH(receiver->type->vtable[slot], code);
-    return code;
+    return method_for_slot(receiver->type, slot, &err) ?: throw_error(&err);
 }

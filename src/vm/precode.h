@@ -16,6 +16,9 @@ void *method_prepare(Method *method, Error *err);
 // What belongs in a vtable or a dispatch cache.
 void *method_prepare_boxed(Method *method, Error *err);
 
+// These find the code for a vtable slot, or for an interface or generic virtual method, and remember it in the type.
+void *method_for_slot(Type *type, uint32_t slot, Error *err);
+void *method_for_dispatch(Type *type, Method *method, Error *err);
 // The first content of every vtable slot: finds the receiver's method, compiles it and fills the slot.
 void *precode_slot_thunk(uint32_t slot);
 

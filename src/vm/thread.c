@@ -16,11 +16,15 @@ static Lock registry_lock;
 static VECTOR(uint32_t) free_ids;
 static uint32_t last_id, foreground_count;
 
+static int32_t others_offset;
+
+void thread_compile_for_offset(int32_t offset) { others_offset = offset; }
+
 int32_t thread_context_offset(void)
 {
     // Left to itself, GCC folds this into an instruction that the linker cannot relocate.
     char *volatile address = (char *)&thread_context;
-    return (int32_t)(address - (char *)__builtin_thread_pointer());
+    return others_offset ?: (int32_t)(address - (char *)__builtin_thread_pointer());
 }
 
 Thread *thread_new(Domain *domain)

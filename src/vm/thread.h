@@ -46,6 +46,8 @@ extern _Thread_local ThreadContext thread_context;
 // The displacement from fs of a member of the context.
 #define CONTEXT_OFFSET(member) (thread_context_offset() + (int32_t)offsetof(ThreadContext, member))
 int32_t thread_context_offset(void);
+// For a process that only builds an image for another, where it is different.
+void thread_compile_for_offset(int32_t offset);
 
 // The class library's ThreadState.
 enum { THREAD_BACKGROUND = 4, THREAD_UNSTARTED = 8, THREAD_STOPPED = 16, THREAD_WAITING = 32 };

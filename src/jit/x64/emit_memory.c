@@ -21,7 +21,7 @@ static void mark_card(Emitter *e, Operand address)
 {
     asm_instruction(&e->a, X_LEA, SIZE_64, R10, address);
     asm_shift(&e->a, EXT_SHR, SIZE_64, R10, CARD_SHIFT);
-    asm_alu_immediate(&e->a, ALU_AND, SIZE_32, in_register(R10), CARD_INDEX_MASK);
+    asm_alu_immediate(&e->a, ALU_AND, SIZE_32, in_register(R10), (int32_t)gc_card_mask);
     asm_store_immediate(&e->a, SIZE_8, in_memory(R10, (int32_t)address32(gc_cards)), 1);
 }
 

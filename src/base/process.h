@@ -1,0 +1,9 @@
+// Starting the runtime's own helper processes. Each has `input` as its standard input, unless that is -1, and
+// /dev/null for the rest.
+#pragma once
+#include "base/base.h"
+
+// In the background, and as nobody's child: the caller gets no SIGCHLD, and has nothing to wait for.
+void process_detach(const char *const *arguments, const char *const *environment, int input);
+// Returns whether it has succeeded.
+bool process_run(const char *const *arguments, const char *const *environment, int input);

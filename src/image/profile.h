@@ -1,0 +1,28 @@
+// A profile is a journal in a form that another process can act on. It names assemblies and rows, and holds no data.
+// It is a list of records, each a byte and some 32-bit numbers. A record of an item gives that item the next number.
+#pragma once
+#include "base/text.h"
+#include "types/journal.h"
+
+typedef enum {
+    RECORD_ASSEMBLY = 16, // name, MVID
+    RECORD_DEFINITION,    // assembly, token
+    RECORD_INSTANTIATION, // definition, count, arguments
+    RECORD_DERIVED,       // element, its kind, rank
+    RECORD_METHOD,        // owner, index, count, arguments
+    // An EventKind is a record too: subject, detail. For a dispatch, the detail is the key's number.
+} Record;
+
+enum { MVID_BYTES = 16 };
+
+typedef struct {
+    uint32_t methods, others;
+} ProfileSize;
+
+// Leaves out whatever involves an assembly that the host did not offer, or code that was made at run time.
+ProfileSize profile_write(Text *out);
+
+// Both make the journal grow, and give the number of methods that could not be compiled. The runtime has no domain.
+uint32_t profile_replay(Bytes profile);
+// Compiles every method of the program's assemblies, and all that those can call. `report` may be NULL.
+void compile_program(void (*report)(size_t done, size_t total));
