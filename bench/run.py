@@ -19,7 +19,7 @@ import tools
 SECONDS_PER_WORKLOAD = os.environ.get("BENCH_SECONDS", "2")
 SOURCES = sorted((tools.ROOT / "bench").glob("*.cs"))
 HELLO = tools.ROOT / "examples" / "hello" / "hello.cs"
-WITHOUT_PRECOMPILED_CODE = {"DOTNET_ReadyToRun": "0", "DOTNET_TieredCompilation": "1"}
+TOOL = tools.ROOT / "bench" / "start-up" / "Tool.cs"
 
 
 def build_for_mono(target, sources):
@@ -36,11 +36,6 @@ def measure(command, env=None):
         # A child's peak includes its parent's at the time of the fork, so the parent must be small.
         output = subprocess.check_output(["/usr/bin/time", "-f%M", f"-o{memory.name}", *command], text=True, env={**os.environ, **(env or {})})
         return output, (time.perf_counter() - start) * 1000, int(memory.read()) / 1024
-
-
-def median_of_runs(count, command, env=None):
-    runs = [measure(command, env) for _ in range(count)]
-    return statistics.median(run[1] for run in runs), statistics.median(run[2] for run in runs)
 
 
 def print_row(name, ours, *peers):
@@ -65,17 +60,51 @@ def print_figures(title, figures):
         print_row(name, *(found.get(name) for found in figures))
 
 
+def time_runs(count, command, env=None, between=lambda: None):
+    """The median milliseconds, with no shell or wrapper in the way."""
+    command, times = [shutil.which(command[0]), *map(str, command[1:])], []
+    environment = {**os.environ, **(env or {})}
+    for _ in range(count):
+        between()
+        start = time.perf_counter()
+        child = os.posix_spawn(command[0], command, environment, file_actions=[(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)])
+        if os.waitpid(child, 0)[1] != 0:
+            sys.exit(f"{command} has failed")
+        times.append((time.perf_counter() - start) * 1000)
+    return statistics.median(times)
+
+
+def build_ahead_of_time(folder, source):
+    """With NativeAOT, which cannot compile at run time. None if its compiler cannot be restored."""
+    project = folder / f"aot-{source.stem}"
+    project.mkdir(exist_ok=True)
+    (project / "app.csproj").write_text(f"""<Project Sdk="Microsoft.NET.Sdk"><PropertyGroup><OutputType>Exe</OutputType><TargetFramework>net10.0</TargetFramework>
+        <PublishAot>true</PublishAot><JsonSerializerIsReflectionEnabledByDefault>true</JsonSerializerIsReflectionEnabledByDefault><NuGetAudit>false</NuGetAudit></PropertyGroup>
+        <ItemGroup><Compile Include="{source}"/><TrimmerRootAssembly Include="app"/></ItemGroup></Project>""")
+    built = tools.run(tools.dotnet(), "publish", project, "-o", project / "out", "--disable-build-servers", timeout=600).status == 0
+    return project / "out" / "app" if built and tools.run(project / "out" / "app").status == 0 else None
+
+
 def compare_start_up(folder):
-    hello = tools.build(folder / "hello.dll", [HELLO])
-    compile_hello = [tools.csc(), "-nologo", f"-out:{folder / 'compiled.dll'}", *tools.references(), HELLO]
-    mono = median_of_runs(20, ["mono", build_for_mono(folder / "hello-mono.exe", [HELLO])])
+    cache = tools.Cache(folder / "cache")
+    mono = ["mono", build_for_mono(folder / "hello-mono.exe", [HELLO])]
+    cases = [("hello", [tools.build(folder / "hello" / "hello.dll", [HELLO])], 40, mono, HELLO), ("tool", [tools.build(folder / "tool" / "tool.dll", [TOOL])], 20, None, TOOL),
+             ("csc", [tools.csc(), "-nologo", f"-out:{folder / 'compiled.dll'}", *tools.references(), HELLO], 5, None, None)]
+
+    def forget():
+        cache.await_builders()
+        shutil.rmtree(cache.folder, ignore_errors=True)
+
     print_heading("Whole process")
-    for name, arguments, count, mono_figures in (("hello", [hello], 20, mono), ("csc", compile_hello, 3, (None, None))):
-        ours, dotnet = (median_of_runs(count, [runtime, *arguments]) for runtime in (tools.CLOISTER, tools.dotnet()))
-        jitted = median_of_runs(count, [tools.dotnet(), *arguments], WITHOUT_PRECOMPILED_CODE)
-        print_row(f"{name}, ms", ours[0], dotnet[0], mono_figures[0])
-        print_row(f"{name}, ms, dotnet without ReadyToRun", ours[0], jitted[0], None)
-        print_row(f"{name}, peak MB", ours[1], dotnet[1], mono_figures[1])
+    for name, arguments, count, on_mono, source in cases:
+        ours, dotnet, native = [tools.CLOISTER, *arguments], [tools.dotnet(), *arguments], source and build_ahead_of_time(folder, source)
+        peers = [time_runs(count, dotnet), on_mono and time_runs(count, on_mono)]
+        print_row(f"{name}, without any image, ms", time_runs(count, ours, {"CLOISTER_IMAGES": "off"}), *peers)
+        print_row(f"{name}, first run, ms", time_runs(count, ours, cache.env, forget), *peers)
+        print_row(f"{name}, later runs, ms", time_runs(count, ours, cache.env, cache.await_builders), *peers)
+        print_row(f"{name}, later runs, peak MB", measure(ours, cache.env)[2], measure(dotnet)[2], on_mono and measure(on_mono)[2])
+        if native:
+            print(f"{name + ', NativeAOT, ms':42}{time_runs(count, [native]):10.2f}")
 
 
 def compare_workloads(folder, chosen):
@@ -123,6 +152,7 @@ def main():
     folder = tools.OUTPUT / "bench"
     folder.mkdir(parents=True, exist_ok=True)
     tables = {"start-up": compare_start_up, "domains": compare_domains, "hosting": compare_hosting}
+    os.environ["XDG_CACHE_HOME"] = str(folder / "cache")
     chosen = sys.argv[1:]
     for name, compare in tables.items():
         if name in chosen or not chosen:

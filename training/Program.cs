@@ -19,6 +19,7 @@ internal static partial class Training
         UsePatterns();
         UseJson();
         UseSystem();
+        UseHosting();
     }
 
     private static void Use(params object?[] values)

@@ -7,7 +7,10 @@ extern const Elf64_Ehdr own_header __asm__("__ehdr_start") __attribute__((visibi
 uint32_t binary_offset(const void *address) { return (uint32_t)((uintptr_t)address - (uintptr_t)&own_header); }
 void *binary_address(uint32_t offset) { return (void *)((uintptr_t)&own_header + offset); }
 
-static const Elf64_Phdr *segment_at(size_t index) { return (const Elf64_Phdr *)binary_address((uint32_t)own_header.e_phoff) + index; }
+static const Elf64_Phdr *segment_at(size_t index)
+{
+    return (const Elf64_Phdr *)binary_address((uint32_t)own_header.e_phoff) + index;
+}
 
 bool binary_contains(const void *address)
 {

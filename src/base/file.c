@@ -1,5 +1,6 @@
 #include "base/file.h"
 #include "base/text.h"
+#include <dirent.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -11,7 +12,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
-#include <dirent.h>
 
 const char *path_resolve(Arena *arena, const char *path)
 {
@@ -89,7 +89,8 @@ const char *path_in_cache(Arena *arena, const char *name, bool makes)
                        : home && *home == '/' ? arena_format(arena, "%s/.cache/cloister/%s", home, name)
                                               : NULL;
     struct stat status;
-    if (!path || (stat(path, &status) != 0 && !(makes && path_make_directories(path, S_IRWXU) && stat(path, &status) == 0)))
+    if (!path ||
+        (stat(path, &status) != 0 && !(makes && path_make_directories(path, S_IRWXU) && stat(path, &status) == 0)))
         return NULL;
     return status.st_uid == geteuid() && !(status.st_mode & (S_IWGRP | S_IWOTH)) ? path : NULL;
 }

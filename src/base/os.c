@@ -7,12 +7,12 @@
 #include <sched.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 #include <xxhash.h>
-#include <sys/resource.h>
 
 enum { NANOSECONDS_PER_SECOND = 1000000000 };
 
@@ -50,7 +50,10 @@ static bool map_open_file(int file, Bytes *out, uint64_t *stamp)
     return out->data != MAP_FAILED;
 }
 
-bool os_map_file(const char *path, Bytes *out, Error *err) { return os_map_stamped_file(path, out, &(uint64_t){ 0 }, err); }
+bool os_map_file(const char *path, Bytes *out, Error *err)
+{
+    return os_map_stamped_file(path, out, &(uint64_t){ 0 }, err);
+}
 
 bool os_map_stamped_file(const char *path, Bytes *out, uint64_t *stamp, Error *err)
 {
@@ -75,7 +78,8 @@ bool os_is_file(const char *path)
 
 uint64_t os_stamp_of(const struct stat *status)
 {
-    uint64_t parts[] = { status->st_dev, status->st_ino, (uint64_t)status->st_size, (uint64_t)status->st_ctim.tv_sec, (uint64_t)status->st_ctim.tv_nsec };
+    uint64_t parts[] = { status->st_dev, status->st_ino, (uint64_t)status->st_size, (uint64_t)status->st_ctim.tv_sec,
+                         (uint64_t)status->st_ctim.tv_nsec };
     return XXH3_64bits(parts, sizeof parts);
 }
 
@@ -91,7 +95,8 @@ bool os_file_has_settled(const struct stat *status)
     const int64_t whole_seconds_tick = 2LL * NANOSECONDS_PER_SECOND; // on a file system that keeps no fractions
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
-    int64_t age = (now.tv_sec - status->st_ctim.tv_sec) * NANOSECONDS_PER_SECOND + now.tv_nsec - status->st_ctim.tv_nsec;
+    int64_t age =
+        (now.tv_sec - status->st_ctim.tv_sec) * NANOSECONDS_PER_SECOND + now.tv_nsec - status->st_ctim.tv_nsec;
     return llabs(age) > (status->st_ctim.tv_nsec ? KERNEL_TICK : whole_seconds_tick);
 }
 

@@ -33,7 +33,8 @@ static int spawn(void *argument)
     posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
     posix_spawn_file_actions_addchdir_np(&actions, "/");
     pid_t child;
-    int failure = posix_spawn(&child, request->arguments[0], &actions, &attributes, (char *const *)request->arguments, (char *const *)request->environment);
+    int failure = posix_spawn(&child, request->arguments[0], &actions, &attributes, (char *const *)request->arguments,
+                              (char *const *)request->environment);
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
     return failure ? -1 : child;
@@ -54,7 +55,8 @@ void process_detach(const char *const *arguments, const char *const *environment
     sigset_t all, old;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &old);
-    pid_t between = clone(spawn, stack + sizeof stack, CLONE_VM | CLONE_VFORK, &(Request){ arguments, environment, input, POSIX_SPAWN_SETSID });
+    pid_t between = clone(spawn, stack + sizeof stack, CLONE_VM | CLONE_VFORK,
+                          &(Request){ arguments, environment, input, POSIX_SPAWN_SETSID });
     pthread_sigmask(SIG_SETMASK, &old, NULL);
     succeeds(between);
 }

@@ -5,7 +5,6 @@
 #include <sys/mman.h>
 #include <sys/random.h>
 
-
 // The lowest base leaves the customary load address of Windows programs free.
 enum { LOWEST_BASE = 32 * MB, BASE_CHOICES = 2048, BASE_STEP = 64 * KB, PLACEMENT_ATTEMPTS = 16 };
 
@@ -47,14 +46,16 @@ static void map_code(void)
     size_t size = space_capacity(REGION_CODE);
     uint8_t *start = regions[REGION_CODE].start;
     writable_code = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (writable_code == MAP_FAILED || mremap(writable_code, 0, size, MREMAP_MAYMOVE | MREMAP_FIXED, start) != start || mprotect(start, size, PROT_READ | PROT_EXEC) != 0)
+    if (writable_code == MAP_FAILED || mremap(writable_code, 0, size, MREMAP_MAYMOVE | MREMAP_FIXED, start) != start ||
+        mprotect(start, size, PROT_READ | PROT_EXEC) != 0)
         fatal("cannot map executable memory: %s", strerror(errno));
 }
 
 bool space_init_at(Address32 base)
 {
     uint8_t *next = address32_pointer(base);
-    if (mmap(next, total_capacity(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0) != next)
+    if (mmap(next, total_capacity(), PROT_READ | PROT_WRITE,
+             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0) != next)
         return false;
     for (Region region = REGION_SAVED; region < REGION_COUNT; region++) {
         regions[region].start = next;
@@ -78,7 +79,8 @@ void space_init(void)
 bool space_restore(Region region, size_t size, int file, size_t offset)
 {
     regions[region].used = size;
-    return file < 0 || mmap(regions[region].start, size, PROT_READ | (region == REGION_CODE ? PROT_EXEC : PROT_WRITE), MAP_PRIVATE | MAP_FIXED, file, (off_t)offset) != MAP_FAILED;
+    return file < 0 || mmap(regions[region].start, size, PROT_READ | (region == REGION_CODE ? PROT_EXEC : PROT_WRITE),
+                            MAP_PRIVATE | MAP_FIXED, file, (off_t)offset) != MAP_FAILED;
 }
 
 void space_release(void)
@@ -88,7 +90,10 @@ void space_release(void)
     regions[REGION_SAVED].start = NULL;
 }
 
-void space_trim(Region region, const void *end) { regions[region].used = align_up((size_t)((const uint8_t *)end - regions[region].start), PAGE_BYTES); }
+void space_trim(Region region, const void *end)
+{
+    regions[region].used = align_up((size_t)((const uint8_t *)end - regions[region].start), PAGE_BYTES);
+}
 
 static Address32 *owner_entry(const void *address)
 {

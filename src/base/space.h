@@ -14,7 +14,6 @@ typedef enum {
     REGION_COUNT
 } Region;
 
-
 // An address in the loader space.
 typedef uint32_t Address32;
 static inline Address32 address32(const void *pointer) { return (Address32)(uintptr_t)pointer; }

@@ -57,6 +57,10 @@ size_t utf8_to_utf16(const char *utf8, size_t length, char16_t *out)
 {
     size_t count = 0;
     for (size_t i = 0; i < length;) {
+        if ((uint8_t)utf8[i] < 0x80 && out) { // long lists of paths are converted at every start
+            out[count++] = (uint8_t)utf8[i++];
+            continue;
+        }
         ucs4_t character;
         char16_t discarded[2];
         i += (size_t)u8_mbtouc(&character, (const uint8_t *)utf8 + i, length - i);

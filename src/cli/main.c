@@ -48,7 +48,7 @@ int command_run(int count, const char *const *arguments)
 {
     Error err;
     static App app = { .runs_main = true };
- int next = app_parse_options(&app, count, arguments, &err);
+    int next = app_parse_options(&app, count, arguments, &err);
     if (next < 0 || next == count)
         return report_misuse("%s", next < 0 ? err.message : "no program was named");
     bool ok = app_describe(&app, arguments[next], &err) && host_start(&app, false, &err) &&
@@ -105,9 +105,9 @@ int main(int count, const char *const *arguments)
     static const struct {
         const char *name;
         int (*run)(int count, const char *const *arguments);
-    } commands[] = { { "run", command_run },         { "exec", command_run },      { "info", command_info },
-                     { "apphost", command_apphost }, { "ngen", command_ngen }, { "binfmt", command_binfmt }, { "--version", command_version },
-                     { "--help", command_help },     { "-h", command_help } };
+    } commands[] = { { "run", command_run },           { "exec", command_run },    { "info", command_info },
+                     { "apphost", command_apphost },   { "ngen", command_ngen },   { "binfmt", command_binfmt },
+                     { "--version", command_version }, { "--help", command_help }, { "-h", command_help } };
     for (size_t i = 0; i < COUNT_OF(commands) && count > 1; i++)
         if (text_equal(arguments[1], commands[i].name))
             return commands[i].run(count - 2, arguments + 2);

@@ -38,7 +38,10 @@ static int build(const App *app, const char *folder, bool is_for_program)
 {
     Error err;
     bool shows_progress = is_for_program && isatty(STDERR_FILENO),
-         ok = images_build(app, &(BuildOptions){ folder, .is_for_program = is_for_program, .must_wait = true, .report = shows_progress ? show_progress : NULL }, &err);
+         ok = images_build(app,
+                           &(BuildOptions){ folder, .is_for_program = is_for_program, .must_wait = true,
+                                            .report = shows_progress ? show_progress : NULL },
+                           &err);
     fputs(shows_progress ? "\r\033[K" : "", stderr);
     return ok ? EXIT_SUCCESS : report_failure(&err);
 }
@@ -80,7 +83,8 @@ static size_t remove_images(const char *folder, const char *program, bool keeps_
     size_t count = 0;
     ImageSummary summary;
     for (const char *const *image = directory_list(&arena, folder, ".image"); *image; image++)
-        if ((!program || cache_is_of(*image, program)) && !(keeps_current && image_summarize(*image, &summary) && summary.is_current)) {
+        if ((!program || cache_is_of(*image, program)) &&
+            !(keeps_current && image_summarize(*image, &summary) && summary.is_current)) {
             cache_remove(&arena, *image);
             count++;
         }
@@ -100,7 +104,8 @@ static bool build_in_child(const char *program, const char *folder)
 
 static bool has_current_image(const char *folder, const char *program)
 {
-    return os_is_file(cache_image_path(&arena, folder, program, image_variant(false))) || os_is_file(cache_image_path(&arena, folder, program, image_variant(true)));
+    return os_is_file(cache_image_path(&arena, folder, program, image_variant(false))) ||
+           os_is_file(cache_image_path(&arena, folder, program, image_variant(true)));
 }
 
 static int update(int count, const char *const *arguments, const char *folder)
@@ -121,10 +126,16 @@ static int uninstall(int count, const char *const *arguments, const char *folder
         return report_misuse("ngen uninstall takes one program");
     Program opened;
     Error ignored; // it may have been deleted already
-    const char *program = program_open(arguments[0], &arena, &opened, &ignored) ? program_identity(&opened)
-                          : arena_join(&arena, path_resolve(&arena, path_directory(&arena, arguments[0])) ?: path_directory(&arena, arguments[0]), "/", basename(arguments[0]));
+    const char *program = program_open(arguments[0], &arena, &opened, &ignored)
+                              ? program_identity(&opened)
+                              : arena_join(&arena,
+                                           path_resolve(&arena, path_directory(&arena, arguments[0]))
+                                               ?: path_directory(&arena, arguments[0]),
+                                           "/", basename(arguments[0]));
     bool was_installed = unlink(cache_mark_path(&arena, folder, program)) == 0;
-    return remove_images(folder, program, false) || was_installed ? EXIT_SUCCESS : refuse("'%s' has no native image. 'cloister ngen display' lists them.", program);
+    return remove_images(folder, program, false) || was_installed
+               ? EXIT_SUCCESS
+               : refuse("'%s' has no native image. 'cloister ngen display' lists them.", program);
 }
 
 static void print_row(const char *kind, const char *state, uint64_t size, uint32_t assemblies, const char *subject)
@@ -140,8 +151,14 @@ static void display_folder(const char *folder)
     for (const char *const *image = directory_list(&arena, folder, ".image"); *image; image++) {
         if (!image_summarize(*image, &summary))
             continue;
-        bool is_framework = summary.assembly_count && !*summary.program, is_installed = *program_of_mark(cache_mark_path(&arena, folder, summary.program));
-        print_row(is_framework ? "framework" : is_installed ? "installed" : "cached", summary.is_current ? "current" : summary.assembly_count ? "stale" : "damaged",
+        bool is_framework = summary.assembly_count && !*summary.program,
+             is_installed = *program_of_mark(cache_mark_path(&arena, folder, summary.program));
+        print_row(is_framework   ? "framework"
+                  : is_installed ? "installed"
+                                 : "cached",
+                  summary.is_current       ? "current"
+                  : summary.assembly_count ? "stale"
+                                           : "damaged",
                   summary.size, summary.assembly_count, *summary.program ? summary.program : *image);
     }
 }
@@ -191,7 +208,9 @@ int command_ngen(int count, const char *const *arguments)
     for (size_t i = 0; i < COUNT_OF(actions); i++) {
         const char *folder = text_equal(action, actions[i].name) ? cache_folder(&arena) : "";
         if (!folder)
-            return refuse("%s", "There is no cache. Set HOME or XDG_CACHE_HOME to a folder of your own, and unset CLOISTER_CACHE.");
+            return refuse(
+                "%s",
+                "There is no cache. Set HOME or XDG_CACHE_HOME to a folder of your own, and unset CLOISTER_CACHE.");
         if (*folder)
             return actions[i].run(count - 1, arguments + 1, folder);
     }

@@ -79,8 +79,8 @@ static Type *resolve_accessor_type(Method *accessor, Bytes name, Error *err)
 static void generate_delegate_member(Method *method, const Signature *signature)
 {
     static const void *const construct = delegate_construct;
- if (method_is_constructor(method) && signature->count == 2)
- body_forward_to_runtime(method, signature, &construct);
+    if (method_is_constructor(method) && signature->count == 2)
+        body_forward_to_runtime(method, signature, &construct);
     else
         body_throw(method, ERROR_PLATFORM_NOT_SUPPORTED, "Operation is not supported on this platform.");
 }

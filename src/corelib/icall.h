@@ -116,6 +116,8 @@ Type *parse_type_name(Module *requester, Bytes name, Method *accessor, Error *er
 void *bind_native_import(Method *method);
 // What to call for a native export: itself, unless it has to know about domains.
 void *shim_interpose(const char *name, void *function);
+// The same for ICU. NULL with an exception pending if that is missing.
+void *globalization_interpose(const char *name, void *function);
 // The same for a restricted domain, whose calls are checked.
 void *guard_interpose(const char *name, void *function);
 // These leave SecurityException pending if the current domain lacks the grant.

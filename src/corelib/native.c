@@ -123,7 +123,7 @@ void *bind_native_import(Method *method)
     if (!handle)
         return NULL;
     function = dlsym(handle, name);
-    return function ? guard_interpose(name, shim_interpose(name, function))
+    return function ? guard_interpose(name, shim_interpose(name, globalization_interpose(name, function)))
                     : throw_new(ERROR_ENTRY_POINT_NOT_FOUND,
                                 "Unable to find an entry point named '%s' in shared library '%s'.", name, library);
 }

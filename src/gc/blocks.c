@@ -21,7 +21,7 @@ void gc_init(void)
     const char *hard_limit = getenv("DOTNET_GCHeapHardLimit");
     size_t size = hard_limit ? strtoull(hard_limit, NULL, 16) : os_memory_limit();
     if (os_address_shift()) // a quarter of the address space, or less
- size = min_size(size, 2 * GB >> os_address_shift());
+        size = min_size(size, 2 * GB >> os_address_shift());
     size = max_size(min_size(size, LARGEST_RESERVATION), SMALLEST_RESERVATION);
     uint8_t *memory;
     while (!(memory = os_try_reserve(size + HUGE_PAGE_SIZE))) // as under `ulimit -v`

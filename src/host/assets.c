@@ -99,7 +99,8 @@ static bool add_entry(Assets *assets, const Library *library, AssetKind kind, co
     const char *name =
         path_without_extension(arena, kind == ASSET_RESOURCES ? arena_format(arena, "%s/%s", culture, file) : file);
     if (kind != ASSET_NATIVE || text_equal(file, CORELIB_FILE))
-        assets_add_file(assets, (Asset){ { name, path, bundled ? &bundled->contents : NULL, bundled ? assets->bundle->path : NULL, library->is_runtime_pack },
+        assets_add_file(assets, (Asset){ { name, path, bundled ? &bundled->contents : NULL,
+                                           bundled ? assets->bundle->path : NULL, library->is_runtime_pack },
                                          library->name,
                                          json_text(json_value(entry), "assemblyVersion"),
                                          json_text(json_value(entry), "fileVersion"),
@@ -156,7 +157,6 @@ bool assets_add_manifest(Assets *assets, json_object *manifest, const char *path
     return true;
 }
 
-
 static Asset asset_at(Arena *arena, const char *path, const char *source, bool is_framework)
 {
     return (Asset){
@@ -172,12 +172,12 @@ void assets_add_directory(Assets *assets)
     if (assets->bundle)
         FOR_EACH (file, assets->bundle->files)
             if (file->kind == BUNDLED_ASSEMBLY)
-                assets_add_file(
-                    assets, (Asset){ { path_without_extension(arena, file->name),
-                                       arena_join(arena, assets->directory, "/", file->name), &file->contents, assets->bundle->path, false },
-                                     .source = "the bundle" });
+                assets_add_file(assets, (Asset){ { path_without_extension(arena, file->name),
+                                                   arena_join(arena, assets->directory, "/", file->name),
+                                                   &file->contents, assets->bundle->path, false },
+                                                 .source = "the bundle" });
     for (size_t i = 0; i < COUNT_OF(extensions); i++) {
- for (const char *const *path = directory_list(arena, assets->directory, extensions[i]); *path; path++)
+        for (const char *const *path = directory_list(arena, assets->directory, extensions[i]); *path; path++)
             assets_add_file(assets, asset_at(arena, *path, "the program's folder", false));
     }
     assets_add_native_directory(assets, assets->directory);

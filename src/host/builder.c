@@ -24,11 +24,19 @@ static bool train(const App *app, Arena *arena, Error *err)
 {
     const Framework *base = &app->frameworks.items[app->frameworks.count - 1];
     const char *program = arena_join(arena, path_of_runtime(), "/", "Training.dll"),
-               *arguments[] = { arena_join(arena, path_of_runtime(), "/", "cloister"), "ngen", "record", "--fx-version", base->version, program, NULL },
-               *environment[] = { "CLOISTER_IMAGES=off", "LANG=en_US.UTF-8", arena_join(arena, "CLOISTER_DOTNET_ROOT", "=", base->root), NULL };
+               *arguments[] = { arena_join(arena, path_of_runtime(), "/", "cloister"),
+                                "ngen",
+                                "record",
+                                "--fx-version",
+                                base->version,
+                                program,
+                                NULL },
+               *environment[] = { "CLOISTER_IMAGES=off", "LANG=en_US.UTF-8",
+                                  arena_join(arena, "CLOISTER_DOTNET_ROOT", "=", base->root), NULL };
     int file = memfd_create("cloister-profile", MFD_CLOEXEC);
     if (file < 0 || !process_run(arguments, environment, file))
-        return error_set(err, ERROR_INVALID_OPERATION, "The training run has failed. To see why, run: cloister %s", program);
+        return error_set(err, ERROR_INVALID_OPERATION, "The training run has failed. To see why, run: cloister %s",
+                         program);
     profile_replay(map_profile(file));
     return true;
 }
@@ -54,12 +62,14 @@ static bool start_from_framework(const App *app, const BuildOptions *options, Ar
         return false;
     if (!path || has_image)
         return true;
-    return train(app, arena, err) && (!is_all_framework() || image_save(path, image_variant(app->framework_runtime), 0, err));
+    return train(app, arena, err) &&
+           (!is_all_framework() || image_save(path, image_variant(app->framework_runtime), 0, err));
 }
 
 static bool build(const App *app, const BuildOptions *options, Arena *arena, Error *err)
 {
-    const char *folder = cache_folder(arena), *path = options->is_for_program ? images_program_path(app, arena, folder) : NULL;
+    const char *folder = cache_folder(arena),
+               *path = options->is_for_program ? images_program_path(app, arena, folder) : NULL;
     uint64_t variant = image_variant(app->framework_runtime);
     if (path && !cache_claim(arena, path, options->must_wait))
         return error_set(err, ERROR_FILE_LOAD, "Cannot write in '%s'.", folder);
@@ -71,7 +81,8 @@ static bool build(const App *app, const BuildOptions *options, Arena *arena, Err
         return true;
     struct stat status;
     uint32_t missing = profile_replay(options->profile);
-    if ((!has_image || !options->profile.size) && lstat(cache_mark_path(arena, folder, program_identity(&app->program)), &status) == 0)
+    if ((!has_image || !options->profile.size) &&
+        lstat(cache_mark_path(arena, folder, program_identity(&app->program)), &status) == 0)
         compile_program(options->report);
     image_set_program(program_identity(&app->program));
     return image_save(path, variant, missing, err);
@@ -99,6 +110,7 @@ int cloister_private_build(int count, const char *const *arguments)
     if (next < 1 || !options.folder || nice(BACKGROUND_NICENESS) < 0)
         return EXIT_FAILURE;
     thread_compile_for_offset((int32_t)strtol(arguments[0], NULL, 10));
-    bool ok = options.is_for_program ? app_describe(&app, arguments[next], &err) : app_describe_component(&app, "/", &err);
+    bool ok =
+        options.is_for_program ? app_describe(&app, arguments[next], &err) : app_describe_component(&app, "/", &err);
     return ok && images_build(&app, &options, &err) ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -56,7 +56,8 @@ bool bundle_open(Bytes file, uint64_t stamp, const char *path, Arena *arena, Bun
         blob_take(&reader, JSON_LOCATIONS_SIZE);
         out->runs_extracted = blob_fixed(&reader, 8) & FLAG_RUNS_EXTRACTED;
     }
-    for (BundledFile entry = { .contents.stamp = stamp }; out->files.count < count && take_file(&reader, file, version, arena, &entry);)
+    for (BundledFile entry = { .contents.stamp = stamp };
+         out->files.count < count && take_file(&reader, file, version, arena, &entry);)
         VECTOR_PUSH(arena, out->files, entry);
     if (reader.failed || out->files.count < count || !stays_inside(arena, out->id))
         return error_set(err, ERROR_BAD_IMAGE,

@@ -3,6 +3,7 @@
 #include "corelib/corelib.h"
 #include "domain/proxy.h"
 #include "domain/unload.h"
+#include "host/images.h"
 #include "interop/callback.h"
 #include "interop/stub.h"
 #include "jit/compile.h"
@@ -18,7 +19,6 @@
 #include "vm/report.h"
 #include "vm/visit.h"
 #include <malloc.h>
-#include "host/images.h"
 
 static enum { STOPPED, CHANGING, RUNNING, STUCK } state;
 static Module *program;
@@ -101,7 +101,8 @@ static const AssemblyFile *find_corelib(const App *app)
 
 static Module *load_offered(const char *name, Error *err)
 {
-    return binder_load(binder_default_context(), &(AssemblyName){ .name = name, .culture = "", .version = { VERSION_UNSPECIFIED } }, NULL, err);
+    return binder_load(binder_default_context(),
+                       &(AssemblyName){ .name = name, .culture = "", .version = { VERSION_UNSPECIFIED } }, NULL, err);
 }
 
 // The program comes before its neighbours, so that no file of the same name stands in for it.
@@ -199,12 +200,14 @@ static bool start(const App *app, bool can_stop, Error *err)
     if (!corelib)
         return error_set(err, ERROR_FILE_NOT_FOUND, "The class library has no %s. Install .NET 10 again.",
                          CORELIB_FILE);
-    uint32_t this_app = can_stop ? hash_mix(hash_text(app->directory), hash_text(assets_assembly_list(&app->assets))) : 0;
+    uint32_t this_app =
+        can_stop ? hash_mix(hash_text(app->directory), hash_text(assets_assembly_list(&app->assets))) : 0;
     upcalls.resolve_assembly = NULL;
     upcalls.assembly_loaded = NULL;
     bool is_first = !space_start(REGION_SAVED);
     if (!is_first && !known_corelib())
-        return error_set(err, ERROR_INVALID_OPERATION, "The runtime has failed to start once, and cannot try again in this process.");
+        return error_set(err, ERROR_INVALID_OPERATION,
+                         "The runtime has failed to start once, and cannot try again in this process.");
     if (!is_first && !reboot(app, corelib, this_app == last_app, err))
         return false;
     host_offer_assemblies(app);

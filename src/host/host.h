@@ -8,7 +8,8 @@
 [[nodiscard]] bool host_run(const App *app, int argument_count, const char *const *arguments, Error *err);
 [[nodiscard]] bool host_stop(Error *err);
 bool host_is_running(void);
-// The first two steps of a start, which are all that building an image needs. An image is loaded between them, if at all.
+// The first two steps of a start, which are all that building an image needs. An image is loaded between them, if at
+// all.
 void host_offer_assemblies(const App *app);
 [[nodiscard]] bool host_boot(const App *app, bool has_image, Error *err);
 

@@ -124,7 +124,7 @@ static bool has_framework(const App *app, const Framework *wanted)
 static int32_t compare_with_active(Context *context)
 {
     int32_t status = STATUS_ALREADY_INITIALIZED;
-    
+
     context->app.properties.count = context->app.configured_property_count;
     FOR_EACH (framework, context->app.frameworks)
         if (!has_framework(&active->app, framework))

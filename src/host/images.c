@@ -25,31 +25,43 @@ static bool is_loaded;
 // What these settings show, they show as it is compiled.
 static bool are_images_on(void)
 {
-    return strcasecmp(getenv("CLOISTER_IMAGES") ?: "", "off") != 0 && !getenv("CLOISTER_JIT_DUMP") && !os_setting("CLOISTER_PERF_MAP", 0) && !os_address_shift();
+    return strcasecmp(getenv("CLOISTER_IMAGES") ?: "", "off") != 0 && !getenv("CLOISTER_JIT_DUMP") &&
+           !os_setting("CLOISTER_PERF_MAP", 0) && !os_address_shift();
 }
 
 const char *images_framework_path(const App *app, Arena *arena, const char *folder)
 {
-    return folder && app->frameworks.count ? cache_image_path(arena, folder, app->frameworks.items[app->frameworks.count - 1].directory, image_variant(app->framework_runtime)) : NULL;
+    return folder && app->frameworks.count
+               ? cache_image_path(arena, folder, app->frameworks.items[app->frameworks.count - 1].directory,
+                                  image_variant(app->framework_runtime))
+               : NULL;
 }
 
 const char *images_program_path(const App *app, Arena *arena, const char *folder)
 {
     const Program *program = &app->program;
-    return folder && program->given ? cache_image_path(arena, folder, program_identity(program), image_variant(app->framework_runtime)) : NULL;
+    return folder && program->given
+               ? cache_image_path(arena, folder, program_identity(program), image_variant(app->framework_runtime))
+               : NULL;
 }
 
-static bool try_load(const App *app, const char *path) { return is_loaded = path && image_load(path, image_variant(app->framework_runtime)); }
+static bool try_load(const App *app, const char *path)
+{
+    return is_loaded = path && image_load(path, image_variant(app->framework_runtime));
+}
 
 bool images_load_framework(const App *app, Arena *arena)
 {
-    return try_load(app, images_framework_path(app, arena, arena_join(arena, path_of_runtime(), "/", "images"))) || try_load(app, images_framework_path(app, arena, cache_folder(arena)));
+    return try_load(app, images_framework_path(app, arena, arena_join(arena, path_of_runtime(), "/", "images"))) ||
+           try_load(app, images_framework_path(app, arena, cache_folder(arena)));
 }
 
 bool images_load(const App *app)
 {
     Arena arena = { 0 };
-    bool ok = are_images_on() && ((app->runs_main && try_load(app, images_program_path(app, &arena, cache_folder(&arena)))) || images_load_framework(app, &arena));
+    bool ok =
+        are_images_on() && ((app->runs_main && try_load(app, images_program_path(app, &arena, cache_folder(&arena)))) ||
+                            images_load_framework(app, &arena));
     arena_release(&arena);
     return ok;
 }
@@ -66,7 +78,8 @@ static void add_option(Builder *b, const char *name, const char *value)
 // environment that it does not need.
 static void describe_builder(Builder *b, const App *app, bool is_for_program)
 {
-    static const char *const inherited[] = { "HOME", "XDG_CACHE_HOME", "CLOISTER_CACHE_MB", "DOTNET_ROLL_FORWARD", "DOTNET_BUNDLE_EXTRACT_BASE_DIR" };
+    static const char *const inherited[] = { "HOME", "XDG_CACHE_HOME", "CLOISTER_CACHE_MB", "DOTNET_ROLL_FORWARD",
+                                             "DOTNET_BUNDLE_EXTRACT_BASE_DIR" };
     Arena *arena = &b->arena;
     for (size_t i = 0; i < COUNT_OF(inherited); i++)
         if (getenv(inherited[i]))
@@ -107,15 +120,20 @@ void images_request_framework(const App *app)
     arena_release(&builder.arena);
 }
 
-static bool write_all(int file, const Text *text) { return pwrite(file, text->chars, text->length, 0) == (ssize_t)text->length; }
+static bool write_all(int file, const Text *text)
+{
+    return pwrite(file, text->chars, text->length, 0) == (ssize_t)text->length;
+}
 
 static void hand_over(void *argument)
 {
     Builder *builder = argument;
     SCOPED_TEXT(profile);
     ProfileSize size = profile_write(&profile);
-    TRACE("image", "this run compiled %u methods that an image could hold, and did %u other things", size.methods, size.others);
-    if ((size.methods <= image_missing_methods() && size.others <= FEW_EVENTS + 8 * image_missing_methods()) || !may_build(&builder->arena))
+    TRACE("image", "this run compiled %u methods that an image could hold, and did %u other things", size.methods,
+          size.others);
+    if ((size.methods <= image_missing_methods() && size.others <= FEW_EVENTS + 8 * image_missing_methods()) ||
+        !may_build(&builder->arena))
         return;
     int file = memfd_create("cloister-profile", MFD_CLOEXEC);
     if (file >= 0 && write_all(file, &profile))

@@ -19,14 +19,15 @@ void images_record_at_exit(void);
 // builder.c
 
 typedef struct {
-    const char *folder;   // where the framework's image goes, if it has to be built
-    Bytes profile;        // may be empty
-    bool is_for_program;  // and not only for its framework
-    bool must_wait;       // for another builder of the same image, and not leave it to that one
+    const char *folder;  // where the framework's image goes, if it has to be built
+    Bytes profile;       // may be empty
+    bool is_for_program; // and not only for its framework
+    bool must_wait;      // for another builder of the same image, and not leave it to that one
     void (*report)(size_t done, size_t total);
 } BuildOptions;
 
 // Once in a process, which can do nothing else with the runtime.
 [[nodiscard]] bool images_build(const App *app, const BuildOptions *options, Error *err);
-// What `cloister ngen build` does for a run. It is exported, because an image has to be built by the binary that maps it.
+// What `cloister ngen build` does for a run. It is exported, because an image has to be built by the binary that maps
+// it.
 __attribute__((visibility("default"))) int cloister_private_build(int count, const char *const *arguments);

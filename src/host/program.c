@@ -25,7 +25,7 @@ static bool open_bundle(Bytes file, Arena *arena, Program *program, Error *err)
         arena_format(arena, "%s/%s",
                      program->bundle ? path_directory(arena, program->given) : program->extraction_folder, main->name);
     program->assembly.container = program->bundle ? program->given : NULL;
- program->assembly.bundled = program->bundle ? &main->contents : NULL;
+    program->assembly.bundled = program->bundle ? &main->contents : NULL;
     return true;
 }
 
@@ -60,10 +60,11 @@ bool program_open(const char *path, Arena *arena, Program *program, Error *err)
 {
     *program = (Program){ .given = path_resolve(arena, path) };
     Bytes file;
-    if (!os_map_stamped_file(program->given ?: path, &file, &program->stamp, err) || !find_assembly(file, arena, program, err))
+    if (!os_map_stamped_file(program->given ?: path, &file, &program->stamp, err) ||
+        !find_assembly(file, arena, program, err))
         return false;
     AssemblyFile *assembly = &program->assembly;
-    
+
     TRACE("host", "%s starts %s", program->given, assembly->path);
     if (program->launcher && !(assembly->bundled ? packed_read(*assembly->bundled, assembly->path, &file, err)
                                                  : os_map_file(assembly->path, &file, err)))

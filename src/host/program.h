@@ -8,7 +8,7 @@ typedef enum { LAUNCHER_NONE, LAUNCHER_ELF_APPHOST, LAUNCHER_PE_APPHOST, LAUNCHE
 typedef struct {
     const char *given; // absolute
     uint64_t stamp;
- Launcher launcher;
+    Launcher launcher;
     Bundle *bundle;                // NULL unless its files are used in place
     const char *extraction_folder; // where a bundle's other files are, if it has any
     AssemblyFile assembly;         // in a bundle, its path is where it would be on its own
@@ -21,4 +21,7 @@ typedef struct {
 const char *program_reference(const Program *program, const char *name, Arena *arena);
 
 // The file that it is known by, however it was launched.
-static inline const char *program_identity(const Program *program) { return program->launcher == LAUNCHER_BUNDLE ? program->given : program->assembly.path; }
+static inline const char *program_identity(const Program *program)
+{
+    return program->launcher == LAUNCHER_BUNDLE ? program->given : program->assembly.path;
+}

@@ -17,7 +17,10 @@ CacheMode cache_mode(void)
     return !strcasecmp(setting, "off") ? CACHE_OFF : !strcasecmp(setting, "read-only") ? CACHE_READ_ONLY : CACHE_ON;
 }
 
-const char *cache_folder(Arena *arena) { return cache_mode() == CACHE_OFF ? NULL : path_in_cache(arena, "images", cache_mode() == CACHE_ON); }
+const char *cache_folder(Arena *arena)
+{
+    return cache_mode() == CACHE_OFF ? NULL : path_in_cache(arena, "images", cache_mode() == CACHE_ON);
+}
 
 static uint64_t hash_subject(const char *subject) { return XXH3_64bits(subject, strlen(subject)); }
 
@@ -31,8 +34,10 @@ const char *cache_mark_path(Arena *arena, const char *folder, const char *progra
     return arena_format(arena, "%s/%016lx.installed", folder, hash_subject(program));
 }
 
-bool cache_is_of(const char *file, const char *subject) { return strtoull(basename(file), NULL, 16) == hash_subject(subject); }
-
+bool cache_is_of(const char *file, const char *subject)
+{
+    return strtoull(basename(file), NULL, 16) == hash_subject(subject);
+}
 
 void cache_remove(Arena *arena, const char *image)
 {
@@ -67,7 +72,8 @@ static void remove_abandoned(Arena *arena, const char *folder, const char *exten
 {
     struct stat status;
     for (const char *const *path = directory_list(arena, folder, extension); *path; path++)
-        if (lstat(*path, &status) == 0 && time(NULL) - status.st_mtime > ABANDONED_SECONDS && !os_is_file(path_without_extension(arena, *path)))
+        if (lstat(*path, &status) == 0 && time(NULL) - status.st_mtime > ABANDONED_SECONDS &&
+            !os_is_file(path_without_extension(arena, *path)))
             unlink(*path);
 }
 
@@ -76,9 +82,13 @@ void cache_trim(Arena *arena, const char *folder)
     VECTOR(Candidate) candidates = { 0 };
     struct stat status;
     for (const char *const *path = directory_list(arena, folder, ".image"); *path; path++) {
-        bool is_installed = lstat(arena_format(arena, "%s/%.*s.installed", folder, SUBJECT_DIGITS, basename(*path)), &status) == 0;
+        bool is_installed =
+            lstat(arena_format(arena, "%s/%.*s.installed", folder, SUBJECT_DIGITS, basename(*path)), &status) == 0;
         if (!is_installed && stat(*path, &status) == 0)
-            VECTOR_PUSH(arena, candidates, { *path, (size_t)status.st_size, (int64_t)max_size((size_t)nanoseconds(status.st_atim), (size_t)nanoseconds(status.st_mtim)) });
+            VECTOR_PUSH(
+                arena, candidates,
+                { *path, (size_t)status.st_size,
+                  (int64_t)max_size((size_t)nanoseconds(status.st_atim), (size_t)nanoseconds(status.st_mtim)) });
     }
     if (candidates.count)
         qsort(candidates.items, candidates.count, sizeof(Candidate), compare_uses);

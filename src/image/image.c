@@ -1,5 +1,6 @@
 #include "image/image.h"
 #include "base/binary.h"
+#include "base/file.h"
 #include "base/trace.h"
 #include "types/trusted.h"
 #include "vm/code.h"
@@ -20,7 +21,8 @@ typedef struct {
     uint64_t variant;
     Address32 base;
     uint32_t transient_size, roots_size, assembly_count, missing_methods;
-    uint32_t program; // texts are offsets in the catalogue
+    uint32_t program, runtime, unused; // texts are offsets in the catalogue
+    uint64_t runtime_stamp;
     uint64_t sizes[PART_COUNT];
 } Header;
 
@@ -58,7 +60,10 @@ static size_t offset_of(const Header *header, Part part)
     return offset;
 }
 
-static const Assembly *assemblies_of(const Image *image) { return (const Assembly *)(image->catalogue + image->header.roots_size); }
+static const Assembly *assemblies_of(const Image *image)
+{
+    return (const Assembly *)(image->catalogue + image->header.roots_size);
+}
 static const char *text_of(const Image *image, uint32_t offset) { return (const char *)image->catalogue + offset; }
 
 // Reading all of an image would take longer than the start that it saves. So a link beside it records the stamp that it
@@ -102,8 +107,8 @@ static const char *check_file(Image *image, const char *path)
         return "there is none";
     if ((status.st_uid != geteuid() && status.st_uid != 0) || (status.st_mode & (S_IWGRP | S_IWOTH)))
         return "another user can write it";
-    if (pread(image->file, header, sizeof *header, 0) != sizeof *header || memcmp(header->magic, magic, sizeof magic) != 0 ||
-        offset_of(header, PART_COUNT) != (size_t)status.st_size)
+    if (pread(image->file, header, sizeof *header, 0) != sizeof *header ||
+        memcmp(header->magic, magic, sizeof magic) != 0 || offset_of(header, PART_COUNT) != (size_t)status.st_size)
         return "it is truncated or damaged";
     uint64_t stamp = os_stamp_of(&status);
     if (!is_vouched_for(path, stamp)) {
@@ -175,7 +180,8 @@ static const char *load(const Image *image)
         loader_restore((Bytes){ image->catalogue, header->roots_size });
     for (uint32_t i = 0; !problem && i < header->assembly_count; i++) {
         const Assembly *assembly = &assemblies_of(image)[i];
-        trusted_restore(trusted_file(text_of(image, assembly->name)), address32_pointer(assembly->module), contents[i], assembly->stamp);
+        trusted_restore(trusted_file(text_of(image, assembly->name)), address32_pointer(assembly->module), contents[i],
+                        assembly->stamp);
     }
     free(contents);
     return problem;
@@ -184,7 +190,9 @@ static const char *load(const Image *image)
 bool image_load(const char *path, uint64_t variant)
 {
     Image image = open_image(path);
-    const char *problem = check_file(&image, path) ?: image.header.variant != variant ? "it is for another build" : load(&image);
+    const char *problem = check_file(&image, path)
+                              ?: image.header.variant != variant ? "it is for another build"
+                                                                 : load(&image);
     TRACE("image", "%s %s%s%s", problem ? "not using" : "using", path, problem ? ": " : "", problem ?: "");
     if (!problem)
         missing_methods = image.header.missing_methods;
@@ -196,14 +204,16 @@ bool image_summarize(const char *path, ImageSummary *out)
 {
     Image image = open_image(path);
     bool exists = image.file >= 0;
-    *out = (ImageSummary){ .is_current = !check_file(&image, path), .size = exists ? (uint64_t)lseek(image.file, 0, SEEK_END) : 0 };
+    *out = (ImageSummary){ .is_current = !check_file(&image, path),
+                           .size = exists ? (uint64_t)lseek(image.file, 0, SEEK_END) : 0 };
     if (out->is_current) {
-        out->variant = image.header.variant;
+        out->is_current = os_file_stamp(text_of(&image, image.header.runtime)) == image.header.runtime_stamp;
         out->assembly_count = image.header.assembly_count;
         snprintf(out->program, sizeof out->program, "%s", text_of(&image, image.header.program));
     }
     for (uint32_t i = 0; i < out->assembly_count; i++)
-        out->is_current &= os_file_stamp(text_of(&image, assemblies_of(&image)[i].path)) == assemblies_of(&image)[i].stamp;
+        out->is_current &=
+            os_file_stamp(text_of(&image, assemblies_of(&image)[i].path)) == assemblies_of(&image)[i].stamp;
     close_image(&image);
     return exists;
 }
@@ -225,13 +235,19 @@ static bool write_catalogue(Text *catalogue, Header *header, Error *err)
     FOR_EACH (file, files) {
         const AssemblyFile *offer = &(*file)->offer;
         const char *path = offer->bundled ? offer->container : offer->path;
-        Assembly assembly = { (*file)->module->file->stamp, address32((*file)->module), add_text(&texts, texts_start, offer->name), add_text(&texts, texts_start, path), 0 };
+        Assembly assembly = { (*file)->module->file->stamp, address32((*file)->module),
+                              add_text(&texts, texts_start, offer->name), add_text(&texts, texts_start, path), 0 };
         text_add_bytes(catalogue, (const char *)&assembly, sizeof assembly);
-        ok = ok && (os_file_stamp(path) == assembly.stamp || error_set(err, ERROR_FILE_LOAD, "'%s' changed while it was being compiled.", path));
+        ok = ok && (os_file_stamp(path) == assembly.stamp ||
+                    error_set(err, ERROR_FILE_LOAD, "'%s' changed while it was being compiled.", path));
     }
     header->roots_size = (uint32_t)roots.size;
     header->assembly_count = files.count;
     header->program = add_text(&texts, texts_start, program_path);
+    SCOPED_TEXT(runtime);
+    text_format(&runtime, "%s/%s", path_of_runtime(), binary_is_library() ? "libcloister.so" : "cloister");
+    header->runtime = add_text(&texts, texts_start, runtime.chars);
+    header->runtime_stamp = os_file_stamp(runtime.chars);
     text_add_bytes(catalogue, texts.chars, texts.length);
     free(files.items);
     return ok;
@@ -263,8 +279,11 @@ bool image_save(const char *path, uint64_t variant, uint32_t missing, Error *err
     if (CLOISTER_CHECKED)
         loader_verify();
     header.transient_size = (uint32_t)space_used(REGION_TRANSIENT);
-    const Bytes contents[] = { { (const uint8_t *)&header, sizeof header }, { (const uint8_t *)catalogue.chars, catalogue.length },
-                               { space_start(REGION_SAVED), space_used(REGION_SAVED) }, { space_start(REGION_CODE), space_used(REGION_CODE) }, code_map() };
+    const Bytes contents[] = { { (const uint8_t *)&header, sizeof header },
+                               { (const uint8_t *)catalogue.chars, catalogue.length },
+                               { space_start(REGION_SAVED), space_used(REGION_SAVED) },
+                               { space_start(REGION_CODE), space_used(REGION_CODE) },
+                               code_map() };
     Bytes parts[2 * COUNT_OF(contents)];
     for (size_t i = 0; i < COUNT_OF(contents); i++) {
         parts[2 * i] = contents[i];

@@ -68,8 +68,11 @@ static bool write_type(Writer *w, const void *item)
     if (type_is_variable(type) || type->signature || type->is_proxy)
         return false;
     if (type->definition != type)
-        return put_with_arguments(w, RECORD_INSTANTIATION, &(uint32_t){ number_of(w, type->definition, write_type) }, 1, type->arguments);
-    uint32_t numbers[] = { type->element ? number_of(w, type->element, write_type) : number_of(w, type->module, write_assembly), type->element ? type->kind : type->token, type->rank };
+        return put_with_arguments(w, RECORD_INSTANTIATION, &(uint32_t){ number_of(w, type->definition, write_type) }, 1,
+                                  type->arguments);
+    uint32_t numbers[] = { type->element ? number_of(w, type->element, write_type)
+                                         : number_of(w, type->module, write_assembly),
+                           type->element ? type->kind : type->token, type->rank };
     if (*numbers)
         put(w, type->element ? RECORD_DERIVED : RECORD_DEFINITION, numbers, type->element ? 3 : 2);
     return *numbers;
@@ -79,18 +82,21 @@ static bool write_method(Writer *w, const void *item)
 {
     const Method *method = item;
     return method->kind < METHOD_STUB &&
-           put_with_arguments(w, RECORD_METHOD, (uint32_t[]){ number_of(w, method->owner, write_type), method->index }, 2, method->definition == method ? (TypeList){ 0 } : method->arguments);
+           put_with_arguments(w, RECORD_METHOD, (uint32_t[]){ number_of(w, method->owner, write_type), method->index },
+                              2, method->definition == method ? (TypeList){ 0 } : method->arguments);
 }
 
 static bool write_event(Writer *w, Event event)
 {
     const void *subject = address32_pointer(event.subject), *key = address32_pointer(event.detail);
-    bool is_about_method = event.kind == EVENT_METHOD || (event.kind == EVENT_STUB && stub_subject(event.detail) == SUBJECT_METHOD);
+    bool is_about_method =
+        event.kind == EVENT_METHOD || (event.kind == EVENT_STUB && stub_subject(event.detail) == SUBJECT_METHOD);
     if (event.kind == EVENT_STUB && stub_subject(event.detail) == SUBJECT_OTHER)
         return false;
     uint32_t numbers[] = { number_of(w, subject, is_about_method ? write_method : write_type), event.detail };
     if (*numbers && event.kind == EVENT_DISPATCH &&
-        !(numbers[1] = dispatch_key_is_type(key) ? number_of(w, key, write_type) : number_of(w, dispatch_key_method((void *)key), write_method)))
+        !(numbers[1] = dispatch_key_is_type(key) ? number_of(w, key, write_type)
+                                                 : number_of(w, dispatch_key_method((void *)key), write_method)))
         return false;
     if (*numbers)
         put(w, event.kind, numbers, COUNT_OF(numbers));

@@ -1,4 +1,5 @@
-// Compiling a program without having run it. The journal is the list of work: it gains each method that compiled code calls.
+// Compiling a program without having run it. The journal is the list of work: it gains each method that compiled code
+// calls.
 #include "image/profile.h"
 #include "image/work.h"
 #include "types/dispatch.h"
@@ -53,14 +54,17 @@ static bool list_methods(void *state)
     w->module = NULL;
     w->next_row = 0;
     os_await_settling(file->container ?: file->path);
-    w->module = binder_load(binder_default_context(), &(AssemblyName){ .name = file->name, .culture = "", .version = { VERSION_UNSPECIFIED } }, NULL, &w->err);
+    w->module = binder_load(binder_default_context(),
+                            &(AssemblyName){ .name = file->name, .culture = "", .version = { VERSION_UNSPECIFIED } },
+                            NULL, &w->err);
     return true;
 }
 
 // One step for each slot, so that one that is dropped does not take the rest with it.
 static bool fill_next_slot(Walk *w, Type *type)
 {
-    if (!is_programs(type) || type->is_open || type_is_descriptor(type) || (type->attributes & TYPEDEF_ABSTRACT) || w->next_slot >= type_slot_count(type))
+    if (!is_programs(type) || type->is_open || type_is_descriptor(type) || (type->attributes & TYPEDEF_ABSTRACT) ||
+        w->next_slot >= type_slot_count(type))
         return false;
     uint32_t slot = w->next_slot++;
     if (is_worth_compiling(type_method_in_slot(type, slot)))
@@ -81,7 +85,10 @@ static bool compile_next(void *state)
     w->next_slot = 0;
     if (w->report)
         w->report(w->next_event, journal.count);
-    Method *method = event.kind == EVENT_CALLEE ? subject : event.kind == EVENT_TYPE && !((Type *)subject)->is_open && ((Type *)subject)->has_initializer ? type_find_method(subject, ".cctor", 0) : NULL;
+    Method *method = event.kind == EVENT_CALLEE ? subject
+                     : event.kind == EVENT_TYPE && !((Type *)subject)->is_open && ((Type *)subject)->has_initializer
+                         ? type_find_method(subject, ".cctor", 0)
+                         : NULL;
     if (method && is_worth_compiling(method))
         method_prepare(method, &w->err);
     return true;

@@ -22,7 +22,10 @@ typedef struct {
 } Replay;
 
 static uint32_t take_number(Replay *r) { return (uint32_t)blob_fixed(&r->reader, sizeof(uint32_t)); }
-static Item item_at(const Replay *r, uint32_t number) { return number - 1 < r->items.count ? r->items.items[number - 1] : (Item){ 0 }; }
+static Item item_at(const Replay *r, uint32_t number)
+{
+    return number - 1 < r->items.count ? r->items.items[number - 1] : (Item){ 0 };
+}
 static void *take_item(Replay *r) { return item_at(r, take_number(r)).address; }
 
 static Module *read_assembly(Replay *r)
@@ -45,7 +48,8 @@ static void *read_instantiation(Replay *r, Record record)
         type = (arguments[i] = take_item(r)) ? type : NULL;
     if (!type || record == RECORD_INSTANTIATION)
         return type ? type_instantiate(type, (TypeList){ arguments, count }, &r->err) : NULL;
-    Method *method = type_lay_out(type, &r->err) && index < type_method_count(type) ? type_method_at(type, index) : NULL;
+    Method *method =
+        type_lay_out(type, &r->err) && index < type_method_count(type) ? type_method_at(type, index) : NULL;
     return method && count ? method_instantiate(method, (TypeList){ arguments, count }, &r->err) : method;
 }
 
@@ -57,7 +61,9 @@ static void *read_item(Replay *r, Record record)
         return read_instantiation(r, record);
     void *from = take_item(r);
     uint32_t detail = take_number(r), rank = record == RECORD_DERIVED ? take_number(r) : 0;
-    return !from ? NULL : record == RECORD_DERIVED ? type_with_element(detail, from, rank) : type_from_definition(from, detail, &r->err);
+    return !from                      ? NULL
+           : record == RECORD_DERIVED ? type_with_element(detail, from, rank)
+                                      : type_from_definition(from, detail, &r->err);
 }
 
 static Method *make_stub(StubKind kind, void *subject, Error *err)

@@ -12,7 +12,8 @@ typedef struct {
 
 // Other threads may run while a resolver does, so all that they can see is consistent here, and the rest goes with the
 // thread. Reporting a failure instead would leave its consequences in the heap.
-static bool drop_step(UNUSED int step, UNUSED LoadContext *context, UNUSED const AssemblyName *name, UNUSED Module *requester, UNUSED Module **out, UNUSED Error *err)
+static bool drop_step(UNUSED int step, UNUSED LoadContext *context, UNUSED const AssemblyName *name,
+                      UNUSED Module *requester, UNUSED Module **out, UNUSED Error *err)
 {
     pthread_exit(NULL);
 }

@@ -36,7 +36,10 @@ static Method *make_method_entry(void *subject, Error *err)
     return finish_entry(&il, signature);
 }
 
-Method *callback_method_entry(Method *method, Error *err) { return stub_for(STUB_NATIVE_ENTRY, method, make_method_entry, err); }
+Method *callback_method_entry(Method *method, Error *err)
+{
+    return stub_for(STUB_NATIVE_ENTRY, method, make_method_entry, err);
+}
 
 void *callback_for_static(Method *method, Error *err)
 {
@@ -65,7 +68,10 @@ static Method *make_delegate_entry(void *subject, Error *err)
     return finish_entry(&il, marshal_call_in(&il, &options, err));
 }
 
-Method *callback_delegate_entry(Type *type, Error *err) { return stub_for(STUB_DELEGATE_ENTRY, type, make_delegate_entry, err); }
+Method *callback_delegate_entry(Type *type, Error *err)
+{
+    return stub_for(STUB_DELEGATE_ENTRY, type, make_delegate_entry, err);
+}
 
 static void free_callbacks(void *resource)
 {

@@ -69,7 +69,10 @@ static Method *make_multicast_stub(void *type, Error *err)
 }
 
 Method *delegate_open_stub(Type *type, Error *err) { return stub_for(STUB_OPEN_DELEGATE, type, make_open_stub, err); }
-Method *delegate_virtual_stub(Method *method, Error *err) { return stub_for(STUB_VIRTUAL_CALL, method, make_virtual_call_stub, err); }
+Method *delegate_virtual_stub(Method *method, Error *err)
+{
+    return stub_for(STUB_VIRTUAL_CALL, method, make_virtual_call_stub, err);
+}
 
 Method *delegate_multicast_stub(Type *type, Error *err)
 {

@@ -1,6 +1,6 @@
 #include "interop/stub.h"
-#include "vm/exception.h"
 #include "types/journal.h"
+#include "vm/exception.h"
 
 typedef struct {
     void *subject;
@@ -46,8 +46,8 @@ Method *stub_for(StubKind kind, void *subject, Method *(*make)(void *, Error *),
         return first;
     table_add(&loader_heap(subject)->stubs, loader_arena(subject), hash_pointer(kind, subject),
               loader_copy(subject, &(StubEntry){ subject, stub, kind }, sizeof(StubEntry)));
- journal_note(EVENT_STUB, subject, kind);
- return stub;
+    journal_note(EVENT_STUB, subject, kind);
+    return stub;
 }
 
 Signature *signature_make(const void *near, Type *result, uint32_t count, Type *const *params)
@@ -77,8 +77,8 @@ void body_forward_to_runtime(Method *method, const Signature *signature, const v
     IlBuilder il = { .near = method };
     il_emit_arguments(&il, 0, signature_argument_count(signature));
     il_emit_runtime_address(&il, function);
- il_emit(&il, IL_LDIND_I);
- il_emit_runtime_calli(&il, signature);
+    il_emit(&il, IL_LDIND_I);
+    il_emit_runtime_calli(&il, signature);
     il_emit(&il, IL_RET);
     PUBLISH(method->body, il_finish(&il));
 }

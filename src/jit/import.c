@@ -4,9 +4,9 @@
 #include "jit/il_builder.h"
 #include "jit/importer.h"
 #include "types/resolve.h"
+#include "vm/domain.h"
 #include <stdarg.h>
 #include <stdio.h>
-#include "vm/domain.h"
 
 void import_fail(Importer *im)
 {

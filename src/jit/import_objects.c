@@ -44,10 +44,12 @@ typedef struct {
 Node *field_data_address(Importer *im, Field *field)
 {
     // Code may not hold an address from outside the loader space.
-    const uint8_t *data = REQUIRE(im, field_data(field, im->c->err)), *const *cell = &field->owner->module->file->bytes.data;
+    const uint8_t *data = REQUIRE(im, field_data(field, im->c->err)), *const *cell =
+                                                                          &field->owner->module->file->bytes.data;
     if (module_is_dynamic(field->owner->module))
         cell = memcpy(loader_alloc_transient(im->c->method, sizeof data), &data, sizeof data);
-    Node *base = ir_load(im->c, SCALAR_I64, ir_pointer(im->c, cell), 0, ALIAS_IMMUTABLE), *address = ir_binary_imm(im->c, IR_ADD, base, data - *cell);
+    Node *base = ir_load(im->c, SCALAR_I64, ir_pointer(im->c, cell), 0, ALIAS_IMMUTABLE),
+         *address = ir_binary_imm(im->c, IR_ADD, base, data - *cell);
     address->flags |= NODE_NOT_NULL;
     return address;
 }

@@ -16,7 +16,6 @@ typedef struct {
     bool is_framework;
 } AssemblyFile;
 
-
 // Offers a file to the default context. The first offer of a name wins.
 void binder_trust(const AssemblyFile *offer);
 // Opens what has been offered under that name, without loading it.

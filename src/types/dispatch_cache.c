@@ -70,7 +70,7 @@ void dispatch_cache_add(Type *type, const void *key, Address32 value)
     }
     insert(cache, (DispatchEntry){ address32(key), value });
     PUBLISH(type->cache, cache);
- journal_note(EVENT_DISPATCH, type, address32(key));
+    journal_note(EVENT_DISPATCH, type, address32(key));
     if (loader_is_shared(type) && !loader_is_shared(key))
         VECTOR_PUSH(loader_arena(key), loader_heap(key)->shared_cache_entries, { type, key });
 }

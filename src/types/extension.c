@@ -52,7 +52,8 @@ static void index_classes(void)
     LOADER_LOCKED;
     const Metadata *md = module_md(own);
     for (uint32_t row = 1; !is_indexed && row <= md_count(md, TABLE_TYPE_DEF); row++) {
-        Token type = token_make(TABLE_TYPE_DEF, row), attribute = md_find_attribute(md, type, OWN_LIBRARY, "ExtendsAttribute");
+        Token type = token_make(TABLE_TYPE_DEF, row),
+              attribute = md_find_attribute(md, type, OWN_LIBRARY, "ExtendsAttribute");
         if (attribute)
             index_class(type, md_blob(md, COL_ATTRIBUTE_VALUE, attribute));
     }

@@ -1,7 +1,7 @@
 #include "types/loader.h"
+#include "base/binary.h"
 #include "base/lock.h"
 #include <sys/mman.h>
-#include "base/binary.h"
 
 typedef struct RuntimeCell {
     Address32 cell;

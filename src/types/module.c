@@ -1,8 +1,8 @@
 #include "types/module.h"
+#include "base/lock.h"
 #include "metadata/writer.h"
 #include <sha1.h>
 #include <strings.h>
-#include "base/lock.h"
 
 static bool is_supported_machine(const ModuleFile *file)
 {
@@ -69,7 +69,7 @@ static Module *open_path(const void *near, const char *path, bool copies, Error 
 {
     Bytes mapped;
     uint64_t stamp;
- if (!os_map_stamped_file(path, &mapped, &stamp, err))
+    if (!os_map_stamped_file(path, &mapped, &stamp, err))
         return NULL;
     uint8_t *copy = copies && mapped.size ? memcpy(memory_new(mapped.size), mapped.data, mapped.size) : NULL;
     Module *module = module_open(near, (Bytes){ copy ?: mapped.data, mapped.size }, path, err);

@@ -24,7 +24,7 @@ typedef struct {
     Bytes bytes;
     bool is_unread; // until it is needed, for a module from an image; `md`, `image` and `cli` are then zero
     Metadata md;
- PeImage image;
+    PeImage image;
     CliHeader cli;
     const char *path;        // NULL for an assembly that came from memory
     bool is_copy, is_mapped; // the image is its own, in malloc memory or a mapping
@@ -36,10 +36,10 @@ typedef struct Module {
     ModuleFile *file; // transient
     LoadContext *context;
     struct Module *next;
-    const char *name, *culture; // once it has been bound
+    const char *name, *culture;           // once it has been bound
     VECTOR(struct Module *) dependencies; // what its references have been bound to
-    Table resolved;   // by token
-    Table type_names; // top-level TypeDef and ExportedType tokens
+    Table resolved;                       // by token
+    Table type_names;                     // top-level TypeDef and ExportedType tokens
     uint32_t named_types;
     Slot assembly_object, module_object;
     bool is_collectible, is_framework, are_references_marked;

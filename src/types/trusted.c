@@ -19,9 +19,10 @@ void binder_trust(const AssemblyFile *offer)
     if (trusted_file(offer->name))
         return;
     TrustedFile *file = NEW(&arena, TrustedFile);
-    file->offer = (AssemblyFile){ arena_copy_text(&arena, offer->name), arena_copy_text(&arena, offer->path),
-                                  offer->bundled ? arena_copy(&arena, offer->bundled, sizeof(Packed)) : NULL,
-                                  offer->container ? arena_copy_text(&arena, offer->container) : NULL, offer->is_framework };
+    file->offer =
+        (AssemblyFile){ arena_copy_text(&arena, offer->name), arena_copy_text(&arena, offer->path),
+                        offer->bundled ? arena_copy(&arena, offer->bundled, sizeof(Packed)) : NULL,
+                        offer->container ? arena_copy_text(&arena, offer->container) : NULL, offer->is_framework };
     table_add(&files, NULL, hash_text_ignoring_case(offer->name), file);
 }
 
@@ -39,7 +40,9 @@ static Module *assembly_file_open(const AssemblyFile *file, Error *err)
 {
     Bytes bytes;
     uint64_t stamp = 0;
-    Module *module = !file->bundled ? module_open_file(file->path, err) : assembly_file_read(file, &bytes, &stamp, err) ? module_open(NULL, bytes, file->path, err) : NULL;
+    Module *module = !file->bundled                                  ? module_open_file(file->path, err)
+                     : assembly_file_read(file, &bytes, &stamp, err) ? module_open(NULL, bytes, file->path, err)
+                                                                     : NULL;
     if (module) {
         module->is_framework = file->is_framework;
         module->file->stamp = stamp ?: module->file->stamp;

@@ -1,9 +1,9 @@
 // Virtual slots (ECMA-335 II.10.3). All instantiations of a definition share one layout.
 #include "base/upcalls.h"
 #include "types/dispatch.h"
+#include "types/journal.h"
 #include "types/known.h"
 #include "types/resolve.h"
-#include "types/journal.h"
 
 // A method of an ancestor, named so that it holds for every instantiation.
 typedef struct {
@@ -210,7 +210,7 @@ bool type_complete_slow(Type *type, Error *err)
     if (type->level != LEVEL_COMPLETE) {
         fill_vtable(type);
         PUBLISH(type->level, LEVEL_COMPLETE);
- journal_note(EVENT_TYPE, type, 0);
+        journal_note(EVENT_TYPE, type, 0);
     }
     return true;
 }

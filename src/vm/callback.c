@@ -39,7 +39,7 @@ static uint32_t most_stack_bytes(const Signature *signature)
 bool callback_set_method(Callback *callback, Method *method, Error *err)
 {
     // Compiled at once, so that a failure is an exception in managed code.
-    
+
     if (!(callback->entry = method_prepare(method, err)))
         return false;
     callback->stack_bytes = most_stack_bytes(method->signature);

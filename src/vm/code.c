@@ -3,10 +3,10 @@
 #include "base/os.h"
 #include "vm/exception.h"
 #include <stdio.h>
-#include <unistd.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
-enum { GRANULE_SIZE = 256,  LARGEST_CHUNK_SIZE = 256 * KB, TRAP_INSTRUCTION = 0xCC };
+enum { GRANULE_SIZE = 256, LARGEST_CHUNK_SIZE = 256 * KB, TRAP_INSTRUCTION = 0xCC };
 
 // For each granule of the code region, the first method that reaches into it.
 static Address32 *granules;
@@ -16,9 +16,15 @@ static Address32 *granule_at(const void *address)
     return &granules[((const uint8_t *)address - space_start(REGION_CODE)) / GRANULE_SIZE];
 }
 
-static void reserve_map(void) { granules = granules ?: os_reserve(space_capacity(REGION_CODE) / GRANULE_SIZE * sizeof *granules); }
+static void reserve_map(void)
+{
+    granules = granules ?: os_reserve(space_capacity(REGION_CODE) / GRANULE_SIZE * sizeof *granules);
+}
 
-Bytes code_map(void) { return (Bytes){ (const uint8_t *)granules, space_used(REGION_CODE) / GRANULE_SIZE * sizeof *granules }; }
+Bytes code_map(void)
+{
+    return (Bytes){ (const uint8_t *)granules, space_used(REGION_CODE) / GRANULE_SIZE * sizeof *granules };
+}
 
 bool code_restore_map(size_t size, int file, size_t offset)
 {

@@ -3,9 +3,9 @@
 #include "types/dispatch.h"
 #include "vm/code.h"
 
+#include "types/journal.h"
 #include "vm/exception.h"
 #include "vm/helpers.h"
-#include "types/journal.h"
 
 #define BYTES_OF(value) (uint8_t)(value), (uint8_t)((value) >> 8), (uint8_t)((value) >> 16), (uint8_t)((value) >> 24)
 #define JUMP_THROUGH(place) 0xFF, 0x24, 0x25, BYTES_OF(address32(place))
@@ -24,7 +24,7 @@ void *method_precode(Method *method)
             if (!method->entry)
                 method->entry = precode + JUMP_SIZE;
             PUBLISH(method->precode, address32(precode));
- journal_note(EVENT_CALLEE, method, 0);
+            journal_note(EVENT_CALLEE, method, 0);
         }
     }
     return address32_pointer(method->precode);
@@ -86,8 +86,8 @@ void *method_prepare(Method *method, Error *err)
         if (!method->code) {
             PUBLISH(method->entry, code->start);
             PUBLISH(method->code, address32(code));
- if (method->kind < METHOD_STUB)
- journal_note(EVENT_METHOD, method, 0);
+            if (method->kind < METHOD_STUB)
+                journal_note(EVENT_METHOD, method, 0);
         }
     }
     return method->entry;

@@ -6,6 +6,9 @@
 #include "vm/monitor.h"
 #include "vm/visit.h"
 #include "vm/wait.h"
+#include <sys/auxv.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 // C code called from managed code, the compiler included, runs in the headroom below the limit.
 enum { STACK_HEADROOM = 256 * KB, STACK_FLOOR_MARGIN = 48 * KB, DEFAULT_STACK_SIZE = 8 * MB };
@@ -78,14 +81,31 @@ void thread_await_foreground(void)
         WHILE_BLOCKED(os_futex_wait(&foreground_count, count, WAIT_FOREVER));
 }
 
+// For the main thread, the C library would read all of /proc/self/maps. The program's name is the last thing on that
+// stack.
+static bool find_main_stack(void **bottom, size_t *size)
+{
+    struct rlimit limit;
+    const char *name = (const char *)getauxval(AT_EXECFN);
+    if (gettid() != getpid() || !name || getrlimit(RLIMIT_STACK, &limit) != 0 || limit.rlim_cur > GB)
+        return false;
+    uintptr_t top = align_up((uintptr_t)name + strlen(name), PAGE_BYTES);
+    *size = limit.rlim_cur - PAGE_BYTES;
+    *bottom = (void *)(top - *size);
+    return top - (uintptr_t)__builtin_frame_address(0) < *size;
+}
+
 static void find_stack(ThreadContext *context)
 {
     pthread_attr_t attributes;
     void *bottom;
     size_t size;
-    if (pthread_getattr_np(pthread_self(), &attributes) != 0 || pthread_attr_getstack(&attributes, &bottom, &size) != 0)
-        fatal("cannot find the thread's stack");
-    pthread_attr_destroy(&attributes);
+    if (!find_main_stack(&bottom, &size)) {
+        if (pthread_getattr_np(pthread_self(), &attributes) != 0 ||
+            pthread_attr_getstack(&attributes, &bottom, &size) != 0)
+            fatal("cannot find the thread's stack");
+        pthread_attr_destroy(&attributes);
+    }
     context->stack_top = (char *)bottom + size;
     context->stack_limit = context->overflow_limit = (uintptr_t)bottom + min_size(STACK_HEADROOM, size / 2);
     os_stack_floor = (uintptr_t)bottom + min_size(STACK_FLOOR_MARGIN, size / 8);

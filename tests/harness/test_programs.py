@@ -1,13 +1,12 @@
-"""Each program prints the same and ends the same way as under dotnet, normally and under collector stress."""
-
-import unittest
+"""Each program prints the same and ends the same way as under dotnet, normally, under collector stress and from its own
+native image."""
 
 import tools
 
 PROGRAMS = tools.ROOT / "tests" / "programs"
 SHARED = PROGRAMS / "Check.cs"
 ARGUMENTS = ["plain", "two wörds", ""]
-STRESS = {"CLOISTER_GC_STRESS": "53", "CLOISTER_GC_VERIFY": "1"}
+STRESS = {"CLOISTER_GC_STRESS": "53", "CLOISTER_GC_VERIFY": "1", "CLOISTER_IMAGES": "off"}
 
 
 def sources_of(program):
@@ -18,15 +17,18 @@ def all_programs():
     return sorted(path for path in PROGRAMS.iterdir() if path != SHARED)
 
 
-class Programs(unittest.TestCase):
+class Programs(tools.TestInFolder):
     maxDiff = 4000
 
     def check(self, source):
         program = tools.build(tools.OUTPUT / source.stem / f"{source.stem}.dll", sources_of(source))
         expected = tools.oracle(program, *ARGUMENTS)
         self.assertTrue(expected.stdout, "the program must print something")
-        for mode in ({}, STRESS):
+        cache = tools.Cache(self.folder)
+        cached = {**cache.env, "DOTNET_ROOT": str(tools.dotnet_root())}
+        for mode in ({}, STRESS, cached, cached):
             actual = tools.cloister(program, *ARGUMENTS, env=mode)
+            cache.await_builders()
             self.assertEqual(expected.stderr, actual.stderr, mode)
             for expected_line, actual_line in zip(expected.stdout.splitlines(), actual.stdout.splitlines()):
                 self.assertEqual(expected_line, actual_line, mode)

@@ -1,11 +1,13 @@
 """Finds the SDK and Cloister, builds test programs and runs them."""
 
+import contextlib
 import functools
 import os
 import pathlib
 import shutil
 import subprocess
 import tempfile
+import time
 import unittest
 from typing import NamedTuple
 
@@ -42,9 +44,15 @@ def references() -> list[str]:
     return [f"-r:{path}" for path in sorted(newest("packs/Microsoft.NETCore.App.Ref/10.*/ref/net10.0").glob("*.dll"))]
 
 
+def environment(additions=None) -> dict[str, str]:
+    """Tests leave the user's cache alone, and write to their own only when they mean to."""
+    defaults = {"DOTNET_ROOT": str(dotnet_root()), "LANG": "C.UTF-8", "XDG_CACHE_HOME": str(OUTPUT / "cache"), "CLOISTER_CACHE": "read-only"}
+    return {**os.environ, **defaults, **(additions or {})}
+
+
 def run(*command, env=None, timeout=120) -> Result:
     done = subprocess.run([str(part) for part in command], capture_output=True, text=True, errors="replace", timeout=timeout,
-                          stdin=subprocess.DEVNULL, env={**os.environ, "DOTNET_ROOT": str(dotnet_root()), "LANG": "C.UTF-8", **(env or {})})
+                          stdin=subprocess.DEVNULL, env=environment(env))
     return Result(done.returncode, done.stdout, done.stderr)
 
 
@@ -84,6 +92,9 @@ def library_only_root() -> pathlib.Path:
     copy = root / framework.relative_to(dotnet_root())
     if not copy.exists():
         shutil.copytree(framework, copy, ignore=shutil.ignore_patterns("libcoreclr.so", "libclrjit.so", "libhostpolicy.so"))
+    updated = run(CLOISTER, "ngen", "update", env={"DOTNET_ROOT": str(root), "CLOISTER_CACHE": ""})
+    if updated.status != 0:
+        raise RuntimeError(updated.stderr)
     return root
 
 
@@ -93,6 +104,29 @@ def cloister(*arguments, env=None) -> Result:
 
 def oracle(*arguments) -> Result:
     return run(dotnet(), *arguments)
+
+
+class Cache:
+    """A cache of native images that runs write to."""
+
+    def __init__(self, folder: pathlib.Path):
+        self.folder = folder
+        self.env = {"XDG_CACHE_HOME": str(folder), "CLOISTER_CACHE": "", "CLOISTER_IMAGES": ""}
+
+    def images(self) -> list[pathlib.Path]:
+        return sorted(self.folder.glob("cloister/images/*.image"))
+
+    def has_builder(self) -> bool:
+        for process in pathlib.Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError):
+                is_starting = (process / "comm").read_text() == "cloister\n" and "(cloister) Z" not in (process / "stat").read_text() and not (process / "cmdline").read_bytes()
+                if is_starting or b"\0ngen\0build" in (process / "cmdline").read_bytes() and f"={self.folder}\0".encode() in (process / "environ").read_bytes():
+                    return True
+        return False
+
+    def await_builders(self):
+        while self.has_builder():
+            time.sleep(0.01)
 
 
 class TestInFolder(unittest.TestCase):
