@@ -1,4 +1,4 @@
-"""Times Cloister beside dotnet and Mono. Usage: run.py [start-up | domains | hosting | workload]...
+"""Times Cloister beside dotnet and Mono. Usage: run.py [start-up | domains | hosting | inspector | workload]...
 
 A ratio is the peer's figure over Cloister's, so above 1 Cloister is ahead.
 """
@@ -148,10 +148,24 @@ def compare_hosting(folder):
     print_figures("Hosting", [*figures, {}])
 
 
+def time_inspector(folder):
+    """No peer has one built in."""
+    hello, cache = tools.build(folder / "hello" / "hello.dll", [HELLO]), tools.Cache(folder / "cache")
+    pairs = [[time_runs(1, [tools.CLOISTER, hello], {**cache.env, "CLOISTER_INSPECT": setting}, cache.await_builders) for setting in ("on", "off")] for _ in range(400)]
+    figures = {"added to start-up, ms": statistics.median(on - off for on, off in pairs)}
+    patient = tools.build(folder / "Patient.dll", [tools.ROOT / "tests" / "inspector" / "Patient.cs"])
+    for count in (1_000_000, 10_000_000):
+        with subprocess.Popen([tools.CLOISTER, patient, "crowd", str(count)], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as target:
+            target.stdout.readline()
+            figures[f"dumpheap -stat, {count:,} objects, ms"] = time_runs(5, [tools.CLOISTER, "inspect", "-c", "dumpheap -stat", "--pid", target.pid])
+            target.communicate(b"")
+    print_figures("Inspector", [figures, {}, {}])
+
+
 def main():
     folder = tools.OUTPUT / "bench"
     folder.mkdir(parents=True, exist_ok=True)
-    tables = {"start-up": compare_start_up, "domains": compare_domains, "hosting": compare_hosting}
+    tables = {"start-up": compare_start_up, "domains": compare_domains, "hosting": compare_hosting, "inspector": time_inspector}
     os.environ["XDG_CACHE_HOME"] = str(folder / "cache")
     chosen = sys.argv[1:]
     for name, compare in tables.items():

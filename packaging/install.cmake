@@ -1,6 +1,6 @@
 # Everything goes in one folder, because the runtime finds its parts beside itself.
 set(HOME_FOLDER lib/cloister)
-install(TARGETS cloister apphost library DESTINATION ${HOME_FOLDER})
+install(TARGETS cloister cloister-inspect apphost library DESTINATION ${HOME_FOLDER})
 install(FILES ${CMAKE_BINARY_DIR}/bin/Cloister.dll ${CMAKE_BINARY_DIR}/bin/Cloister.xml ${CMAKE_BINARY_DIR}/bin/Training.dll
         DESTINATION ${HOME_FOLDER})
 install(DIRECTORY ${CMAKE_BINARY_DIR}/bin/host DESTINATION ${HOME_FOLDER})

@@ -52,6 +52,14 @@ void arena_release(Arena *arena)
     *arena = (Arena){ 0 };
 }
 
+size_t arena_size(const Arena *arena)
+{
+    size_t size = 0;
+    for (const ArenaChunk *chunk = arena->chunks; chunk; chunk = chunk->previous)
+        size += chunk->size;
+    return size;
+}
+
 void *arena_copy(Arena *arena, const void *data, size_t size)
 {
     void *copy = arena_alloc(arena, size);

@@ -21,6 +21,7 @@ static inline size_t arena_chunk_size(size_t needed)
 
 void *arena_grow(Arena *arena, size_t size);
 void arena_release(Arena *arena);
+size_t arena_size(const Arena *arena);
 void *arena_copy(Arena *arena, const void *data, size_t size);
 char *arena_copy_text(Arena *arena, const char *text);
 char *arena_join(Arena *arena, const char *first, const char *separator, const char *second);

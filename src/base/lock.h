@@ -1,6 +1,7 @@
 // A mutex for short critical sections. Its holder neither runs managed code nor waits for a collection, so a thread
 // may wait for it without reaching a safepoint. A zeroed Lock is ready for use.
 #pragma once
+#include "base/base.h"
 #include <pthread.h>
 
 typedef pthread_mutex_t Lock;
@@ -11,6 +12,13 @@ static inline Lock *lock_acquire(Lock *lock)
     return lock;
 }
 
+// The deadline is in the nanoseconds of os_nanoseconds.
+static inline bool lock_acquire_by(Lock *lock, uint64_t deadline)
+{
+    return pthread_mutex_clocklock(
+               lock, CLOCK_MONOTONIC,
+               &(struct timespec){ (time_t)(deadline / 1000000000), (long)(deadline % 1000000000) }) == 0;
+}
 static inline void lock_release(Lock *lock) { pthread_mutex_unlock(lock); }
 static inline void lock_release_scoped(Lock *const *lock) { lock_release(*lock); }
 

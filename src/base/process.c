@@ -1,4 +1,5 @@
 #include "base/process.h"
+#include "base/os.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
@@ -48,17 +49,43 @@ static bool succeeds(pid_t child)
     return status == 0;
 }
 
-// A go-between starts it and ends at once. That one shares our memory, as with vfork, and sends no signal.
-void process_detach(const char *const *arguments, const char *const *environment, int input)
+// A go-between starts the process and ends at once. It shares our memory, as with vfork, and sends no signal.
+static void through_go_between(int (*start)(void *), void *argument)
 {
-    _Alignas(16) char stack[32 * KB];
+    enum { STACK_SIZE = 8 * MB }; // a fork goes on using it
+    char *stack = os_try_reserve(STACK_SIZE);
+    if (!stack)
+        return;
     sigset_t all, old;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &old);
-    pid_t between = clone(spawn, stack + sizeof stack, CLONE_VM | CLONE_VFORK,
-                          &(Request){ arguments, environment, input, POSIX_SPAWN_SETSID });
+    pid_t between = clone(start, stack + STACK_SIZE, CLONE_VM | CLONE_VFORK, argument);
     pthread_sigmask(SIG_SETMASK, &old, NULL);
     succeeds(between);
+    os_release(stack, STACK_SIZE);
+}
+
+void process_detach(const char *const *arguments, const char *const *environment, int input)
+{
+    through_go_between(spawn, &(Request){ arguments, environment, input, POSIX_SPAWN_SETSID });
+}
+
+typedef struct {
+    void (*run)(void *argument);
+    void *argument;
+} Task;
+
+static int fork_task(void *argument)
+{
+    const Task *task = argument;
+    if (fork() == 0)
+        task->run(task->argument);
+    _exit(EXIT_SUCCESS);
+}
+
+void process_fork_detached(void (*run)(void *), void *argument)
+{
+    through_go_between(fork_task, &(Task){ run, argument });
 }
 
 bool process_run(const char *const *arguments, const char *const *environment, int input)

@@ -10,7 +10,7 @@ enum { LOWEST_BASE = 32 * MB, BASE_CHOICES = 2048, BASE_STEP = 64 * KB, PLACEMEN
 
 static struct {
     const char *name;
-    size_t size, used;
+    size_t size, used, restored;
     uint8_t *start;
 } regions[REGION_COUNT] = {
     [REGION_SAVED] = { .name = "types and methods", .size = 896 * MB },
@@ -59,7 +59,7 @@ bool space_init_at(Address32 base)
         return false;
     for (Region region = REGION_SAVED; region < REGION_COUNT; region++) {
         regions[region].start = next;
-        regions[region].used = 0;
+        regions[region].used = regions[region].restored = 0;
         next += space_capacity(region);
     }
     map_code();
@@ -78,9 +78,15 @@ void space_init(void)
 
 bool space_restore(Region region, size_t size, int file, size_t offset)
 {
-    regions[region].used = size;
+    regions[region].used = regions[region].restored = size;
     return file < 0 || mmap(regions[region].start, size, PROT_READ | (region == REGION_CODE ? PROT_EXEC : PROT_WRITE),
                             MAP_PRIVATE | MAP_FIXED, file, (off_t)offset) != MAP_FAILED;
+}
+
+size_t space_restored_size(Region region) { return regions[region].restored; }
+bool space_is_restored(Region region, const void *address)
+{
+    return (uintptr_t)address - (uintptr_t)regions[region].start < regions[region].restored;
 }
 
 void space_release(void)

@@ -24,6 +24,8 @@ void space_init(void);
 [[nodiscard]] bool space_init_at(Address32 base);
 // Makes the start of a region what it was in the process that wrote it out. With a file of -1, it is only taken.
 [[nodiscard]] bool space_restore(Region region, size_t size, int file, size_t offset);
+size_t space_restored_size(Region region);
+bool space_is_restored(Region region, const void *address);
 void space_release(void);
 // Gives up the end of what has been taken.
 void space_trim(Region region, const void *end);

@@ -3,19 +3,6 @@
 #include "host/app.h"
 #include <stdio.h>
 
-static json_object *add(json_object *parent, const char *name, json_object *value)
-{
-    json_object_is_type(parent, json_type_array) ? json_object_array_add(parent, value)
-                                                 : json_object_object_add(parent, name, value);
-    return value;
-}
-
-static void add_text(json_object *parent, const char *name, const char *text)
-{
-    if (text)
-        add(parent, name, json_object_new_string(text));
-}
-
 static void describe_headers(json_object *root, const ModuleFile *file, Arena *arena)
 {
     static const struct {
@@ -27,40 +14,42 @@ static void describe_headers(json_object *root, const ModuleFile *file, Arena *a
                   { CLI_STRONG_NAME_SIGNED, "StrongNameSigned" },
                   { CLI_32BIT_PREFERRED, "32BitPreferred" } };
     const PeImage *image = &file->image;
-    json_object *pe = add(root, "pe", json_object_new_object()), *clr = add(root, "clr", json_object_new_object());
+    json_object *pe = json_add(root, "pe", json_object_new_object()),
+                *clr = json_add(root, "clr", json_object_new_object());
     uint32_t stub = read_u32(image->optional_header + PE_ENTRY_POINT_OFFSET);
-    add_text(pe, "format", image->is_64bit ? "PE32+" : "PE32, run as PE32+");
-    add_text(pe, "machine", arena_format(arena, "0x%04X", image->machine));
-    add_text(pe, "subsystem",
-             read_u16(image->optional_header + PE_SUBSYSTEM_OFFSET) == PE_SUBSYSTEM_GUI ? "GUI" : "console");
-    add(pe, "sections", json_object_new_int(image->section_count));
-    add_text(pe, "entryStub", stub ? arena_format(arena, "0x%X, replaced by the runtime's entry", stub) : NULL);
-    add_text(clr, "headerVersion", arena_format(arena, "%u.%u", file->cli.runtime_major, file->cli.runtime_minor));
-    add_text(clr, "metadataVersion", file->md.version);
-    add_text(clr, "entryToken",
-             token_row(file->cli.entry_point) ? arena_format(arena, "0x%08X", file->cli.entry_point) : NULL);
-    json_object *names = add(clr, "flags", json_object_new_array());
+    json_add_text(pe, "format", image->is_64bit ? "PE32+" : "PE32, run as PE32+");
+    json_add_text(pe, "machine", arena_format(arena, "0x%04X", image->machine));
+    json_add_text(pe, "subsystem",
+                  read_u16(image->optional_header + PE_SUBSYSTEM_OFFSET) == PE_SUBSYSTEM_GUI ? "GUI" : "console");
+    json_add(pe, "sections", json_object_new_int(image->section_count));
+    json_add_text(pe, "entryStub", stub ? arena_format(arena, "0x%X, replaced by the runtime's entry", stub) : NULL);
+    json_add_text(clr, "headerVersion", arena_format(arena, "%u.%u", file->cli.runtime_major, file->cli.runtime_minor));
+    json_add_text(clr, "metadataVersion", file->md.version);
+    json_add_text(clr, "entryToken",
+                  token_row(file->cli.entry_point) ? arena_format(arena, "0x%08X", file->cli.entry_point) : NULL);
+    json_object *names = json_add(clr, "flags", json_object_new_array());
     for (size_t i = 0; i < COUNT_OF(flags); i++)
-        add_text(names, NULL, file->cli.flags & flags[i].flag ? flags[i].name : NULL);
+        json_add_text(names, NULL, file->cli.flags & flags[i].flag ? flags[i].name : NULL);
 }
 
 static void describe_resolution(json_object *root, const App *app)
 {
-    json_object *frameworks = add(root, "frameworks", json_object_new_object()),
-                *properties = add(root, "properties", json_object_new_object()),
-                *sources = add(root, "assemblies", json_object_new_object());
+    json_object *frameworks = json_add(root, "frameworks", json_object_new_object()),
+                *properties = json_add(root, "properties", json_object_new_object()),
+                *sources = json_add(root, "assemblies", json_object_new_object());
     FOR_EACH (framework, app->frameworks) {
-        json_object *entry = add(frameworks, framework->reference.name, json_object_new_object());
-        add_text(entry, "requested", framework->reference.version ?: "any");
-        add_text(entry, "chosen", framework->version);
-        add_text(entry, "directory", framework->directory);
+        json_object *entry = json_add(frameworks, framework->reference.name, json_object_new_object());
+        json_add_text(entry, "requested", framework->reference.version ?: "any");
+        json_add_text(entry, "chosen", framework->version);
+        json_add_text(entry, "directory", framework->directory);
     }
     FOR_EACH (property, app->properties)
-        add_text(properties, property->name,
-                 text_equal(property->name, "TRUSTED_PLATFORM_ASSEMBLIES") ? NULL : property->value);
+        json_add_text(properties, property->name,
+                      text_equal(property->name, "TRUSTED_PLATFORM_ASSEMBLIES") ? NULL : property->value);
     FOR_EACH (asset, app->assets.assemblies)
-        add_text(json_member(sources, (*asset)->source) ?: add(sources, (*asset)->source, json_object_new_object()),
-                 (*asset)->file.name, (*asset)->file.bundled ? "in the bundle" : (*asset)->file.path);
+        json_add_text(json_member(sources, (*asset)->source)
+                          ?: json_add(sources, (*asset)->source, json_object_new_object()),
+                      (*asset)->file.name, (*asset)->file.bundled ? "in the bundle" : (*asset)->file.path);
 }
 
 static json_object *describe(App *app, const Error *problem)
@@ -69,38 +58,22 @@ static json_object *describe(App *app, const Error *problem)
     const Program *program = &app->program;
     json_object *root = json_object_new_object();
     bool is_for_framework = !app->runtime_config && program_reference(program, "mscorlib", &app->arena);
-    add_text(root, "file", program->given);
-    add_text(root, "kind",
-             arena_format(&app->arena, "%s %s",
-                          is_for_framework         ? ".NET Framework"
-                          : app->is_self_contained ? "self-contained .NET"
-                                                   : ".NET",
-                          token_row(program->file.cli.entry_point) ? "program" : "library"));
-    add_text(root, "launcher", launchers[program->launcher]);
-    add_text(root, "assembly", program->assembly.path);
-    add_text(root, "runtime", app->framework_runtime);
-    add_text(root, "runtimeConfig", app->runtime_config);
-    add_text(root, "dependencies", app->manifest);
-    add_text(root, "problem", problem ? problem->message : NULL);
+    json_add_text(root, "file", program->given);
+    json_add_text(root, "kind",
+                  arena_format(&app->arena, "%s %s",
+                               is_for_framework         ? ".NET Framework"
+                               : app->is_self_contained ? "self-contained .NET"
+                                                        : ".NET",
+                               token_row(program->file.cli.entry_point) ? "program" : "library"));
+    json_add_text(root, "launcher", launchers[program->launcher]);
+    json_add_text(root, "assembly", program->assembly.path);
+    json_add_text(root, "runtime", app->framework_runtime);
+    json_add_text(root, "runtimeConfig", app->runtime_config);
+    json_add_text(root, "dependencies", app->manifest);
+    json_add_text(root, "problem", problem ? problem->message : NULL);
     describe_headers(root, &program->file, &app->arena);
     describe_resolution(root, app);
     return root;
-}
-
-static void print_tree(json_object *object, int indent)
-{
-    FOR_EACH_MEMBER (member, object) {
-        json_object *value = json_value(member);
-        SCOPED_TEXT(line);
-        text_add_escaped(&line, json_name(member));
-        text_add(&line, json_object_is_type(value, json_type_object) ? ":" : ": ");
-        for (size_t i = 0; i < json_count(value); i++)
-            text_format(&line, "%s%s", i ? ", " : "", json_object_get_string(json_object_array_get_idx(value, i)));
-        if (!json_object_is_type(value, json_type_object) && !json_object_is_type(value, json_type_array))
-            text_add_escaped(&line, json_object_get_string(value));
-        printf("%*s%s\n", indent, "", line.chars);
-        print_tree(value, indent + 2);
-    }
 }
 
 int command_info(int count, const char *const *arguments)
@@ -118,7 +91,7 @@ int command_info(int count, const char *const *arguments)
         json_object *root = describe(&app, ok ? NULL : &err);
         as_json
             ? (void)puts(json_object_to_json_string_ext(root, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_NOSLASHESCAPE))
-            : print_tree(root, 0);
+            : json_print(root);
         json_object_put(root);
     }
     return ok ? EXIT_SUCCESS : report_failure(&err);

@@ -2,15 +2,20 @@
 #include "cli/commands.h"
 #include "host/apphost.h"
 #include "host/host.h"
+#include "vm/debug.h"
 #include "vm/exit.h"
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <unistd.h>
 
 static const char usage[] =
-    "Usage: cloister [run | exec] [options] <program> [arguments...]\n"
+    "Usage: cloister [run | exec] [--debug] [options] <program> [arguments...]\n"
     "       cloister info [options] <program> [--json]\n"
     "       cloister apphost <app.dll> -o <file> [--template <file>] [--gui] [--resources-from <file>]\n"
     "       cloister ngen install [options] <program> | uninstall <program> | update | display\n"
+    "       cloister inspect [-c <commands>] [--json] <program> [arguments...] | --pid <pid>\n"
+    "       cloister top <pid>\n"
     "       cloister binfmt\n"
     "       cloister --version\n"
     "\n"
@@ -48,6 +53,9 @@ int command_run(int count, const char *const *arguments)
 {
     Error err;
     static App app = { .runs_main = true };
+    app.awaits_inspector = count && text_equal(arguments[0], "--await-inspector");
+    if ((debug_is_on = app.awaits_inspector || (count && text_equal(arguments[0], "--debug"))))
+        count--, arguments++;
     int next = app_parse_options(&app, count, arguments, &err);
     if (next < 0 || next == count)
         return report_misuse("%s", next < 0 ? err.message : "no program was named");
@@ -94,6 +102,17 @@ static int command_binfmt(int count, const char *const *arguments)
     return EXIT_SUCCESS;
 }
 
+// The arguments before these are the command's own name and the subcommand's.
+static int command_inspect(UNUSED int count, const char *const *arguments)
+{
+    Error err;
+    static Arena arena;
+    const char *path = arena_join(&arena, path_of_runtime(), "/", "cloister-inspect");
+    execv(path, (char *const *)arguments - 2);
+    error_set(&err, ERROR_FILE_LOAD, "Cannot run '%s': %s.", path, strerror(errno));
+    return report_failure(&err);
+}
+
 static int command_version(UNUSED int count, UNUSED const char *const *arguments)
 {
     return puts("Cloister " CLOISTER_VERSION) < 0;
@@ -105,9 +124,10 @@ int main(int count, const char *const *arguments)
     static const struct {
         const char *name;
         int (*run)(int count, const char *const *arguments);
-    } commands[] = { { "run", command_run },           { "exec", command_run },    { "info", command_info },
-                     { "apphost", command_apphost },   { "ngen", command_ngen },   { "binfmt", command_binfmt },
-                     { "--version", command_version }, { "--help", command_help }, { "-h", command_help } };
+    } commands[] = { { "run", command_run },         { "exec", command_run },      { "info", command_info },
+                     { "apphost", command_apphost }, { "ngen", command_ngen },     { "inspect", command_inspect },
+                     { "top", command_inspect },     { "binfmt", command_binfmt }, { "--version", command_version },
+                     { "--help", command_help },     { "-h", command_help } };
     for (size_t i = 0; i < COUNT_OF(commands) && count > 1; i++)
         if (text_equal(arguments[1], commands[i].name))
             return commands[i].run(count - 2, arguments + 2);

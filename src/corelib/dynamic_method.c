@@ -79,12 +79,6 @@ static bool convert_member(Reader *r, Token *token)
     return true;
 }
 
-static bool takes_token(IlOpcode opcode)
-{
-    return il_operand_size(opcode) == sizeof(Token) && !il_is_branch(opcode) && opcode != IL_SWITCH &&
-           opcode != IL_LDC_I4 && opcode != IL_LDC_R4;
-}
-
 // What does not decode is left for the compiler to report.
 static bool convert_code(Reader *r, Bytes code)
 {
@@ -93,7 +87,7 @@ static bool convert_code(Reader *r, Bytes code)
     IlInstruction it;
     for (uint32_t offset = 0; il_decode(code, offset, &it); offset = it.next) {
         Token token = (Token)it.operand;
-        if (!takes_token(it.opcode))
+        if (!il_takes_token(it.opcode))
             continue;
         if (!(it.opcode == IL_LDSTR   ? convert_string
               : it.opcode == IL_CALLI ? convert_signature

@@ -41,7 +41,7 @@ static void *function_pointer(Method *method)
         return throw_new(ERROR_INVALID_OPERATION, "Could not execute the method because either the method itself or "
                                                   "the containing type is not fully instantiated.");
     return method_is_for_native_callers(method) ? OR_THROW(callback_for_static(method, &err), &err)
-                                                : method_precode(method);
+                                                : method_function_pointer(method);
 }
 
 static void construct_instantiation(const Method *method, uint32_t flags, Object **out)

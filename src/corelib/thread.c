@@ -50,7 +50,7 @@ static void set_name(Thread *thread, const char16_t *name, int32_t length)
 static void run_thread(void)
 {
     Object *object = thread_object();
-    String *name = MEMBER(String *, object, "_name");
+    String *name = FIELD(String *, object, THREAD_NAME);
     if (name)
         set_name(thread_current(), name->chars, (int32_t)name->length);
     call_outermost(known_method(KNOWN_THREAD_START), ARGUMENTS(object));

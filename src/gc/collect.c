@@ -1,5 +1,6 @@
 // A collection from start to finish, and when to have one.
 #include "base/os.h"
+#include "base/trace.h"
 #include "base/upcalls.h"
 #include "gc/heap.h"
 
@@ -168,6 +169,9 @@ static void collect_stopped(Heap *heap, Collection kind)
     statistics->last_kind = kind;
     statistics->last_pause_nanoseconds = end - start;
     statistics->pause_nanoseconds += end - start;
+    TRACE("gc", "heap %p: %s collection %zu took %lu us, and left %zu KB alive of %zu KB", (void *)heap,
+          heap->is_full_collection ? "full" : "young", statistics->collections, (end - start) / 1000,
+          statistics->live_bytes / KB, statistics->committed_bytes / KB);
 }
 
 void gc_collect(Heap *heap, Collection kind)

@@ -99,6 +99,8 @@ bool collection_is_due(const Heap *heap);
 void collect_if_still_due(Heap *heap, size_t seen_collections);
 
 // mark.c
+// Fills in `starts`.
+void mark_parse_holes(Heap *heap, Block *block);
 void mark_prepare_full(Heap *heap);
 void mark_dirty_cards(Heap *heap);
 void mark_drain(Heap *heap);

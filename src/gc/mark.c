@@ -1,5 +1,6 @@
 // Marking: from precise roots, from conservative ones, and from the cards of old objects.
 #include "gc/heap.h"
+#include "gc/walk.h"
 
 static inline void mark(Heap *heap, Object *object)
 {
@@ -50,7 +51,7 @@ void mark_drain(Heap *heap)
 
 // Adds the young objects to `starts`. They lie end to end from the start of each hole, followed by zeros.
 // This reads the line marks of the previous collection, so it must come before anything is blackened.
-static void parse_holes(Heap *heap, Block *block)
+void mark_parse_holes(Heap *heap, Block *block)
 {
     if (block->has_starts)
         return;
@@ -84,19 +85,20 @@ static Object *object_at_or_before(const Block *block, size_t bit, const uint64_
     return NULL;
 }
 
-static Object *object_containing(Heap *heap, const uint8_t *address)
+Object *gc_object_containing(Heap *heap, const void *address)
 {
     if (block_index(address) >= gc_block_limit || block_of(address)->heap != heap)
         return NULL;
     Block *block = block_of(address);
     Object *object;
     if (block->state == BLOCK_SMALL) {
-        parse_holes(heap, block);
+        mark_parse_holes(heap, block);
         object = object_at_or_before(block, bit_index(address), block->starts);
     } else {
         object = object_at_bit(block->state == BLOCK_LARGE ? block : block - block->run, 1);
     }
-    return object && address < (uint8_t *)object + object_size(object) - OBJECT_HEADER_SIZE ? object : NULL;
+    return object && (const uint8_t *)address < (uint8_t *)object + object_size(object) - OBJECT_HEADER_SIZE ? object
+                                                                                                             : NULL;
 }
 
 __attribute__((no_sanitize("address"))) void gc_mark_conservatively(Heap *heap, const void *start, const void *end)
@@ -105,7 +107,7 @@ __attribute__((no_sanitize("address"))) void gc_mark_conservatively(Heap *heap, 
         if (block_index(*word) > gc_block_limit)
             continue;
         // A pointer just past an object, as at the end of a span, keeps that object too.
-        gc_mark(heap, object_containing(heap, *word) ?: object_containing(heap, *word - 1));
+        gc_mark(heap, gc_object_containing(heap, *word) ?: gc_object_containing(heap, *word - 1));
     }
 }
 
@@ -114,7 +116,7 @@ void mark_prepare_full(Heap *heap)
 {
     FOR_EACH (index, heap->blocks) {
         Block *block = &gc_blocks[*index];
-        parse_holes(heap, block);
+        mark_parse_holes(heap, block);
         for (size_t word = 0; word < BITMAP_WORDS; word++) {
             block->starts[word] |= block->marks[word];
             block->marks[word] = 0;

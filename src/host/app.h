@@ -18,6 +18,7 @@ typedef struct {
     const char *runtime_config, *manifest; // the files that were read, if any
     const char *framework_runtime;         // for a .NET Framework program, the version of the runtime that it chose
     bool is_self_contained;
+    bool awaits_inspector;
     bool runs_main;               // as the host will have it, and not only loaded
     VECTOR(Framework) frameworks; // each before those that it needs
     Assets assets;

@@ -1,8 +1,8 @@
 // The assemblies and native libraries of a program or a component, as its deps.json and its frameworks give them.
 #pragma once
+#include "base/json.h"
 #include "host/bundle.h"
 #include "host/framework.h"
-#include "host/json.h"
 #include "types/binder.h"
 
 typedef VECTOR(const char *) Paths;

@@ -4,12 +4,14 @@
 #include "domain/proxy.h"
 #include "domain/unload.h"
 #include "host/images.h"
+#include "inspect/agent.h"
 #include "interop/callback.h"
 #include "interop/stub.h"
 #include "jit/compile.h"
 #include "types/extension.h"
 #include "types/resolve.h"
 #include "vm/abort.h"
+#include "vm/debug.h"
 #include "vm/exception.h"
 #include "vm/exit.h"
 #include "vm/fault.h"
@@ -17,6 +19,7 @@
 #include "vm/modules.h"
 #include "vm/precode.h"
 #include "vm/report.h"
+#include "vm/symbols.h"
 #include "vm/visit.h"
 #include <malloc.h>
 
@@ -99,12 +102,6 @@ static const AssemblyFile *find_corelib(const App *app)
     return NULL;
 }
 
-static Module *load_offered(const char *name, Error *err)
-{
-    return binder_load(binder_default_context(),
-                       &(AssemblyName){ .name = name, .culture = "", .version = { VERSION_UNSPECIFIED } }, NULL, err);
-}
-
 // The program comes before its neighbours, so that no file of the same name stands in for it.
 void host_offer_assemblies(const App *app)
 {
@@ -141,7 +138,7 @@ bool host_boot(const App *app, bool has_image, Error *err)
     gc_init();
     corelib_init();
     hostpolicy_register();
-    Module *corelib = load_offered("System.Private.CoreLib", err);
+    Module *corelib = binder_load_offered("System.Private.CoreLib", err);
     if (!corelib || !extensions_init(app->framework_runtime, err))
         return false;
     if (!has_image)
@@ -166,7 +163,7 @@ static bool reboot(const App *app, const AssemblyFile *corelib_file, bool is_sam
 static bool load_program(const App *app, Error *err)
 {
     program = NULL;
-    if (app->program.given && !(program = load_offered(app->program.assembly.name, err)))
+    if (app->program.given && !(program = binder_load_offered(app->program.assembly.name, err)))
         return false;
     FOR_EACH (framework, app->frameworks)
         grants_share_folder(framework->directory);
@@ -235,6 +232,8 @@ bool host_start(const App *app, bool can_stop, Error *err)
         PUBLISH(state, STOPPED);
         return false;
     }
+    agent_start();
+    symbols_refresh();
     bool ok = host_enter(NULL, populate, (void *)app, err, NULL);
     PUBLISH(state, RUNNING);
     Error ignored;
@@ -254,8 +253,10 @@ bool host_stop(Error *err)
     exit_shut_down();
     bool ok = domains_unload_all(err);
     exit_reset();
-    if (ok)
+    if (ok) {
         signals_return();
+        agent_stop();
+    }
     PUBLISH(state, ok ? STOPPED : STUCK);
     return ok;
 }
@@ -315,6 +316,10 @@ static void run_main(void *argument)
     Object *arguments = initialize_command_line(run);
     if (app_property(run->app, "STARTUP_HOOKS"))
         call_outermost(known_method(KNOWN_RUN_STARTUP_HOOKS), ARGUMENTS(u""));
+    if (run->app->awaits_inspector) {
+        method_precode(main);
+        debug_stop(main, 0);
+    }
     void *result = call_outermost(main, ARGUMENTS(arguments));
     if (main->signature->result->kind != ELEMENT_VOID)
         exit_code = (int32_t)(intptr_t)result;

@@ -6,6 +6,8 @@
 #include "image/cache.h"
 #include "image/image.h"
 #include "image/profile.h"
+#include "vm/debug.h"
+#include "vm/symbols.h"
 #include "vm/thread.h"
 #include <strings.h>
 #include <sys/mman.h>
@@ -22,11 +24,11 @@ typedef struct {
 
 static bool is_loaded;
 
-// What these settings show, they show as it is compiled.
+// Dumps are made as code is compiled, and perf looks for the names of code in a file in that file.
 static bool are_images_on(void)
 {
     return strcasecmp(getenv("CLOISTER_IMAGES") ?: "", "off") != 0 && !getenv("CLOISTER_JIT_DUMP") &&
-           !os_setting("CLOISTER_PERF_MAP", 0) && !os_address_shift();
+           !symbols_are_for_perf() && !debug_is_on && !os_address_shift();
 }
 
 const char *images_framework_path(const App *app, Arena *arena, const char *folder)

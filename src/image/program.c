@@ -53,10 +53,7 @@ static bool list_methods(void *state)
     const AssemblyFile *file = &w->files.items[w->next_file++]->offer;
     w->module = NULL;
     w->next_row = 0;
-    os_await_settling(file->container ?: file->path);
-    w->module = binder_load(binder_default_context(),
-                            &(AssemblyName){ .name = file->name, .culture = "", .version = { VERSION_UNSPECIFIED } },
-                            NULL, &w->err);
+    w->module = work_load(file->name);
     return true;
 }
 

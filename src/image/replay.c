@@ -31,11 +31,9 @@ static void *take_item(Replay *r) { return item_at(r, take_number(r)).address; }
 static Module *read_assembly(Replay *r)
 {
     Bytes name = blob_take(&r->reader, take_number(r)), mvid = blob_take(&r->reader, MVID_BYTES);
-    AssemblyName wanted = { .name = (const char *)name.data, .culture = "", .version = { VERSION_UNSPECIFIED } };
-    TrustedFile *file = r->reader.failed ? NULL : trusted_file(wanted.name);
-    if (file)
-        os_await_settling(file->offer.container ?: file->offer.path);
-    Module *module = file ? binder_load(binder_default_context(), &wanted, NULL, &r->err) : NULL;
+
+    TrustedFile *file = r->reader.failed ? NULL : trusted_file((const char *)name.data);
+    Module *module = file ? work_load(file->offer.name) : NULL;
     return module && !memcmp(md_guid(module_md(module), COL_MODULE_MVID, 1), mvid.data, MVID_BYTES) ? module : NULL;
 }
 

@@ -1,5 +1,6 @@
 #include "image/work.h"
 #include "base/upcalls.h"
+#include "types/trusted.h"
 #include <pthread.h>
 
 enum { STACK_SIZE = 16 * MB, STACK_MARGIN = 256 * KB };
@@ -41,4 +42,24 @@ void work_through(bool (*step)(void *), void *state)
         pthread_join(thread, NULL);
     }
     pthread_attr_destroy(&attributes);
+}
+
+// Only code that asks for function pointers can tell whether a method has been called, so only that pays for knowing.
+static bool asks_for_function_pointers(const Metadata *md)
+{
+    for (uint32_t row = 1; row <= md_count(md, TABLE_MEMBER_REF); row++)
+        if (text_equal(md_string(md, COL_MEMBER_REF_NAME, row), "GetFunctionPointer"))
+            return true;
+    return false;
+}
+
+Module *work_load(const char *name)
+{
+    Error ignored;
+    const AssemblyFile *file = &trusted_file(name)->offer;
+    os_await_settling(file->container ?: file->path);
+    Module *module = binder_load_offered(name, &ignored);
+    if (module && !module->is_framework)
+        module->watches_first_calls = asks_for_function_pointers(module_md(module));
+    return module;
 }

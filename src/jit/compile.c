@@ -2,12 +2,13 @@
 #include "base/os.h"
 #include "jit/importer.h"
 #include "jit/x64/backend.h"
-#include <stdio.h>
+
+#include "base/trace.h"
 
 enum { MAX_ROUNDS = 3 };
 
 static const char *dump_filter, *dump_pass;
-static bool traces;
+
 static JitTotals process_totals;
 static _Thread_local JitTotals thread_totals;
 
@@ -15,7 +16,7 @@ bool jit_init(Error *err)
 {
     dump_filter = getenv("CLOISTER_JIT_DUMP");
     dump_pass = getenv("CLOISTER_JIT_DUMP_PASS");
-    traces = os_setting("CLOISTER_JIT_TRACE", 0);
+
     if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi2") || !__builtin_cpu_supports("fma"))
         return error_set(err, ERROR_PLATFORM_NOT_SUPPORTED,
                          "This processor lacks AVX2, BMI2 or FMA, which Cloister needs (x86-64-v3).");
@@ -74,8 +75,6 @@ void *jit_compile(Method *method, Error *err)
     uint64_t elapsed = os_nanoseconds() - start;
     ADD_TO_TOTALS(methods, 1);
     ADD_TO_TOTALS(nanoseconds, elapsed);
-    if (traces)
-        fprintf(stderr, "jit %6lu us %6u bytes %s\n", elapsed / 1000, code ? code->size : 0,
-                method_display_name(method));
+    TRACE("jit", "%6lu us %6u bytes %s", elapsed / 1000, code ? code->size : 0, method_display_name(method));
     return code;
 }

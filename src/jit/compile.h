@@ -1,6 +1,6 @@
 // The compiler's entry point.
 // CLOISTER_JIT_DUMP=text prints the IR of each method whose name contains the text, after every pass or only after
-// the one that CLOISTER_JIT_DUMP_PASS names. CLOISTER_JIT_TRACE=1 lists methods as they are compiled.
+// the one that CLOISTER_JIT_DUMP_PASS names.
 #pragma once
 #include "vm/code.h"
 

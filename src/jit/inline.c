@@ -3,6 +3,7 @@
 #include "base/upcalls.h"
 #include "jit/il_builder.h"
 #include "jit/importer.h"
+#include "vm/debug.h"
 #include "vm/domain.h"
 
 // Sizes are in bytes of IL.
@@ -144,7 +145,7 @@ bool try_inline(Importer *im, Method *method, Value *arguments)
     // A class constructor runs once, so there is nothing to gain.
     bool runs_once =
         method_is_static(c->method) && (c->method->attributes & METHOD_RT_SPECIAL_NAME) && !is_in_loop(caller);
-    if (size == SIZE_MAX || runs_once || (c->method->impl_attributes & IMPL_NO_OPTIMIZATION) ||
+    if (size == SIZE_MAX || runs_once || debug_is_on || (c->method->impl_attributes & IMPL_NO_OPTIMIZATION) ||
         !is_worthwhile(im, method, arguments, size) || nests_too_deeply(im, method) ||
         (method_module(method) != method_module(c->method) && module_has_initializer(method_module(method))))
         return false;

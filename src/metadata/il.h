@@ -66,6 +66,12 @@ static inline bool il_is_branch(IlOpcode opcode)
     return (opcode >= IL_BR && opcode <= IL_BLT_UN) || opcode == IL_LEAVE;
 }
 
+static inline bool il_takes_token(IlOpcode opcode)
+{
+    return il_operand_size(opcode) == sizeof(Token) && !il_is_branch(opcode) && opcode != IL_SWITCH &&
+           opcode != IL_LDC_I4 && opcode != IL_LDC_R4;
+}
+
 typedef enum { CLAUSE_CATCH, CLAUSE_FILTER, CLAUSE_FINALLY, CLAUSE_FAULT = 4 } ClauseKind;
 
 typedef struct {

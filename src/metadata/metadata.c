@@ -127,35 +127,46 @@ static bool read_tables(Metadata *md, Bytes stream, Error *err)
     return md_count(md, TABLE_MODULE) ? true : corrupt(err, "it has no module table");
 }
 
-static Bytes *stream_named(Metadata *md, const char *name, Bytes *tables)
+static Bytes read_version(BlobReader *reader)
 {
-    return text_equal(name, "#~") || text_equal(name, "#-") ? tables
-           : text_equal(name, "#Strings")                   ? &md->strings
-           : text_equal(name, "#US")                        ? &md->user_strings
-           : text_equal(name, "#Blob")                      ? &md->blobs
-           : text_equal(name, "#GUID")                      ? &md->guids
-                                                            : NULL;
+    bool is_metadata = blob_fixed(reader, 4) == METADATA_MAGIC;
+    blob_take(reader, 8);
+    Bytes version = blob_take(reader, blob_fixed(reader, 4));
+    reader->failed |= !is_metadata;
+    return version;
+}
+
+Bytes md_stream(Bytes metadata, const char *wanted)
+{
+    BlobReader reader = blob_reader(metadata);
+    read_version(&reader);
+    for (size_t streams = blob_fixed(&reader, 4) >> 16; streams && !reader.failed; streams--) {
+        size_t offset = blob_fixed(&reader, 4), size = blob_fixed(&reader, 4);
+        const char *name = (const char *)reader.next;
+        blob_take(&reader, align_up(strnlen(name, blob_remaining(&reader)) + 1, 4));
+        if (!reader.failed && offset + size <= metadata.size && text_equal(name, wanted))
+            return (Bytes){ metadata.data + offset, size };
+    }
+    return (Bytes){ 0 };
 }
 
 bool md_open(Bytes bytes, Metadata *out, Error *err)
 {
-    *out = (Metadata){ .whole = bytes };
     BlobReader reader = blob_reader(bytes);
-    if (blob_fixed(&reader, 4) != METADATA_MAGIC)
+    Bytes version = read_version(&reader), tables = md_stream(bytes, "#~");
+    if (reader.failed)
         return corrupt(err, "its signature is missing");
-    blob_take(&reader, 8);
-    Bytes version = blob_take(&reader, blob_fixed(&reader, 4)), tables = { 0 };
-    out->version = version.size && memchr(version.data, 0, version.size) ? (const char *)version.data : "";
-    for (size_t streams = blob_fixed(&reader, 4) >> 16; streams; streams--) {
-        size_t offset = blob_fixed(&reader, 4), size = blob_fixed(&reader, 4);
-        const char *name = (const char *)reader.next;
-        blob_take(&reader, align_up(strnlen(name, blob_remaining(&reader)) + 1, 4));
-        if (reader.failed || offset + size > bytes.size)
-            return corrupt(err, "a stream lies outside it");
-        Bytes *stream = stream_named(out, name, &tables);
-        if (stream)
-            *stream = (Bytes){ bytes.data + offset, size };
-    }
+    *out = (Metadata){ .whole = bytes,
+                       .strings = md_stream(bytes, "#Strings"),
+                       .user_strings = md_stream(bytes, "#US"),
+                       .blobs = md_stream(bytes, "#Blob"),
+                       .guids = md_stream(bytes, "#GUID"),
+                       .version =
+                           version.size && memchr(version.data, 0, version.size) ? (const char *)version.data : "" };
+    if (!tables.data)
+        tables = md_stream(bytes, "#-");
+    if (!tables.data || !out->strings.data)
+        return corrupt(err, "a stream is missing, or lies outside it");
     while (out->strings.size && out->strings.data[out->strings.size - 1])
         out->strings.size--; // so that every string is terminated
     return read_tables(out, tables, err);

@@ -33,6 +33,9 @@ typedef struct {
 
 [[nodiscard]] bool md_open(Bytes bytes, Metadata *out, Error *err);
 
+// Empty if there is none of that name.
+Bytes md_stream(Bytes metadata, const char *wanted);
+
 static inline uint32_t md_count(const Metadata *md, MdTable table) { return md->tables[table].count; }
 
 static inline bool md_is_valid(const Metadata *md, Token token)

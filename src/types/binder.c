@@ -1,4 +1,5 @@
 #include "types/binder.h"
+#include "base/trace.h"
 #include "base/upcalls.h"
 #include "types/member.h"
 #include "types/trusted.h"
@@ -199,6 +200,7 @@ static Module *bind_and_announce(LoadContext *context, Module *module)
     LOADER_LOCKED;
     if (!bind(context, module, &bound))
         return bound;
+    TRACE("load", "%s from %s", module->name, module->file->path ?: "memory");
     uint32_t dependency_count = module->dependencies.count;
     if (upcalls.assembly_loaded) {
         int depth = loader_suspend();
@@ -350,6 +352,12 @@ Module *binder_load(LoadContext *context, const AssemblyName *name, Module *requ
                   : load_failure(err, ERROR_FILE_NOT_FOUND, name, "The system cannot find the file specified.\n");
 }
 
+Module *binder_load_offered(const char *name, Error *err)
+{
+    return binder_load(binder_default_context(),
+                       &(AssemblyName){ .name = name, .culture = "", .version = { VERSION_UNSPECIFIED } }, NULL, err);
+}
+
 Module *binder_load_reference(Module *module, Token assembly_ref, Error *err)
 {
     Module *known = module_recall(module, assembly_ref);
@@ -365,4 +373,31 @@ Module *binder_load_reference(Module *module, Token assembly_ref, Error *err)
     if (bound && bound->context == default_context && module->context == default_context && !module_is_dynamic(bound))
         VECTOR_PUSH(loader_arena(module), module->dependencies, bound);
     return module_remember(module, assembly_ref, bound);
+}
+
+static void visit_constructed(const LoaderHeap *heap, void (*visit)(Type *, void *), void *argument)
+{
+    for (uint32_t i = 0; i < heap->constructed_types.capacity; i++)
+        if (heap->constructed_types.entries[i].item)
+            visit(heap->constructed_types.entries[i].item, argument);
+}
+
+void binder_for_each_type(void (*visit)(Type *, void *), void *argument)
+{
+    Table heaps = { 0 };
+    for (Module *module = first_module; module; module = module->next) {
+        Type *type;
+        for (uint32_t row = 1; row <= md_count(module_md(module), TABLE_TYPE_DEF); row++)
+            if ((type = module_recall(module, token_make(TABLE_TYPE_DEF, row))))
+                visit(type, argument);
+        LoaderHeap *heap = loader_heap(module), *seen;
+        for (TableProbe probe = table_probe(&heaps, hash_pointer(0, heap));
+             (seen = table_next(&probe)) && seen != heap;)
+            continue;
+        if (!seen) {
+            table_add(&heaps, NULL, hash_pointer(0, heap), heap);
+            visit_constructed(heap, visit, argument);
+        }
+    }
+    free(heaps.entries);
 }

@@ -42,6 +42,8 @@ bool method_is_shared(const Method *method);
 
 // `requester` may be NULL.
 Module *binder_load(LoadContext *context, const AssemblyName *name, Module *requester, Error *err);
+// Into the default context, whatever its version.
+Module *binder_load_offered(const char *name, Error *err);
 Module *binder_load_reference(Module *module, Token assembly_ref, Error *err);
 // Puts an opened module into a context. If the context already has the same assembly, returns that one.
 Module *binder_adopt(LoadContext *context, Module *module, Error *err);
@@ -50,3 +52,6 @@ void binder_register(LoadContext *context, Module *module);
 
 // Every loaded module, linked through `next` in load order.
 Module *binder_first_module(void);
+
+// Every type that exists of those modules, and every constructed one. The caller holds the loader lock.
+void binder_for_each_type(void (*visit)(Type *type, void *argument), void *argument);

@@ -46,6 +46,8 @@ static inline Address32 dispatch_cache_find(const Type *type, const void *key)
 
 void dispatch_cache_add(Type *type, const void *key, Address32 value);
 DispatchCache *dispatch_empty_cache(void);
+// Changes every answer `old` in the type's cache.
+void dispatch_cache_replace(Type *type, Address32 old, Address32 value);
 // Takes out of the shared types' caches whatever points into the heap.
 void dispatch_purge(LoaderHeap *heap);
 

@@ -75,6 +75,13 @@ void dispatch_cache_add(Type *type, const void *key, Address32 value)
         VECTOR_PUSH(loader_arena(key), loader_heap(key)->shared_cache_entries, { type, key });
 }
 
+void dispatch_cache_replace(Type *type, Address32 old, Address32 value)
+{
+    for (uint32_t offset = 0; offset <= type->cache->byte_mask; offset += sizeof(DispatchEntry))
+        if (entry_at(type->cache, offset)->value == old)
+            PUBLISH(entry_at(type->cache, offset)->value, value);
+}
+
 void dispatch_purge(LoaderHeap *heap)
 {
     LOADER_LOCKED;

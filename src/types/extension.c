@@ -60,11 +60,7 @@ static void index_classes(void)
     PUBLISH(is_indexed, true);
 }
 
-static bool load_own(Error *err)
-{
-    AssemblyName name = module_assembly_name(own);
-    return is_loaded || (is_loaded = binder_load(binder_default_context(), &name, NULL, err));
-}
+static bool load_own(Error *err) { return is_loaded || (is_loaded = binder_load_offered(OWN_LIBRARY, err)); }
 
 Type *own_library_type(const char *name, Error *err)
 {

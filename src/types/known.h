@@ -92,6 +92,8 @@
     X(DELEGATE_LIST, MULTICAST_DELEGATE, "_invocationList") \
     X(DELEGATE_COUNT, MULTICAST_DELEGATE, "_invocationCount") \
     X(EXCEPTION_MESSAGE, EXCEPTION, "_message") \
+    X(EXCEPTION_INNER, EXCEPTION, "_innerException") \
+    X(THREAD_NAME, THREAD, "_name") \
     X(EXCEPTION_HRESULT, EXCEPTION, "_HResult") \
     X(EXCEPTION_TRACE, EXCEPTION, "_stackTrace") \
     X(EXCEPTION_TRACE_TEXT, EXCEPTION, "_stackTraceString") \

@@ -29,6 +29,20 @@ void loader_unlock(void)
         lock_release(&lock);
 }
 
+bool loader_try_lock(int milliseconds)
+{
+    if (!lock_acquire_by(&lock, os_nanoseconds() + (uint64_t)milliseconds * 1000000))
+        return false;
+    depth = 1;
+    return true;
+}
+
+void loader_reset_lock(void)
+{
+    lock = (Lock)PTHREAD_MUTEX_INITIALIZER;
+    depth = 0;
+}
+
 int loader_suspend(void)
 {
     int held = depth;

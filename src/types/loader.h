@@ -15,6 +15,9 @@ void loader_unlock(void);
 static inline void loader_unlock_scoped(UNUSED const int *token) { loader_unlock(); }
 #define LOADER_LOCKED __attribute__((cleanup(loader_unlock_scoped), unused)) const int loader_token = loader_lock()
 
+// For the inspector, which must not hang with the program. The second is for a forked copy, and leaves it free.
+[[nodiscard]] bool loader_try_lock(int milliseconds);
+void loader_reset_lock(void);
 // Releases every level that this thread holds, and returns the count for loader_resume.
 int loader_suspend(void);
 void loader_resume(int held);

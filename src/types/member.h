@@ -53,7 +53,9 @@ typedef enum {
 enum { NO_SLOT = UINT16_MAX };
 
 struct Method {
-    void *entry; // where calls go: the precode's fixup path at first, then compiled code
+    void *entry;          // where calls go: the precode at first, then compiled code
+    void *code_address;   // NULL until it has been compiled
+    void *precode_target; // where the precode jumps: its own fixup path at first, then compiled code
     Type *owner;
     Method *definition; // the method itself unless it is a generic method's instantiation
     TypeList arguments; // a generic definition has its own parameters here
@@ -62,6 +64,7 @@ struct Method {
     uint32_t index; // among its owner's methods
     uint16_t attributes, impl_attributes;
     uint8_t kind;
+    bool has_been_entered;    // through the prestub, in this process
     bool is_native_callable;  // entered with the C convention, from outside managed code
     uint16_t compiler_traits; // the compiler's notes
     uint16_t intrinsic, icall;
@@ -70,6 +73,8 @@ struct Method {
     const char *name; // for those without metadata
     MethodBody *body; // for those without metadata
 };
+
+static_assert(offsetof(Method, code_address) == 8, "programs that look into a method descriptor expect it there");
 
 static inline bool method_is_static(const Method *method) { return method->attributes & METHOD_STATIC; }
 static inline bool method_is_virtual(const Method *method) { return method->attributes & METHOD_VIRTUAL; }

@@ -42,6 +42,7 @@ typedef struct Module {
     Table type_names;                     // top-level TypeDef and ExportedType tokens
     uint32_t named_types;
     Slot assembly_object, module_object;
+    bool watches_first_calls; // in an image, its methods start at their precodes
     bool is_collectible, is_framework, are_references_marked;
 } Module;
 

@@ -1,5 +1,6 @@
 #include "vm/abort.h"
 #include "base/os.h"
+#include "base/trace.h"
 #include "vm/code.h"
 #include "vm/exception.h"
 #include "vm/report.h"
@@ -65,6 +66,11 @@ void throw_interruption(void)
 // The caller is blocked, or outside the domain.
 static void move_to(Domain *domain, DomainState state)
 {
+    TRACE("domain", "'%s' is %s%s", domain->name,
+          state == DOMAIN_UNLOADING ? "unloading"
+          : domain->end_reason      ? "halted, because "
+                                    : "halted",
+          state == DOMAIN_HALTED ? domain->end_reason ?: "" : "");
     __atomic_store_n(&domain->state, state, __ATOMIC_SEQ_CST);
     visits_alert(domain);
     if (OBSERVE(domain->ending_descriptor) >= 0)
@@ -108,24 +114,15 @@ static bool finalize_everything(Domain *domain, Error *err)
     return true;
 }
 
-// The thread may move on meanwhile, so no frame pointer is trusted.
 static void describe_resting_stack(Text *text, const Visit *visit)
 {
     enum { MAX_FRAMES = 100 };
-    const ThreadContext *context = visit->context;
-    void **sp = OBSERVE(visit->away_sp), **frame = sp;
-    if (!sp && (sp = OBSERVE(context->blocked_sp)))
-        frame = context->blocked_frame;
-    // A P/Invoke's return address lies just below the stack pointer that it recorded.
-    const uint8_t *pc = frame != sp ? sp[-1] : NULL;
-    for (int count = 0; sp && count < MAX_FRAMES && frame >= sp && (void *)(frame + 2) < visit->entry_sp; count++) {
-        const Code *code = pc ? code_find(pc - 1) : NULL;
-        for (InlineCursor at = code ? inline_cursor(code, pc - 1) : (InlineCursor){ 0 }; code && inline_next(&at);)
+    RestingCursor cursor = resting_cursor(visit->context, visit);
+    for (int count = 0; count < MAX_FRAMES && resting_next(&cursor); count++) {
+        const Code *code = code_find(cursor.pc);
+        for (InlineCursor at = code ? inline_cursor(code, cursor.pc) : (InlineCursor){ 0 }; code && inline_next(&at);)
             if (at.method->kind != METHOD_STUB)
                 text_format(text, "   at %s\n", method_display_name(at.method));
-        pc = frame[1];
-        sp = frame + 2;
-        frame = frame[0];
     }
 }
 

@@ -2,9 +2,10 @@
 
 #include "base/os.h"
 #include "vm/exception.h"
-#include <stdio.h>
+
 #include <sys/mman.h>
-#include <unistd.h>
+
+#include "vm/symbols.h"
 
 enum { GRANULE_SIZE = 256, LARGEST_CHUNK_SIZE = 256 * KB, TRAP_INSTRUCTION = 0xCC };
 
@@ -71,25 +72,12 @@ void *code_install_thunk(const Method *method, const uint8_t *bytes, size_t size
 
 void code_release(LoaderHeap *heap)
 {
+    LOADER_LOCKED;
+    symbols_forget();
     FOR_EACH (chunk, heap->code_chunks) {
         memset(granule_at(chunk->start), 0, chunk->size / GRANULE_SIZE * sizeof *granules);
         space_give_back(REGION_CODE, chunk->start, chunk->size);
     }
-}
-
-// The file that perf reads to name generated code.
-static void write_perf_map(const Code *code)
-{
-    static FILE *file;
-    static bool is_decided;
-    if (!is_decided && (is_decided = true) && os_setting("CLOISTER_PERF_MAP", 0)) {
-        SCOPED_TEXT(path);
-        text_format(&path, "/tmp/perf-%d.map", getpid());
-        if ((file = fopen(path.chars, "wxe")))
-            setlinebuf(file);
-    }
-    if (file)
-        fprintf(file, "%x %x %s\n", address32(code->start), code->size, method_display_name(code->method));
 }
 
 void code_install(Code *code, const uint8_t *bytes)
@@ -97,13 +85,14 @@ void code_install(Code *code, const uint8_t *bytes)
     LOADER_LOCKED;
     LoaderHeap *heap = loader_heap(code->method);
     code->start = append(code->method, bytes, code->size, CODE_ALIGNMENT);
-    write_perf_map(code);
+
     if (heap->last_code)
         PUBLISH(heap->last_code->next, code);
     heap->last_code = code;
     for (Address32 *granule = granule_at(code->start); granule <= granule_at(code->start + code->size - 1); granule++)
         if (!*granule)
             PUBLISH(*granule, address32(code));
+    symbols_add(code);
 }
 
 const Code *code_find(const void *address)
@@ -113,6 +102,16 @@ const Code *code_find(const void *address)
     while (code && at >= code->start + code->size)
         code = OBSERVE(code->next);
     return code && at >= code->start ? code : NULL;
+}
+
+void code_for_each(void (*visit)(const Code *, void *), void *argument)
+{
+    const uint8_t *start = space_start(REGION_CODE), *end = start + space_used(REGION_CODE);
+    for (const uint8_t *at = start; granules && at < end; at += GRANULE_SIZE)
+        for (const Code *code = address32_pointer(*granule_at(at)); code && code->start < at + GRANULE_SIZE;
+             code = code->next)
+            if (code->start >= at)
+                visit(code, argument);
 }
 
 const CodeSite *code_site(const Code *code, const void *address)

@@ -54,6 +54,8 @@ Bytes code_map(void);
 void code_release(LoaderHeap *heap);
 
 const Code *code_find(const void *address);
+// In order of address. The caller holds the loader lock.
+void code_for_each(void (*visit)(const Code *code, void *argument), void *argument);
 const CodeSite *code_site(const Code *code, const void *address);
 
 // Steps through the managed frames of this thread, from the newest, passing over those of C.

@@ -1,10 +1,12 @@
 #include "vm/domain.h"
 #include "base/os.h"
+#include "base/trace.h"
 #include "types/binder.h"
 #include "types/dispatch.h"
 #include "vm/code.h"
 #include "vm/exception.h"
 #include "vm/modules.h"
+#include "vm/symbols.h"
 #include "vm/visit.h"
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -27,6 +29,7 @@ Domain *domain_new(const char *name, LoadContext *context)
                         .references = 1 };
     SCOPED_LOCK(&domains_lock);
     domain->id = ++last_id;
+    TRACE("domain", "'%s' is created, with id %u and heap %p", name, domain->id, (void *)domain->heap);
     domain->next = newest_domain;
     newest_domain = domain;
     if (context != binder_default_context())
@@ -110,6 +113,7 @@ static void release_loader_heap(LoadContext *root)
 
     code_release(heap);
     loader_heap_release(heap);
+    symbols_refresh();
 }
 
 void domain_on_destroy(Domain *domain, void (*release)(void *), void *resource)
@@ -128,6 +132,7 @@ int domain_ending_descriptor(Domain *domain)
 
 void domain_destroy(Domain *domain)
 {
+    TRACE("domain", "'%s' is gone", domain->name);
     unlist(domain);
     lock_acquire(&domain->lock); // another domain may be freeing one of its handles
     PUBLISH(domain->state, DOMAIN_GONE);

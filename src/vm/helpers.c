@@ -147,9 +147,10 @@ static void helper_fill(void *to, int value, size_t size)
         memset(to, value, size);
 }
 
-#define AS_ROW(id, function, throws) { (const void *)(function), throws },
+#define AS_ROW(id, function, throws) { (const void *)(function), #function, throws },
 static const struct {
     const void *function;
+    const char *name;
     bool throws;
 } rows[] = { HELPERS(AS_ROW) };
 #undef AS_ROW
@@ -165,3 +166,5 @@ void helpers_init(void)
 
 const void **helper_slot(Helper helper) { return &table[helper]; }
 bool helper_throws(Helper helper) { return rows[helper].throws; }
+
+const char *helper_name(Helper helper) { return rows[helper].name; }

@@ -42,6 +42,7 @@ typedef enum { HELPERS(AS_ENUM) HELPER_COUNT } Helper;
 
 void helpers_init(void);
 const void **helper_slot(Helper helper);
+const char *helper_name(Helper helper);
 bool helper_throws(Helper helper);
 
 struct Type;

@@ -132,7 +132,10 @@ int32_t monitor_enter(Object *object, int32_t milliseconds)
 {
     if (monitor_try_enter(object))
         return WAIT_SIGNALLED;
-    return milliseconds ? enter(object, deadline_after(milliseconds), false) : WAIT_TIMED_OUT;
+    thread_current()->awaited_monitor = object;
+    int32_t outcome = milliseconds ? enter(object, deadline_after(milliseconds), false) : WAIT_TIMED_OUT;
+    thread_current()->awaited_monitor = NULL;
+    return outcome;
 }
 
 // Gives up the lock, whatever its depth.

@@ -4,6 +4,7 @@
 #include "vm/code.h"
 
 #include "types/journal.h"
+#include "vm/debug.h"
 #include "vm/exception.h"
 #include "vm/helpers.h"
 
@@ -18,11 +19,12 @@ void *method_precode(Method *method)
     if (!OBSERVE(method->precode)) {
         LOADER_LOCKED;
         if (!method->precode) {
-            uint8_t bytes[] = { JUMP_THROUGH(&method->entry), MOVE_TO_R10(address32(method)),
+            uint8_t bytes[] = { JUMP_THROUGH(&method->precode_target), MOVE_TO_R10(address32(method)),
                                 JUMP_THROUGH(helper_slot(HELPER_FIXUP)) };
+            static_assert(sizeof bytes == PRECODE_SIZE, "the inspector relies on this");
             uint8_t *precode = code_install_thunk(method, bytes, sizeof bytes);
-            if (!method->entry)
-                method->entry = precode + JUMP_SIZE;
+            method->precode_target = method->entry ?: precode + JUMP_SIZE;
+            method->entry = method->entry ?: precode;
             PUBLISH(method->precode, address32(precode));
             journal_note(EVENT_CALLEE, method, 0);
         }
@@ -75,6 +77,33 @@ struct Callback *precode_callback_at(const void *address)
     return memcmp(address, bytes, sizeof bytes) == 0 ? address32_pointer(callback) : NULL;
 }
 
+void method_arm(Method *method)
+{
+    LOADER_LOCKED;
+    uint8_t *precode = method_precode(method);
+    PUBLISH(method->precode_target, precode + JUMP_SIZE);
+    PUBLISH(method->entry, precode);
+}
+
+static void disarm(Method *method)
+{
+    LOADER_LOCKED;
+    // A process without a thread is building an image.
+    if (breakpoint_on(method) || (!thread_current() && method_module(method)->watches_first_calls))
+        return method_arm(method);
+    method->has_been_entered = thread_current();
+    PUBLISH(method->precode_target, method->code_address);
+    PUBLISH(method->entry, method->code_address);
+}
+
+void method_unbind_from(Type *type, Method *method)
+{
+    for (uint32_t slot = 0; type->level == LEVEL_COMPLETE && type->vtable && slot < type_slot_count(type); slot++)
+        if (type->vtable[slot] == method->code_address)
+            PUBLISH(type->vtable[slot], method_precode(method));
+    dispatch_cache_replace(type, address32(method->code_address), address32(method_precode(method)));
+}
+
 void *method_prepare(Method *method, Error *err)
 {
     if (!OBSERVE(method->code)) {
@@ -84,7 +113,8 @@ void *method_prepare(Method *method, Error *err)
         // Threads that race here all compile, and the first to finish wins.
         LOADER_LOCKED;
         if (!method->code) {
-            PUBLISH(method->entry, code->start);
+            method->code_address = code->start;
+            disarm(method);
             PUBLISH(method->code, address32(code));
             if (method->kind < METHOD_STUB)
                 journal_note(EVENT_METHOD, method, 0);
@@ -96,14 +126,30 @@ void *method_prepare(Method *method, Error *err)
 void *method_prepare_boxed(Method *method, Error *err)
 {
     void *code = method_prepare(method, err);
-    return code && needs_unboxing(method) ? method_boxed_precode(method) : code;
+    return code && (debug_is_on || needs_unboxing(method)) ? method_boxed_precode(method) : code;
+}
+
+void *method_function_pointer(Method *method)
+{
+    LOADER_LOCKED;
+    // Calls into an image are not seen unless they are watched for, so that begins now at the latest.
+    if (!method->has_been_entered && method->code_address)
+        method_arm(method);
+    return debug_is_on || !method->has_been_entered ? method_precode(method) : method->code_address;
 }
 
 void *prestub(Method *method)
 {
     KEEP_ERRNO;
     Error err;
-    return method_prepare(method, &err) ?: throw_error(&err);
+    if (!method_prepare(method, &err))
+        return throw_error(&err);
+    uint32_t breakpoint = breakpoint_on(method);
+    if (breakpoint)
+        debug_stop(method, breakpoint);
+    if (method->entry != method->code_address)
+        disarm(method);
+    return method->code_address;
 }
 
 void *method_for_slot(Type *type, uint32_t slot, Error *err)

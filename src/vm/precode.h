@@ -1,11 +1,14 @@
 // How a call reaches a method that may not be compiled yet.
-// Calls go through Method.entry. It starts out pointing into the method's precode, which names the method and jumps to
-// the fixup thunk. That saves the arguments and calls the prestub, which compiles the method and retargets the entry.
+// Calls go through Method.entry, which starts out as the method's precode. That names the method and jumps to the fixup
+// thunk, which saves the arguments and calls the prestub. The prestub compiles the method, and makes both the entry and
+// the precode lead straight to the code.
 #pragma once
 #include "types/member.h"
 
 struct Callback;
 struct Object;
+
+enum { PRECODE_SIZE = 20 };
 
 // The method's address for as long as the process lives. Makes Method.entry valid.
 void *method_precode(Method *method);
@@ -16,6 +19,11 @@ void *method_prepare(Method *method, Error *err);
 // What belongs in a vtable or a dispatch cache.
 void *method_prepare_boxed(Method *method, Error *err);
 
+// What RuntimeMethodHandle.GetFunctionPointer gives.
+void *method_function_pointer(Method *method);
+// Sends calls through the prestub again. The second does so for those that the type has bound to the code itself.
+void method_arm(Method *method);
+void method_unbind_from(Type *type, Method *method);
 // These find the code for a vtable slot, or for an interface or generic virtual method, and remember it in the type.
 void *method_for_slot(Type *type, uint32_t slot, Error *err);
 void *method_for_dispatch(Type *type, Method *method, Error *err);

@@ -114,6 +114,7 @@ static void find_stack(ThreadContext *context)
 void thread_attach(Thread *thread)
 {
     thread_context = (ThreadContext){ .thread = thread,
+                                      .os_id = (uint32_t)gettid(),
                                       .lock_id = monitor_lock_id(thread->id),
                                       .signal_stack = fault_enter_thread() };
     find_stack(&thread_context);

@@ -29,7 +29,8 @@ typedef struct ThreadContext {
     void *stack_top, *signal_stack;
     struct Boundary *boundary;
     const struct Callback *callback; // the one that native code has just called
-    uint32_t callback_depth;
+    const void *last_thrown;         // for the inspector; it keeps nothing alive
+    uint32_t callback_depth, os_id;
     bool keeps_next_trace;
 } ThreadContext;
 static_assert(offsetof(ThreadContext, stack_limit) == CONTEXT_STACK_LIMIT &&
@@ -61,6 +62,7 @@ struct Thread {
     VECTOR(struct WaitObject *) owned_mutexes;
     VECTOR(Object *) deep_locks; // one entry for each recursion that a lock word has no room for
     struct Initialization *awaited_initialization;
+    const Object *awaited_monitor;
     uint32_t id, state, references;
     uint32_t wake_count; // the futex on which the thread sleeps
     bool is_interrupted, is_abort_requested;

@@ -171,6 +171,7 @@ static bool is_tracing(void)
 static NORETURN void dispatch(void *frame, Object *exception, bool skips_first_frame)
 {
     __atomic_add_fetch(&thrown_count, 1, __ATOMIC_RELAXED);
+    thread_context.last_thrown = exception;
     if (domain_is_halted())
         second_pass(stack_cursor(frame), exception, TO_BOUNDARY);
     if (is_tracing())

@@ -9,7 +9,7 @@
 enum { SPINS_BEFORE_YIELD = 200, SPINS_BEFORE_SLEEP = 2000 };
 
 // Reading a thread's clock is a system call, which would cost a call between domains more than all the rest.
-static bool measures_time;
+static uint32_t measures_time; // how many want it
 
 static uint64_t read_clock(pthread_t thread)
 {
@@ -44,8 +44,25 @@ static void start_clocks(Domain *domain, UNUSED void *argument)
 
 void visits_measure_time(void)
 {
-    if (!__atomic_exchange_n(&measures_time, true, __ATOMIC_SEQ_CST))
-        WHILE_BLOCKED(domains_for_each(start_clocks, NULL));
+    static bool is_for_good;
+    if (__atomic_exchange_n(&is_for_good, true, __ATOMIC_SEQ_CST))
+        return;
+    visits_watch_time(true);
+    WHILE_BLOCKED(domains_for_each(start_clocks, NULL));
+}
+
+void visits_watch_time(bool watches) { __atomic_add_fetch(&measures_time, watches ? 1 : -1, __ATOMIC_SEQ_CST); }
+
+uint64_t visits_processor_nanoseconds_so_far(Domain *domain)
+{
+    enum { PATIENCE_NANOSECONDS = 20000000 };
+    if (lock_acquire_by(&domain->visits_lock, os_nanoseconds() + PATIENCE_NANOSECONDS)) {
+        for (Visit *visit = domain->visits; visit; visit = visit->next_in_domain)
+            if (!OBSERVE(visit->away_sp))
+                charge(visit, true);
+        lock_release(&domain->visits_lock);
+    }
+    return OBSERVE(domain->processor_nanoseconds);
 }
 
 uint64_t visits_processor_nanoseconds(Domain *domain)
@@ -256,21 +273,75 @@ static void *resting_sp(const Visit *visit)
     return blocked_sp && OBSERVE(visit->context->visit) == visit ? blocked_sp : OBSERVE(visit->away_sp);
 }
 
+static void stop_others(Domain *domain, uint64_t deadline)
+{
+    const Visit *own = thread_context.visit;
+    for (Visit *visit = domain->visits; visit; visit = visit->next_in_domain)
+        if (visit != own)
+            PUBLISH(visit->context->stack_limit, POLL_REQUESTED);
+    if (domain->visits && (!own || domain->visits->next_in_domain))
+        os_fence_all_threads();
+    for (Visit *visit = domain->visits; visit; visit = visit->next_in_domain)
+        for (int spin = 0; visit != own && !(visit->scan_from = resting_sp(visit)) &&
+                           (spin < SPINS_BEFORE_YIELD || os_nanoseconds() < deadline);
+             spin++)
+            spin < SPINS_BEFORE_YIELD ? __builtin_ia32_pause() : (void)sched_yield();
+}
+
+static void end_stop(Domain *domain)
+{
+    __atomic_store_n(&domain->stop_in_progress, 0, __ATOMIC_SEQ_CST);
+    os_futex_wake_all(&domain->stop_in_progress);
+}
+
 void visits_stop(Heap *heap)
 {
     Domain *domain = gc_heap_owner(heap);
     while (__atomic_exchange_n(&domain->stop_in_progress, 1, __ATOMIC_SEQ_CST))
         WHILE_BLOCKED(os_futex_wait(&domain->stop_in_progress, 1, WAIT_FOREVER));
     lock_acquire(&domain->visits_lock);
-    Visit *own = thread_context.visit;
-    for (Visit *visit = domain->visits; visit; visit = visit->next_in_domain)
-        if (visit != own)
-            PUBLISH(visit->context->stack_limit, POLL_REQUESTED);
-    if (domain->visits && domain->visits->next_in_domain)
-        os_fence_all_threads();
-    for (Visit *visit = domain->visits; visit; visit = visit->next_in_domain)
-        for (int spin = 0; visit != own && !(visit->scan_from = resting_sp(visit)); spin++)
-            spin < SPINS_BEFORE_YIELD ? __builtin_ia32_pause() : (void)sched_yield();
+    stop_others(domain, UINT64_MAX);
+}
+
+bool visits_pause(Domain *domain, uint64_t deadline)
+{
+    while (__atomic_exchange_n(&domain->stop_in_progress, 1, __ATOMIC_SEQ_CST)) {
+        if (!deadline_remaining(deadline))
+            return false;
+        os_futex_wait(&domain->stop_in_progress, 1, deadline_remaining(deadline));
+    }
+    if (!lock_acquire_by(&domain->visits_lock, deadline))
+        return end_stop(domain), false;
+    stop_others(domain, deadline);
+    return true;
+}
+
+void visits_unpause(Domain *domain)
+{
+    lock_release(&domain->visits_lock);
+    end_stop(domain);
+}
+
+RestingCursor resting_cursor(const ThreadContext *context, const Visit *visit)
+{
+    void **away = visit ? OBSERVE(visit->away_sp) : NULL, **sp = away ?: OBSERVE(context->blocked_sp);
+    const void *top = visit ? visit->entry_sp : context->stack_top;
+    if (!sp || sp == context->stack_top)
+        return (RestingCursor){ 0 };
+    // A P/Invoke's return address lies just below the stack pointer that it recorded.
+    return (RestingCursor){ away ? NULL : (const uint8_t *)sp[-1] - 1, away ?: context->blocked_frame, sp, top, false };
+}
+
+bool resting_next(RestingCursor *cursor)
+{
+    if (cursor->has_begun) {
+        cursor->pc = (const uint8_t *)cursor->frame[1] - 1;
+        cursor->floor = cursor->frame + 2;
+        cursor->frame = cursor->frame[0];
+    }
+    cursor->has_begun = true;
+    return cursor->frame && cursor->frame >= cursor->floor &&
+           (uintptr_t)cursor->frame < (uintptr_t)cursor->top - 2 * sizeof(void *);
 }
 
 // While its domain is stopped.
@@ -298,9 +369,7 @@ void visits_mark(Heap *heap)
 void visits_resume(Heap *heap)
 {
     Domain *domain = gc_heap_owner(heap);
-    lock_release(&domain->visits_lock);
-    __atomic_store_n(&domain->stop_in_progress, 0, __ATOMIC_SEQ_CST);
-    os_futex_wake_all(&domain->stop_in_progress);
+    visits_unpause(domain);
     domain_collected(domain);
 }
 

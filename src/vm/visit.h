@@ -37,6 +37,27 @@ size_t visits_allocated_bytes(void);
 uint64_t visits_processor_nanoseconds(Domain *domain);
 void visits_measure_time(void);
 
+// For the inspector, which has no domain of its own. The first measures time only while someone is watching, and the
+// second does not wait for a domain that is stopped.
+void visits_watch_time(bool watches);
+uint64_t visits_processor_nanoseconds_so_far(Domain *domain);
+// Stops the domain's threads, as far as they do by the deadline. False if it cannot even be kept from collecting.
+bool visits_pause(Domain *domain, uint64_t deadline);
+void visits_unpause(Domain *domain);
+
+// Steps through the frames of another thread, which is blocked or away. That thread may move on meanwhile, so no frame
+// pointer is trusted.
+typedef struct {
+    const uint8_t *pc; // inside the call; it may be in C
+    void **frame, **floor;
+    const void *top;
+    bool has_begun;
+} RestingCursor;
+
+// From where it is, or from where it left `visit` if that is given.
+RestingCursor resting_cursor(const ThreadContext *context, const Visit *visit);
+bool resting_next(RestingCursor *cursor);
+
 // The collector's upcalls.
 void visits_stop(Heap *heap);
 void visits_mark(Heap *heap);

@@ -1,4 +1,4 @@
-#include "host/json.h"
+#include "base/json.h"
 #include "base/text.h"
 
 json_object *json_parse(Bytes bytes, const char *path, Error *err)
@@ -25,4 +25,17 @@ json_object *json_read(const char *path, Error *err)
     json_object *root = json_parse(bytes, path, err);
     os_release((void *)bytes.data, bytes.size);
     return root;
+}
+
+json_object *json_add(json_object *parent, const char *name, json_object *value)
+{
+    json_object_is_type(parent, json_type_array) ? json_object_array_add(parent, value)
+                                                 : json_object_object_add(parent, name, value);
+    return value;
+}
+
+void json_add_text(json_object *parent, const char *name, const char *text)
+{
+    if (text)
+        json_add(parent, name, json_object_new_string(text));
 }

@@ -1,4 +1,4 @@
-// The JSON files that describe a program. A member that is missing or of the wrong kind reads as absent.
+// Reading, building and showing JSON. A member that is missing or of the wrong kind reads as absent.
 #pragma once
 #include "base/os.h"
 #include <json.h>
@@ -28,3 +28,18 @@ static inline json_object *json_value(const struct lh_entry *member) { return lh
 
 #define FOR_EACH_MEMBER(member, object) \
     for (const struct lh_entry *(member) = json_first(object); (member); (member) = lh_entry_next(member))
+
+// To an object, or to the end of an array. Gives the value.
+json_object *json_add(json_object *parent, const char *name, json_object *value);
+// Adds nothing for NULL.
+void json_add_text(json_object *parent, const char *name, const char *text);
+static inline void json_add_number(json_object *parent, const char *name, int64_t number)
+{
+    json_add(parent, name, json_object_new_int64(number));
+}
+// On one line.
+static inline const char *json_compact(json_object *object)
+{
+    return json_object_to_json_string_ext(object, JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE);
+}
+void json_print(json_object *object);
