@@ -16,7 +16,7 @@ typedef struct {
 
 typedef struct {
     const char *name, *arguments, *summary;
-    uint8_t least, most; // words
+    uint32_t least, most; // words
     // In the program itself, under the loader lock: for what has to exist there. It follows no address from the user.
     void (*prepare)(Request *request);
     // In a snapshot.
