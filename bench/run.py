@@ -1,4 +1,4 @@
-"""Times Cloister beside dotnet and Mono. Usage: run.py [start-up | domains | hosting | inspector | workload]...
+"""Times Cloister beside dotnet and Mono. Usage: run.py [start-up | domains | hosting | inspector | windows | workload]...
 
 A ratio is the peer's figure over Cloister's, so above 1 Cloister is ahead.
 """
@@ -15,6 +15,7 @@ import time
 
 sys.path.insert(0, str(pathlib.Path(__file__).resolve().parents[1] / "tests" / "harness"))
 import tools
+import windows
 
 SECONDS_PER_WORKLOAD = os.environ.get("BENCH_SECONDS", "2")
 SOURCES = sorted((tools.ROOT / "bench").glob("*.cs"))
@@ -162,10 +163,25 @@ def time_inspector(folder):
     print_figures("Inspector", [figures, {}, {}])
 
 
+def compare_with_wine(folder):
+    windows.start_wine()
+    data = folder / "data"
+    data.write_bytes(tools.newest("shared/Microsoft.NETCore.App/10.0.*/System.Private.CoreLib.dll").read_bytes())
+    calls = tools.ROOT / "bench" / "windows" / "calls.c"
+    cases = [("Pascal hello, ms", lambda width: [windows.build_pascal(width, windows.SOURCES / "pascal" / "hello.pas")], 21),
+             ("hmac256 of 15 MB, ms", lambda width: [f"/usr/{windows.prefix(width)}/bin/hmac256.exe", "key", data], 5)]
+    print(f"\n{'Windows programs':42}{'Cloister':>10}{'32-bit':>10}{'Wine':>10}{'/Wine':>10}")
+    rows = {name: [*(time_runs(count, [tools.CLOISTER, *command(width)]) for width in windows.WIDTHS), time_runs(count, ["wine", *command(64)], windows.WINE)] for name, command, count in cases}
+    os.environ.update(windows.WINE)
+    figures = [read_figures([runner, windows.build_c(width, calls, "-fno-builtin")], 3) for runner, width in ((tools.CLOISTER, 64), (tools.CLOISTER, 32), ("wine", 64))]
+    for name, (ours, narrow, wine) in (rows | {name: [found[name] for found in figures] for name in figures[0]}).items():
+        print(f"{name:42}{ours:10.2f}{narrow:10.2f}{wine:10.2f}{wine / ours:9.2f}x")
+
+
 def main():
     folder = tools.OUTPUT / "bench"
     folder.mkdir(parents=True, exist_ok=True)
-    tables = {"start-up": compare_start_up, "domains": compare_domains, "hosting": compare_hosting, "inspector": time_inspector}
+    tables = {"start-up": compare_start_up, "domains": compare_domains, "hosting": compare_hosting, "inspector": time_inspector, "windows": compare_with_wine}
     os.environ["XDG_CACHE_HOME"] = str(folder / "cache")
     chosen = sys.argv[1:]
     for name, compare in tables.items():

@@ -133,3 +133,25 @@ bool packed_read(Packed packed, const char *name, Bytes *out, Error *err)
     free(bytes);
     return error_set(err, ERROR_BAD_IMAGE, "'%s' is damaged: it cannot be decompressed.", name);
 }
+
+static const char *entry_named(Arena *arena, const char *directory, const char *name)
+{
+    const char *found = NULL;
+    DIR *entries = opendir(*directory ? directory : ".");
+    for (struct dirent *entry; entries && !found && (entry = readdir(entries));)
+        found = text_equal_ignoring_case(entry->d_name, name) ? arena_copy_text(arena, entry->d_name) : NULL;
+    if (entries)
+        closedir(entries);
+    return found;
+}
+
+const char *path_match_case(Arena *arena, const char *path)
+{
+    struct stat status;
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    if (!*path || lstat(path, &status) == 0 || errno != ENOENT || strlen(path) >= PATH_MAX)
+        return path;
+    const char *directory =
+        slash ? arena_join(arena, path_match_case(arena, path_directory(arena, path)), "", "/") : "";
+    return arena_join(arena, directory, "", (*name ? entry_named(arena, directory, name) : NULL) ?: name);
+}

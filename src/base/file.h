@@ -9,6 +9,8 @@ const char *path_resolve(Arena *arena, const char *path);
 const char *path_directory(Arena *arena, const char *path);
 const char *path_without_extension(Arena *arena, const char *path);
 bool path_has_extension(const char *path, const char *extension);
+// As Windows would find it: each part that does not exist is replaced by one that differs only in letter case.
+const char *path_match_case(Arena *arena, const char *path);
 // The folder that holds the runtime's own code, and with it Cloister.dll.
 const char *path_of_runtime(void);
 // A folder of the user's cache, which it makes if asked to. NULL if there is none that only this user can write.

@@ -2,6 +2,7 @@
 #include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <unicase.h>
 #include <unistr.h>
 
 static char *make_room(Text *text, size_t length)
@@ -70,3 +71,13 @@ size_t utf8_to_utf16(const char *utf8, size_t length, char16_t *out)
 }
 
 size_t utf16_length(const char16_t *terminated) { return u16_strlen(terminated); }
+
+bool text_equal_ignoring_case(const char *a, const char *b)
+{
+    ucs4_t x, y;
+    do {
+        a += u8_mbtouc(&x, (const uint8_t *)a, strnlen(a, 3) + 1);
+        b += u8_mbtouc(&y, (const uint8_t *)b, strnlen(b, 3) + 1);
+    } while (x && x != 0xFFFD && (x == y || uc_toupper(x) == uc_toupper(y)));
+    return !x && !y;
+}

@@ -23,3 +23,6 @@ void text_free(Text *text);
 // Writes the UTF-16 form to `out` unless it is NULL, and returns its length. That is at most `length`.
 size_t utf8_to_utf16(const char *utf8, size_t length, char16_t *out);
 size_t utf16_length(const char16_t *terminated);
+
+// One character at a time, as Windows compares names.
+bool text_equal_ignoring_case(const char *a, const char *b);

@@ -1,7 +1,35 @@
 // cloister info: what a file is, and how it would be run.
 #include "cli/commands.h"
 #include "host/app.h"
+#include "win32/win32.h"
 #include <stdio.h>
+
+static json_object *describe_pe(json_object *root, const PeImage *image, const char *format, Arena *arena)
+{
+    json_object *pe = json_add(root, "pe", json_object_new_object());
+    json_add_text(pe, "format", format);
+    json_add_text(pe, "machine", arena_format(arena, "0x%04X", image->machine));
+    json_add_text(pe, "subsystem",
+                  read_u16(image->optional_header + PE_SUBSYSTEM_OFFSET) == PE_SUBSYSTEM_GUI ? "GUI" : "console");
+    json_add(pe, "sections", json_object_new_int(image->section_count));
+    return pe;
+}
+
+static json_object *describe_native(App *app, Error *err)
+{
+    const PeImage *image = &app->program.file.image;
+    Win32Imports missing = { 0 };
+    if (!win32_list_missing(app->program.given, &app->arena, &missing, err))
+        return NULL;
+    json_object *root = json_object_new_object();
+    json_add_text(root, "file", app->program.given);
+    json_add_text(root, "kind", image->flags & PE_IS_DLL ? "native Windows library" : "native Windows program");
+    describe_pe(root, image, image->is_64bit ? "PE32+" : "PE32", &app->arena);
+    json_object *names = json_add(root, "missingImports", json_object_new_array());
+    FOR_EACH (name, missing)
+        json_add_text(names, NULL, *name);
+    return root;
+}
 
 static void describe_headers(json_object *root, const ModuleFile *file, Arena *arena)
 {
@@ -14,14 +42,9 @@ static void describe_headers(json_object *root, const ModuleFile *file, Arena *a
                   { CLI_STRONG_NAME_SIGNED, "StrongNameSigned" },
                   { CLI_32BIT_PREFERRED, "32BitPreferred" } };
     const PeImage *image = &file->image;
-    json_object *pe = json_add(root, "pe", json_object_new_object()),
+    json_object *pe = describe_pe(root, image, image->is_64bit ? "PE32+" : "PE32, run as PE32+", arena),
                 *clr = json_add(root, "clr", json_object_new_object());
     uint32_t stub = read_u32(image->optional_header + PE_ENTRY_POINT_OFFSET);
-    json_add_text(pe, "format", image->is_64bit ? "PE32+" : "PE32, run as PE32+");
-    json_add_text(pe, "machine", arena_format(arena, "0x%04X", image->machine));
-    json_add_text(pe, "subsystem",
-                  read_u16(image->optional_header + PE_SUBSYSTEM_OFFSET) == PE_SUBSYSTEM_GUI ? "GUI" : "console");
-    json_add(pe, "sections", json_object_new_int(image->section_count));
     json_add_text(pe, "entryStub", stub ? arena_format(arena, "0x%X, replaced by the runtime's entry", stub) : NULL);
     json_add_text(clr, "headerVersion", arena_format(arena, "%u.%u", file->cli.runtime_major, file->cli.runtime_minor));
     json_add_text(clr, "metadataVersion", file->md.version);
@@ -87,8 +110,12 @@ int command_info(int count, const char *const *arguments)
     if (next < 0 || next != count - 1)
         return report_misuse("%s", next < 0 ? err.message : "info takes one program");
     bool ok = app_describe(&app, arguments[next], &err);
-    if (app.directory) { // it is a program, even if it cannot run
-        json_object *root = describe(&app, ok ? NULL : &err);
+    // With a directory it is a program, even if it cannot run.
+    json_object *root = app.program.is_native ? describe_native(&app, &err)
+                        : app.directory       ? describe(&app, ok ? NULL : &err)
+                                              : NULL;
+    if (root) {
+        ok |= app.program.is_native;
         as_json
             ? (void)puts(json_object_to_json_string_ext(root, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_NOSLASHESCAPE))
             : json_print(root);

@@ -4,6 +4,7 @@
 #include "host/host.h"
 #include "vm/debug.h"
 #include "vm/exit.h"
+#include "win32/win32.h"
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -20,7 +21,7 @@ static const char usage[] =
     "       cloister --version\n"
     "\n"
     "Runs a .NET or .NET Framework program on the installed .NET 10 class library.\n"
-    "The program is a DLL, an EXE, an apphost or a single-file bundle.\n"
+    "The program is a DLL, an EXE, an apphost or a single-file bundle, or a native Windows console program.\n"
     "\n"
     "Options:\n"
     "  --runtimeconfig <file>          in place of the program's runtimeconfig.json\n"
@@ -59,8 +60,11 @@ int command_run(int count, const char *const *arguments)
     int next = app_parse_options(&app, count, arguments, &err);
     if (next < 0 || next == count)
         return report_misuse("%s", next < 0 ? err.message : "no program was named");
-    bool ok = app_describe(&app, arguments[next], &err) && host_start(&app, false, &err) &&
-              host_run(&app, count - next - 1, arguments + next + 1, &err);
+    const Program *program = &app.program;
+    bool ok = app_describe(&app, arguments[next], &err)
+                  ? host_start(&app, false, &err) && host_run(&app, count - next - 1, arguments + next + 1, &err)
+                  : program->is_native && !debug_is_on &&
+                        win32_run(program->given, &program->file.image, count - next - 1, arguments + next + 1, &err);
     return ok ? exit_code : report_failure(&err);
 }
 

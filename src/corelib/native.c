@@ -1,7 +1,12 @@
 // NativeLibrary and Marshal: finding native libraries and their functions.
+#include "base/file.h"
 #include "corelib/icall.h"
 #include "interop/callback.h"
 #include "interop/pinvoke.h"
+#include "interop/windows_abi.h"
+#include "vm/guest_code.h"
+#include "win32/win32.h"
+#include "win32/windows.h"
 #include <dlfcn.h>
 
 static char *search_directories;
@@ -62,6 +67,44 @@ static void *probe(const char *name, const Module *requester, Text *problems)
     return NULL;
 }
 
+static void *open_windows_library(const char *name, Text *problems)
+{
+    Error err;
+    return windows_library_load(name, &err) ?: (text_format(problems, "%s\n", err.message), NULL);
+}
+
+// For want of a Linux library.
+static void *probe_for_windows(const char *name, const Module *requester, Text *problems)
+{
+    Arena arena = { 0 };
+    const char *own = path_directory(&arena, requester->file->path ?: "/"),
+               *file = strchr(basename(name), '.') && (strcasestr(name, ".dll") || strcasestr(name, ".exe"))
+                           ? name
+                           : arena_join(&arena, name, "", ".dll"),
+               *directories = arena_format(&arena, "%s:%s:%s/runtimes/win-x64/native", search_directories, own, own);
+    void *handle = win32_is_system_library(name) ? open_windows_library(name, problems) : NULL;
+    for (const char *directory; !handle && (directory = list_next(&arena, &directories, ':'));) {
+        const char *path = path_from_windows(&arena, *name == '/' ? file : arena_join(&arena, directory, "/", file));
+        if (os_is_file(path)) {
+            handle = open_windows_library(path, problems);
+            break;
+        }
+    }
+    arena_release(&arena);
+    return handle;
+}
+
+static void *symbol_in(void *library, const char *name, const char *suffix)
+{
+    if (!is_guest_code(library))
+        return *suffix ? NULL : dlsym(library, name);
+    void *address;
+    SCOPED_TEXT(full);
+    text_format(&full, "%s%s", name, suffix);
+    WHILE_BLOCKED(address = win32_symbol(library, full.chars));
+    return address;
+}
+
 static void *not_found(const char *name, const Text *problems)
 {
     return throw_new(ERROR_DLL_NOT_FOUND, "Unable to load shared library '%s' or one of its dependencies.\n%s", name,
@@ -90,6 +133,8 @@ static void *load_for(const char *name, Module *requester, bool throws)
     if (!handle && context)
         handle = ask(context_type, "ResolveUnmanagedDllUsingEvent", 3,
                      ARGUMENTS(string_from_utf8(name), assembly_object(requester), context));
+    if (!handle && !exception_is_pending() && !requester->is_framework)
+        handle = probe_for_windows(name, requester, &problems);
     return handle || !throws || exception_is_pending() ? handle : not_found(name, &problems);
 }
 
@@ -122,7 +167,13 @@ void *bind_native_import(Method *method)
     void *handle = library_for_import(method_module(method), md_token(md, COL_IMPL_MAP_SCOPE, import), library);
     if (!handle)
         return NULL;
-    function = dlsym(handle, name);
+    uint32_t flags = md_get(md, COL_IMPL_MAP_FLAGS, import);
+    bool is_unicode = (flags & PINVOKE_CHARSET_MASK) == PINVOKE_UNICODE, is_exact = flags & PINVOKE_EXACT_SPELLING;
+    function = symbol_in(handle, name, is_unicode && !is_exact ? "W" : "")
+                   ?: is_exact ? NULL
+                               : symbol_in(handle, name, is_unicode ? "" : "A");
+    if (is_guest_code(function))
+        return function;
     return function ? guard_interpose(name, shim_interpose(name, globalization_interpose(name, function)))
                     : throw_new(ERROR_ENTRY_POINT_NOT_FOUND,
                                 "Unable to find an entry point named '%s' in shared library '%s'.", name, library);
@@ -134,7 +185,11 @@ static void *load_from_path(const char16_t *wide_path, Bool throws)
         return NULL;
     SCOPED_UTF8(path, wide_path);
     SCOPED_TEXT(problems);
-    return open_library(text_string(&path), &problems) ?: throws ? not_found(text_string(&path), &problems) : NULL;
+    void *handle = open_library(text_string(&path), &problems);
+    if (!handle && (win32_is_system_library(text_string(&path)) ||
+                    (os_is_file(text_string(&path)) && strcasestr(path.chars, ".dll"))))
+        handle = open_windows_library(path.chars, &problems);
+    return handle || !throws ? handle : not_found(text_string(&path), &problems);
 }
 
 static void *load_by_name(const char16_t *wide_name, ModuleArgument requester, UNUSED Bool has_search_flags,
@@ -149,13 +204,16 @@ static void *find_symbol(void *library, const char16_t *wide_name, Bool throws)
     if (!guard_native_code())
         return NULL;
     SCOPED_UTF8(name, wide_name);
-    return dlsym(library, text_string(&name))
+    return symbol_in(library, text_string(&name), "")
                ?: throws ? throw_new(ERROR_ENTRY_POINT_NOT_FOUND,
                                      "Unable to find an entry point named '%s' in shared library.", text_string(&name))
                          : NULL;
 }
 
-static void free_library(void *library) { WHILE_BLOCKED(dlclose(library)); }
+static void free_library(void *library)
+{
+    WHILE_BLOCKED(is_guest_code(library) ? win32_free(library) : (void)dlclose(library));
+}
 static int32_t get_last_error(void) { return thread_context.last_pinvoke_error; }
 static void set_last_error(int32_t error) { thread_context.last_pinvoke_error = error; }
 

@@ -52,6 +52,8 @@ static bool find_assembly(Bytes file, Arena *arena, Program *program, Error *err
     if (is_elf)
         return error_set(err, ERROR_BAD_IMAGE, "'%s' is a native Linux program, and not an apphost. Run it directly.",
                          program->given);
+    if ((program->is_native = is_native))
+        program->file.image = image;
     program->assembly.path = program->given;
     return true;
 }
@@ -69,6 +71,8 @@ bool program_open(const char *path, Arena *arena, Program *program, Error *err)
     if (program->launcher && !(assembly->bundled ? packed_read(*assembly->bundled, assembly->path, &file, err)
                                                  : os_map_file(assembly->path, &file, err)))
         return false;
+    if (program->is_native)
+        return error_set(err, ERROR_BAD_IMAGE, "'%s' is a native Windows image, not a .NET assembly.", program->given);
     if (!module_file_read(file, assembly->path, &program->file, err))
         return false;
     assembly->name = md_string(&program->file.md, COL_ASSEMBLY_NAME, 1);

@@ -165,7 +165,7 @@ static void unbind_calls(Type *type, void *method) { method_unbind_from(type, me
 
 void prepare_bpmd(Request *request)
 {
-    Name name;
+    Name name = { "", "" };
     if (request_flag(request, "-clearall"))
         return breakpoints_clear(), json_add_text(request->reply, "Breakpoints", "none");
     const char *descriptor = request_option(request, "-md");

@@ -188,6 +188,12 @@ void import_indirect_call(Importer *im, Token token)
             laid_out(im, type);
     }
     CallTarget target = { .node = pop_pointer(im) };
+    const Method *caller = im->frame->method;
+    if ((signature->convention & SIG_KIND_MASK) != SIG_DEFAULT && !signature->may_leave_exception &&
+        (caller->kind == METHOD_STUB || !method_module(caller)->is_framework))
+        target.node = CALL_HELPER(im, HELPER_NATIVE_TARGET, IR_I64, target.node,
+                                  ir_pointer(im->c, signature_new(im->c->method, SIG_CDECL, signature->result,
+                                                                  signature->params, signature->count)));
     emit_call(im, target, signature, pop_arguments(im, signature, true), im->prefixes.is_tail);
 }
 

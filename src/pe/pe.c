@@ -3,11 +3,17 @@
 enum { DOS_HEADER_SIZE = 64, DOS_PE_OFFSET = 60, COFF_HEADER_SIZE = 24, PE32_MAGIC = 0x10B, PE32_PLUS_MAGIC = 0x20B };
 enum { PE32_DIRECTORIES_OFFSET = 96, PE32_PLUS_DIRECTORIES_OFFSET = 112 };
 
-static PeSection section_at(const PeImage *image, size_t index)
+PeSection pe_section(const PeImage *image, size_t index)
 {
     PeSection section;
     memcpy(&section, image->sections + index * sizeof section, sizeof section);
     return section;
+}
+
+uint64_t pe_preferred_base(const PeImage *image)
+{
+    const uint8_t *end = image->optional_header + PE_SECTION_ALIGNMENT_OFFSET;
+    return image->is_64bit ? read_u64(end - 8) : read_u32(end - 4);
 }
 
 static bool truncated(Error *err) { return error_set(err, ERROR_BAD_IMAGE, "The file is truncated."); }
@@ -42,12 +48,13 @@ bool pe_open(Bytes file, PeImage *out, Error *err)
         return error_set(err, ERROR_BAD_IMAGE, "The file is not a .NET assembly: it has no PE signature.");
     out->machine = read_u16(file.data + coff + 4);
     out->section_count = read_u16(file.data + coff + 6);
+    out->flags = read_u16(file.data + coff + 22);
     size_t optional = coff + COFF_HEADER_SIZE, optional_size = read_u16(file.data + coff + 20);
     if (optional + optional_size + out->section_count * sizeof(PeSection) > file.size)
         return truncated(err);
     out->sections = file.data + optional + optional_size;
     for (size_t i = 0; i < out->section_count; i++) {
-        PeSection section = section_at(out, i);
+        PeSection section = pe_section(out, i);
         if ((size_t)section.file_offset + section.file_size > file.size)
             return truncated(err);
     }
@@ -57,7 +64,7 @@ bool pe_open(Bytes file, PeImage *out, Error *err)
 Bytes pe_bytes_from(const PeImage *image, Rva address)
 {
     for (size_t i = 0; i < image->section_count; i++) {
-        PeSection section = section_at(image, i);
+        PeSection section = pe_section(image, i);
         uint32_t offset = address.value - section.address;
         if (address.value >= section.address && offset < section.file_size)
             return (Bytes){ image->file.data + section.file_offset + offset, section.file_size - offset };

@@ -18,8 +18,30 @@ typedef struct {
     uint32_t flags;
 } PeSection;
 
-enum { PE_ENTRY_POINT_OFFSET = 16, PE_SUBSYSTEM_OFFSET = 68, PE_SUBSYSTEM_GUI = 2 }; // in the optional header
-enum { PE_DIRECTORY_RESOURCES = 2, PE_DIRECTORY_DEBUG = 6, PE_DIRECTORY_CLI = 14, PE_DIRECTORY_COUNT = 16 };
+// Offsets in the optional header.
+enum {
+    PE_ENTRY_POINT_OFFSET = 16,
+    PE_SECTION_ALIGNMENT_OFFSET = 32,
+    PE_FILE_ALIGNMENT_OFFSET = 36,
+    PE_IMAGE_SIZE_OFFSET = 56,
+    PE_HEADERS_SIZE_OFFSET = 60,
+    PE_SUBSYSTEM_OFFSET = 68,
+    PE_FEATURES_OFFSET = 70,
+    PE_STACK_SIZE_OFFSET = 72
+};
+enum { PE_SUBSYSTEM_GUI = 2, PE_SUBSYSTEM_CONSOLE };
+enum {
+    PE_DIRECTORY_EXPORTS,
+    PE_DIRECTORY_IMPORTS,
+    PE_DIRECTORY_RESOURCES,
+    PE_DIRECTORY_UNWINDING,
+    PE_DIRECTORY_RELOCATIONS = 5,
+    PE_DIRECTORY_DEBUG,
+    PE_DIRECTORY_TLS = 9,
+    PE_DIRECTORY_CLI = 14,
+    PE_DIRECTORY_COUNT = 16
+};
+enum { PE_IS_FIXED = 1, PE_IS_DLL = 0x2000 };
 enum { PE_MACHINE_I386 = 0x14C, PE_MACHINE_AMD64 = 0x8664, PE_MACHINE_LINUX_READY_TO_RUN = 0xFD1D };
 enum {
     CLI_IL_ONLY = 1,
@@ -32,7 +54,7 @@ enum {
 
 typedef struct {
     Bytes file;
-    uint16_t machine, section_count;
+    uint16_t machine, section_count, flags;
     bool is_64bit;
     const uint8_t *optional_header, *directory_table, *sections;
     size_t directory_count;
@@ -52,6 +74,8 @@ typedef struct {
 [[nodiscard]] bool pe_open(Bytes file, PeImage *out, Error *err);
 [[nodiscard]] bool pe_cli_header(const PeImage *image, CliHeader *out, Error *err);
 
+PeSection pe_section(const PeImage *image, size_t index);
+uint64_t pe_preferred_base(const PeImage *image);
 // The bytes from `address` to the end of its section. Empty if no section holds it.
 Bytes pe_bytes_from(const PeImage *image, Rva address);
 // NULL unless the whole range is in the file.

@@ -42,6 +42,7 @@ bool callback_set_method(Callback *callback, Method *method, Error *err)
 
     if (!(callback->entry = method_prepare(method, err)))
         return false;
+    callback->signature = method->signature;
     callback->stack_bytes = most_stack_bytes(method->signature);
     return true;
 }

@@ -9,6 +9,7 @@ typedef struct Callback {
     void *entry;    // compiled with the C convention
     void *function; // the thunk
     Handle *delegate;
+    const Signature *signature;
     uint32_t stack_bytes; // at least as many as its arguments take
 } Callback;
 

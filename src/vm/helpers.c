@@ -3,6 +3,7 @@
 #include "types/dispatch.h"
 #include "vm/domain.h"
 #include "vm/fault.h"
+#include "vm/guest_code.h"
 #include "vm/precode.h"
 #include "vm/stubs.h"
 #include <math.h>
@@ -94,6 +95,16 @@ static void helper_unbox_nullable(void *place, Type *type, Object *object)
         throw_invalid_cast(object->type, type);
     else
         object_unbox_into(place, type, object);
+}
+
+// Windows code has another convention.
+static const void *helper_native_target(const void *function, const Signature *signature)
+{
+    if (LIKELY(!is_guest_code(function)))
+        return function;
+    thread_context.windows_function = function;
+    thread_context.windows_signature = signature;
+    return stub_to_windows;
 }
 
 static void *helper_function_pointer(Method *method)

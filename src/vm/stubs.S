@@ -56,8 +56,7 @@ entry stub_boundary_exit
         CALLBACK = 224
         CALLER_FRAME = 240
 
-// Native code arrives here with the Callback in r10.
-entry stub_callback
+.macro  capture_call function
         push rbp
         mov rbp, rsp
         sub rsp, CALLER_FRAME
@@ -71,13 +70,21 @@ entry stub_callback
         vmovups [rsp + VECTORS + \n * 16], xmm\n
         .endr
         mov rdi, rsp
-        call callback_dispatch
+        call \function
         mov rax, [rsp]
         mov rdx, [rsp + 8]
         vmovups xmm0, [rsp + RESULT_VECTORS]
         vmovups xmm1, [rsp + RESULT_VECTORS + 16]
         leave
         ret
+.endm
+
+// Native code arrives here with the Callback in r10.
+entry stub_callback
+        capture_call callback_dispatch
+
+entry stub_to_windows
+        capture_call windows_dispatch
 
 entry stub_call_native
         open_boundary

@@ -22,7 +22,9 @@ typedef struct {
 void stub_call_native(void *code, NativeCall *call, Boundary *boundary, size_t stack_bytes);
 // Called from stub_callback.
 void callback_dispatch(NativeCall *call);
+// Called from stub_to_windows, and found in interop/.
+void windows_dispatch(NativeCall *call);
 
 // Not callable from C.
 extern const uint8_t stub_boundary_exit[], stub_fixup[], stub_slot_fixup[], stub_slow_call[], stub_lookup[],
-    stub_callback[];
+    stub_callback[], stub_to_windows[];

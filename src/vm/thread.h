@@ -30,6 +30,8 @@ typedef struct ThreadContext {
     struct Boundary *boundary;
     const struct Callback *callback; // the one that native code has just called
     const void *last_thrown;         // for the inspector; it keeps nothing alive
+    const void *windows_function;    // what stub_to_windows is to call
+    const Signature *windows_signature;
     uint32_t callback_depth, os_id;
     bool keeps_next_trace;
 } ThreadContext;

@@ -26,6 +26,12 @@ struct WaitObject {
 // One lock for all objects, so that waiting for several is atomic.
 static Lock lock;
 
+_Thread_local Thread *wait_stand_in;
+static Thread *waiting_thread(void)
+{
+    return thread_current() && !thread_context.blocked_sp ? thread_current() : wait_stand_in ?: thread_current();
+}
+
 static WaitObject *object_new(WaitKind kind, int32_t count, int32_t maximum)
 {
     WaitObject *object = memory_new(sizeof *object);
@@ -104,7 +110,7 @@ WaitObject *wait_mutex_new(bool is_owned)
     WaitObject *mutex = object_new(MUTEX, 0, 0);
     SCOPED_LOCK(&lock);
     if (is_owned)
-        consume(mutex, thread_current());
+        consume(mutex, waiting_thread());
     return mutex;
 }
 
@@ -141,10 +147,10 @@ static void disown(WaitObject *mutex, Thread *owner)
 bool wait_mutex_unlock(WaitObject *mutex)
 {
     SCOPED_LOCK(&lock);
-    if (mutex->owner != thread_current())
+    if (mutex->owner != waiting_thread())
         return false;
     if (!--mutex->count)
-        disown(mutex, thread_current());
+        disown(mutex, waiting_thread());
     return true;
 }
 
@@ -190,7 +196,7 @@ int32_t wait_for(WaitObject *const *objects, uint32_t count, WaitOptions options
 {
     if (!options.ignores_interrupts && thread_take_interrupt())
         return WAIT_INTERRUPTED;
-    Waiter waiter = { .thread = thread_current(), .objects = objects, .count = count, .needs_all = options.needs_all };
+    Waiter waiter = { .thread = waiting_thread(), .objects = objects, .count = count, .needs_all = options.needs_all };
     SCOPED_LOCK(&lock);
     if (try_satisfy(&waiter))
         return waiter.result;
@@ -224,24 +230,27 @@ int64_t deadline_remaining(Deadline deadline)
 
 bool thread_take_interrupt(void)
 {
-    Thread *thread = thread_current();
+    Thread *thread = waiting_thread();
     return OBSERVE(thread->is_interrupted) && __atomic_exchange_n(&thread->is_interrupted, false, __ATOMIC_ACQ_REL);
 }
 
 int32_t thread_sleep_until(const bool *flag, Deadline deadline, bool ignores_interrupts)
 {
-    Thread *thread = thread_current();
+    Thread *thread = waiting_thread();
     for (;;) {
         uint32_t seen = OBSERVE(thread->wake_count);
         if (OBSERVE(*flag))
             return WAIT_SIGNALLED;
-        if (abort_is_due() || (!ignores_interrupts && thread_take_interrupt()))
+        if ((thread != wait_stand_in && abort_is_due()) || (!ignores_interrupts && thread_take_interrupt()))
             return WAIT_INTERRUPTED;
         int64_t remaining = deadline_remaining(deadline);
         if (!remaining)
             return WAIT_TIMED_OUT;
         __atomic_or_fetch(&thread->state, THREAD_WAITING, __ATOMIC_RELAXED);
-        WHILE_BLOCKED(os_futex_wait(&thread->wake_count, seen, remaining));
+        if (thread == wait_stand_in)
+            os_futex_wait(&thread->wake_count, seen, remaining);
+        else
+            WHILE_BLOCKED(os_futex_wait(&thread->wake_count, seen, remaining));
         __atomic_and_fetch(&thread->state, ~(uint32_t)THREAD_WAITING, __ATOMIC_RELAXED);
     }
 }

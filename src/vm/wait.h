@@ -12,6 +12,9 @@ enum {
     WAIT_MAX_OBJECTS = 64
 };
 
+// Native Windows code waits as a Thread of its own, which is never running and cannot be interrupted.
+extern _Thread_local Thread *wait_stand_in;
+
 WaitObject *wait_event_new(bool is_manual_reset, bool is_set);
 WaitObject *wait_semaphore_new(int32_t count, int32_t maximum);
 WaitObject *wait_mutex_new(bool is_owned);

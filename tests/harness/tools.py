@@ -62,6 +62,14 @@ def check(*command, timeout=120):
         raise RuntimeError(f"{' '.join(map(str, command))} failed:\n{result.stdout}{result.stderr}")
 
 
+def package(name: str, version: str) -> pathlib.Path:
+    """The folder of a NuGet package, which is restored if need be."""
+    folder = pathlib.Path(os.environ.get("NUGET_PACKAGES", pathlib.Path.home() / ".nuget" / "packages")) / name.lower() / version
+    if not folder.exists():
+        check(ROOT / "scripts" / "restore", name, version, timeout=600)
+    return folder
+
+
 def build(target: pathlib.Path, sources: list[pathlib.Path], *options: str) -> pathlib.Path:
     """Compiles C# or assembles IL, unless the target is newer than its sources."""
     if target.exists() and all(source.stat().st_mtime < target.stat().st_mtime for source in sources):

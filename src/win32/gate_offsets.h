@@ -1,0 +1,22 @@
+// Shared by gate.S and C.
+#pragma once
+
+#define CODE_SEGMENT_32 0x23
+#define CODE_SEGMENT_64 0x33
+#define DATA_SEGMENT 0x2B
+
+// From gs
+#define TEB_SELF_32 0x18
+#define WIN_THREAD_GATE 0x1840
+#define WIN_THREAD_HOST_FS 0x1848
+
+#define GATE_REALS 160
+#define GATE_SAVED 192
+#define GATE_STACK 256
+#define GATE_RETURNS_REAL 264
+#define GATE_SIZE 336
+
+#define CONTEXT_FLAGS_REGISTER 0x44
+#define CONTEXT_INTEGERS 0x78
+#define CONTEXT_IP 0xF8
+#define CONTEXT_FLOATS 0x100
