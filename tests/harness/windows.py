@@ -2,15 +2,18 @@
 
 import atexit
 import functools
+import os
 import pathlib
 import subprocess
+import tempfile
 
 import tools
 
 SOURCES = tools.ROOT / "tests" / "windows"
 OUTPUT = tools.OUTPUT / "windows"
 WIDTHS = (64, 32)
-WINE = {"WINEPREFIX": str(OUTPUT / "wine"), "WINEDEBUG": "-all", "WINEDLLOVERRIDES": "mscoree=;mshtml="}
+# Not in the checkout, because it has a link to the root, which tools that search the checkout would follow.
+WINE = {"WINEPREFIX": f"{tempfile.gettempdir()}/cloister-wine-{os.getuid()}", "WINEDEBUG": "-all", "WINEDLLOVERRIDES": "mscoree=;mshtml="}
 
 
 def prefix(width: int) -> str:
@@ -76,7 +79,7 @@ def build_pascal(width: int, source: pathlib.Path) -> pathlib.Path:
 @functools.cache
 def start_wine():
     """Its server stays, so that no run has to wait for it, or holds the output of the first."""
-    OUTPUT.joinpath("wine").mkdir(parents=True, exist_ok=True)
+    pathlib.Path(WINE["WINEPREFIX"]).mkdir(mode=0o700, exist_ok=True)
     atexit.register(tools.run, "wineserver", "-k", env=WINE)
     for command in (["wineserver", "-p"], ["wine", "wineboot"]):
         subprocess.run(command, env=tools.environment(WINE), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, timeout=300, check=False)
