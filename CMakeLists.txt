@@ -96,6 +96,8 @@ add_custom_command(OUTPUT bin/Cloister.dll DEPENDS ${MANAGED_SOURCES}
                            -doc:bin/Cloister.xml -out:bin/Cloister.dll ${MANAGED_SOURCES})
 add_custom_target(managed ALL DEPENDS bin/Cloister.dll)
 
+add_custom_target(framework ALL COMMAND ${CMAKE_SOURCE_DIR}/scripts/copy-packages bin/framework)
+
 file(GLOB TRAINING_SOURCES CONFIGURE_DEPENDS training/*.cs)
 add_custom_command(OUTPUT bin/Training.dll DEPENDS ${TRAINING_SOURCES} bin/Cloister.dll
                    COMMAND ${CMAKE_SOURCE_DIR}/scripts/compile-cs -deterministic -warnaserror -r:bin/Cloister.dll

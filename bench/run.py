@@ -1,4 +1,4 @@
-"""Times Cloister beside dotnet and Mono. Usage: run.py [start-up | domains | hosting | inspector | windows | workload]...
+"""Times Cloister beside dotnet and Mono. Usage: run.py [start-up | domains | hosting | inspector | windows | framework | workload]...
 
 A ratio is the peer's figure over Cloister's, so above 1 Cloister is ahead.
 """
@@ -178,10 +178,26 @@ def compare_with_wine(folder):
         print(f"{name:42}{ours:10.2f}{narrow:10.2f}{wine:10.2f}{wine / ours:9.2f}x")
 
 
+def compare_framework_programs(folder):
+    cache, tool, mono = tools.Cache(folder / "cache"), tools.ROOT / "tests" / "framework" / "Tool.cs", pathlib.Path("/usr/lib/mono/4.5")
+    built = tools.build_for_framework(folder / "Tool.exe", tool)
+    (folder / "Tool.il").write_text(tools.run("ikdasm", built).stdout)
+    (folder / "Words.txt").write_text("a=b\n")
+    cases = [[mono / "mcs.exe", f"-out:{folder / 'Compiled.exe'}", tool], [mono / "ilasm.exe", folder / "Tool.il"], [mono / "ikdasm.exe", os.path.relpath(built)], [mono / "resgen.exe", folder / "Words.txt"],
+             ["/usr/lib/nunit/nunit-console.exe", "-help"], [tools.package("NUnit.ConsoleRunner", "3.16.3") / "tools" / "nunit3-console.exe", "--version"],
+             [tools.package("NuGet.CommandLine", "6.12.5") / "tools" / "NuGet.exe", "help"]]
+    print_heading(".NET Framework programs, ms")
+    for arguments in cases:
+        on_mono, ours = time_runs(7, ["mono", *arguments]), [tools.CLOISTER, *arguments]
+        print_row(f"{pathlib.Path(arguments[0]).name}, first run", time_runs(1, ours, cache.env, lambda: cache.await_builders() or shutil.rmtree(cache.folder, ignore_errors=True)), None, on_mono)
+        print_row(f"{pathlib.Path(arguments[0]).name}, later runs", time_runs(7, ours, cache.env, cache.await_builders), None, on_mono)
+
+
 def main():
     folder = tools.OUTPUT / "bench"
     folder.mkdir(parents=True, exist_ok=True)
-    tables = {"start-up": compare_start_up, "domains": compare_domains, "hosting": compare_hosting, "inspector": time_inspector, "windows": compare_with_wine}
+    tables = {"start-up": compare_start_up, "domains": compare_domains, "hosting": compare_hosting, "inspector": time_inspector, "windows": compare_with_wine,
+              "framework": compare_framework_programs}
     os.environ["XDG_CACHE_HOME"] = str(folder / "cache")
     chosen = sys.argv[1:]
     for name, compare in tables.items():

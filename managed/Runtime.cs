@@ -37,4 +37,11 @@ internal static class Runtime
 
     [MethodImpl(MethodImplOptions.InternalCall)]
     internal static extern void CarryCallContext();
+
+    /// <summary>The file that Windows would take an absolute path to mean.</summary>
+    [MethodImpl(MethodImplOptions.InternalCall)]
+    internal static extern string MatchPath(string path);
+
+    [MethodImpl(MethodImplOptions.InternalCall)]
+    internal static extern object NewLocalProxy(nint type);
 }

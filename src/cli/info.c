@@ -99,26 +99,39 @@ static json_object *describe(App *app, const Error *problem)
     return root;
 }
 
+const char *parse_inquiry(App *app, int count, const char *const *arguments, bool *as_json)
+{
+    Error err;
+    *as_json = count && (text_equal(arguments[0], "--json") || text_equal(arguments[count - 1], "--json"));
+    arguments += *as_json && text_equal(arguments[0], "--json");
+    count -= *as_json;
+    int next = app_parse_options(app, count, arguments, &err);
+    return next >= 0 && next == count - 1 ? arguments[next]
+                                          : (report_misuse("%s", next < 0 ? err.message : "name one program"), NULL);
+}
+
+void print_answer(json_object *root, bool as_json)
+{
+    as_json ? (void)puts(json_object_to_json_string_ext(root, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_NOSLASHESCAPE))
+            : json_print(root);
+}
+
 int command_info(int count, const char *const *arguments)
 {
     Error err;
     static App app;
-    bool as_json = count && (text_equal(arguments[0], "--json") || text_equal(arguments[count - 1], "--json"));
-    arguments += as_json && text_equal(arguments[0], "--json");
-    count -= as_json;
-    int next = app_parse_options(&app, count, arguments, &err);
-    if (next < 0 || next != count - 1)
-        return report_misuse("%s", next < 0 ? err.message : "info takes one program");
-    bool ok = app_describe(&app, arguments[next], &err);
+    bool as_json;
+    const char *path = parse_inquiry(&app, count, arguments, &as_json);
+    if (!path)
+        return EXIT_USAGE;
+    bool ok = app_describe(&app, path, &err);
     // With a directory it is a program, even if it cannot run.
     json_object *root = app.program.is_native ? describe_native(&app, &err)
                         : app.directory       ? describe(&app, ok ? NULL : &err)
                                               : NULL;
     if (root) {
         ok |= app.program.is_native;
-        as_json
-            ? (void)puts(json_object_to_json_string_ext(root, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_NOSLASHESCAPE))
-            : json_print(root);
+        print_answer(root, as_json);
         json_object_put(root);
     }
     return ok ? EXIT_SUCCESS : report_failure(&err);

@@ -12,7 +12,7 @@
 
 static const char usage[] =
     "Usage: cloister [run | exec] [--debug] [options] <program> [arguments...]\n"
-    "       cloister info [options] <program> [--json]\n"
+    "       cloister info | check [options] <program> [--json]\n"
     "       cloister apphost <app.dll> -o <file> [--template <file>] [--gui] [--resources-from <file>]\n"
     "       cloister ngen install [options] <program> | uninstall <program> | update | display\n"
     "       cloister inspect [-c <commands>] [--json] <program> [arguments...] | --pid <pid>\n"
@@ -128,10 +128,10 @@ int main(int count, const char *const *arguments)
     static const struct {
         const char *name;
         int (*run)(int count, const char *const *arguments);
-    } commands[] = { { "run", command_run },         { "exec", command_run },      { "info", command_info },
-                     { "apphost", command_apphost }, { "ngen", command_ngen },     { "inspect", command_inspect },
-                     { "top", command_inspect },     { "binfmt", command_binfmt }, { "--version", command_version },
-                     { "--help", command_help },     { "-h", command_help } };
+    } commands[] = { { "run", command_run },           { "exec", command_run },        { "info", command_info },
+                     { "check", command_check },       { "apphost", command_apphost }, { "ngen", command_ngen },
+                     { "inspect", command_inspect },   { "top", command_inspect },     { "binfmt", command_binfmt },
+                     { "--version", command_version }, { "--help", command_help },     { "-h", command_help } };
     for (size_t i = 0; i < COUNT_OF(commands) && count > 1; i++)
         if (text_equal(arguments[1], commands[i].name))
             return commands[i].run(count - 2, arguments + 2);

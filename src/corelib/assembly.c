@@ -1,5 +1,6 @@
 // RuntimeAssembly and RuntimeModule: what reflection asks about a loaded assembly.
 #include "corelib/icall.h"
+#include "types/extension.h"
 #include "types/resolve.h"
 #include <strings.h>
 
@@ -61,7 +62,16 @@ static void full_name(ModuleArgument assembly, Object **out)
 }
 
 static void simple_name(ModuleArgument assembly, Object **out) { give_text(out, module_name(assembly.module)); }
-static void location(ModuleArgument assembly, Object **out) { give_text(out, assembly.module->file->path ?: ""); }
+
+// Compilers and other tools look beside the core library for the assemblies to compile against.
+static void location(ModuleArgument assembly, Object **out)
+{
+    SCOPED_TEXT(stand_in);
+    if (assembly.module == known_corelib() && program_is_for_framework())
+        text_format(&stand_in, "%s/mscorlib.dll", getenv("CLOISTER_REFERENCE_ASSEMBLIES") ?: "/usr/lib/mono/4.5");
+    give_text(out, stand_in.length && os_is_file(stand_in.chars) ? stand_in.chars : assembly.module->file->path ?: "");
+}
+
 static void runtime_version(ModuleArgument assembly, Object **out) { give_text(out, md_of(assembly)->version); }
 static void scope_name(ModuleArgument module, Object **out)
 {

@@ -18,3 +18,11 @@ Type *corelib_parse_type_name(Bytes name, Error *err);
 
 // Calls `report` with each row that matches no method of the installed library, and returns how many there are.
 size_t corelib_check_rows(void (*report)(const char *type, const char *name));
+
+// Whether a [DllImport] can be bound. Its library is loaded to find out.
+bool corelib_has_import(Module *module, Token import);
+
+bool corelib_replaces(const Method *method);
+
+// The externs that have no row.
+void corelib_list_unbound(void (*report)(const char *type, const char *name));

@@ -48,6 +48,12 @@ static const Icall *find_row(const Metadata *md, Token type, Token method)
     return NULL;
 }
 
+bool corelib_replaces(const Method *method)
+{
+    return method_module(method) == known_corelib() &&
+           find_row(type_md(method->owner), method->owner->token, method->token);
+}
+
 size_t corelib_check_rows(void (*report)(const char *type, const char *name))
 {
     const Metadata *md = module_md(known_corelib());
@@ -69,6 +75,19 @@ size_t corelib_check_rows(void (*report)(const char *type, const char *name))
     return unmatched;
 }
 
+void corelib_list_unbound(void (*report)(const char *type, const char *name))
+{
+    const Metadata *md = module_md(known_corelib());
+    for (uint32_t row = 1; row <= md_count(md, TABLE_METHOD); row++) {
+        Token method = token_make(TABLE_METHOD, row), type = md_list_owner(md, COL_TYPE_DEF_METHODS, method);
+        const char *entry_point = qcall_name(md, method);
+        if ((entry_point || (md_get(md, COL_METHOD_IMPL_FLAGS, method) & IMPL_INTERNAL_CALL)) &&
+            !find_row(md, type, method))
+            report(entry_point ? "QCall" : md_type_name(md, type).name,
+                   entry_point ?: md_string(md, COL_METHOD_NAME, method));
+    }
+}
+
 static Type *resolve_accessor_type(Method *accessor, Bytes name, Error *err)
 {
     if (!thread_current()) // an image is being built
@@ -81,6 +100,8 @@ static void generate_delegate_member(Method *method, const Signature *signature)
     static const void *const construct = delegate_construct;
     if (method_is_constructor(method) && signature->count == 2)
         body_forward_to_runtime(method, signature, &construct);
+    else if (program_is_for_framework() && !method_is_constructor(method))
+        delegate_generate_asynchronous(method, signature);
     else
         body_throw(method, ERROR_PLATFORM_NOT_SUPPORTED, "Operation is not supported on this platform.");
 }

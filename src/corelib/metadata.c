@@ -1,5 +1,6 @@
 // MetadataImport, which reads tables by token, and ModuleHandle, which resolves tokens.
 #include "corelib/icall.h"
+#include "types/extension.h"
 #include "types/resolve.h"
 #include <unicase.h>
 
@@ -263,6 +264,32 @@ static void add_matches(Tokens *tokens, const Metadata *md, MdColumn column, Tok
     }
 }
 
+static Module *module_with(const Metadata *md)
+{
+    LOADER_LOCKED;
+    Module *module = binder_first_module();
+    while (module && &module->file->md != md)
+        module = module->next;
+    return module;
+}
+
+// One attribute from a part of .NET Framework that is not here would otherwise hide all the others.
+static void drop_unloadable_attributes(Tokens *tokens, const Metadata *md)
+{
+    Module *module = tokens->count ? module_with(md) : NULL;
+    if (!module || module->is_framework)
+        return;
+    uint32_t kept = 0;
+    FOR_EACH (token, *tokens) {
+        Error err;
+        Token type = find_parent(md, md_token(md, COL_ATTRIBUTE_CONSTRUCTOR, *token));
+        if (token_table(type) != TABLE_TYPE_REF || resolve_type(module, type, (Generics){ 0 }, &err) ||
+            !text_starts_with(md_type_name(md, type).space, "System"))
+            tokens->items[kept++] = *token;
+    }
+    tokens->count = kept;
+}
+
 static void collect(Tokens *tokens, const Metadata *md, MdTable table, Token parent)
 {
     switch (table) {
@@ -277,7 +304,8 @@ static void collect(Tokens *tokens, const Metadata *md, MdTable table, Token par
     case TABLE_PROPERTY:
         return add_list(tokens, md_list(md, COL_PROPERTY_MAP_PROPERTIES, md_find(md, COL_PROPERTY_MAP_PARENT, parent)));
     case TABLE_ATTRIBUTE:
-        return add_matches(tokens, md, COL_ATTRIBUTE_PARENT, parent);
+        add_matches(tokens, md, COL_ATTRIBUTE_PARENT, parent);
+        return program_is_for_framework() ? drop_unloadable_attributes(tokens, md) : (void)0;
     case TABLE_METHOD: // a property's or event's come in pairs with their semantics
         return token_table(parent) == TABLE_TYPE_DEF ? add_list(tokens, md_list(md, COL_TYPE_DEF_METHODS, parent))
                                                      : add_matches(tokens, md, COL_SEMANTICS_OWNER, parent);

@@ -152,6 +152,25 @@ static void *library_for_import(Module *module, Token module_ref, const char *na
     return *cell ?: (*cell = load_for(name, module, true));
 }
 
+static void *import_in(void *library, const Metadata *md, Token import)
+{
+    const char *name = md_string(md, COL_IMPL_MAP_NAME, import);
+    uint32_t flags = md_get(md, COL_IMPL_MAP_FLAGS, import);
+    bool is_unicode = (flags & PINVOKE_CHARSET_MASK) == PINVOKE_UNICODE, is_exact = flags & PINVOKE_EXACT_SPELLING;
+    return symbol_in(library, name, is_unicode && !is_exact ? "W" : "")
+               ?: is_exact ? NULL
+                           : symbol_in(library, name, is_unicode ? "" : "A");
+}
+
+bool corelib_has_import(Module *module, Token import)
+{
+    const Metadata *md = module_md(module);
+    Token scope = md_token(md, COL_IMPL_MAP_SCOPE, import);
+    void *library = library_for_import(module, scope, md_string(md, COL_MODULE_REF_NAME, scope));
+    thread_context.pending = NULL;
+    return library && import_in(library, md, import);
+}
+
 void *bind_native_import(Method *method)
 {
     KEEP_ERRNO;
@@ -167,11 +186,7 @@ void *bind_native_import(Method *method)
     void *handle = library_for_import(method_module(method), md_token(md, COL_IMPL_MAP_SCOPE, import), library);
     if (!handle)
         return NULL;
-    uint32_t flags = md_get(md, COL_IMPL_MAP_FLAGS, import);
-    bool is_unicode = (flags & PINVOKE_CHARSET_MASK) == PINVOKE_UNICODE, is_exact = flags & PINVOKE_EXACT_SPELLING;
-    function = symbol_in(handle, name, is_unicode && !is_exact ? "W" : "")
-                   ?: is_exact ? NULL
-                               : symbol_in(handle, name, is_unicode ? "" : "A");
+    function = import_in(handle, md, import);
     if (is_guest_code(function))
         return function;
     return function ? guard_interpose(name, shim_interpose(name, globalization_interpose(name, function)))

@@ -237,6 +237,12 @@ static void conclude(Call *call, const Domain *domain, Variable *variables)
 void proxy_call(Object *proxy, Method *method, void **arguments, void *result)
 {
     Error err;
+    if (UNLIKELY(!proxy_is_remote(proxy))) {
+        if (!call_managed(OWN_METHOD("LocalProxies", "Dispatch"),
+                          ARGUMENTS(proxy, method, method->owner, arguments, result), NULL, &err))
+            throw_error(&err);
+        return;
+    }
     Call call = { .export = proxy_export(proxy),
                   .invoker = proxy_invoker(method, &err),
                   .signature = method->signature,

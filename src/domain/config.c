@@ -1,14 +1,18 @@
 #include "domain/config.h"
+#include "base/file.h"
 #include "base/os.h"
 #include "base/text.h"
+#include <ctype.h>
 #include <expat.h>
 #include <iconv.h>
 #include <limits.h>
+#include <strings.h>
 
 typedef struct {
     Arena *arena;
     Config *config;
-    Text path; // of the open elements, without their prefixes
+    const char *base, *assembly; // the one that rules are being read for
+    Text path;                   // of the open elements, without their prefixes
 } Reader;
 
 static const char *attribute(const Reader *reader, const char **attributes, const char *name)
@@ -19,13 +23,81 @@ static const char *attribute(const Reader *reader, const char **attributes, cons
     return "";
 }
 
+static const char *locate(Arena *arena, const char *base, const char *given)
+{
+    char *path = *given == '/' ? arena_copy_text(arena, given)
+                               : arena_join(arena, base, path_has_extension(base, "/") ? "" : "/", given);
+    for (char *backslash = path + strlen(path) - strlen(given); (backslash = strchr(backslash, '\\'));)
+        *backslash = '/';
+    return path_resolve(arena, path_match_case(arena, path)) ?: path;
+}
+
+void config_add_folders(Arena *arena, const char *base, const char *list, Folders *out)
+{
+    for (const char *item; (item = list_next(arena, &list, ';'));)
+        VECTOR_PUSH(arena, *out, locate(arena, base, item + strspn(item, " ")));
+}
+
+static const char *locate_url(const Reader *reader, const char *url)
+{
+    bool is_url = !strncasecmp(url, "file://", strlen("file://"));
+    char *path = arena_copy_text(reader->arena, url + (is_url ? strlen("file://") : 0));
+    for (char *at = path;
+         is_url && (at = strchr(at, '%')) && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2]); at++) {
+        *at = (char)strtol((char[]){ at[1], at[2], 0 }, NULL, 16);
+        memmove(at + 1, at + 3, strlen(at + 3) + 1);
+    }
+    return locate(reader->arena, reader->base, path);
+}
+
+static void read_binding(Reader *reader, const char *element, const char **attributes)
+{
+    BindingRule rule = { .name = reader->assembly };
+    if (text_equal(element, "probing")) {
+        config_add_folders(reader->arena, reader->base, attribute(reader, attributes, "privatePath"),
+                           &reader->config->private_paths);
+    } else if (text_equal(element, "dependentAssembly/assemblyIdentity")) {
+        reader->assembly = attribute(reader, attributes, "name");
+    } else if (text_equal(element, "dependentAssembly/bindingRedirect")) {
+        const char *range = attribute(reader, attributes, "oldVersion");
+        version_pack(range, &rule.low);
+        version_pack(strchr(range, '-') ? strchr(range, '-') + 1 : range, &rule.high);
+        version_pack(attribute(reader, attributes, "newVersion"), &rule.target);
+        VECTOR_PUSH(reader->arena, reader->config->rules, rule);
+    } else if (text_equal(element, "dependentAssembly/codeBase")) {
+        version_pack(attribute(reader, attributes, "version"), &rule.low);
+        rule.high = rule.low;
+        rule.path = locate_url(reader, attribute(reader, attributes, "href"));
+        VECTOR_PUSH(reader->arena, reader->config->rules, rule);
+    }
+}
+
+// A setting such as <legacyUnhandledExceptionPolicy enabled="1"/> becomes a switch of that name.
+static void read_switches(Reader *reader, const char *element, const char **attributes)
+{
+    const char *enabled = attribute(reader, attributes, "enabled"),
+               *list = text_equal(element, "AppContextSwitchOverrides") ? attribute(reader, attributes, "value") : "";
+    if (*enabled)
+        VECTOR_PUSH(reader->arena, reader->config->switches,
+                    { arena_copy_text(reader->arena, element), text_equal(enabled, "1") ? "true" : enabled });
+    for (const char *item; (item = list_next(reader->arena, &list, ';'));) {
+        const char *name = list_next(reader->arena, &item, '=');
+        if (name && *item)
+            VECTOR_PUSH(reader->arena, reader->config->switches, { name + strspn(name, " "), item + (*item == '=') });
+    }
+}
+
 static void open_element(void *data, const char *name, const char **attributes)
 {
+    static const char binding[] = "/configuration/runtime/assemblyBinding/", runtime[] = "/configuration/runtime/";
     Reader *reader = data;
     text_format(&reader->path, "/%s", strchr(name, ':') ? strchr(name, ':') + 1 : name);
-    if (text_equal(reader->path.chars, "/configuration/runtime/assemblyBinding/probing"))
-        VECTOR_PUSH(reader->arena, reader->config->private_paths, attribute(reader, attributes, "privatePath"));
-    else if (text_equal(reader->path.chars, "/configuration/startup/supportedRuntime"))
+    const char *path = reader->path.chars;
+    if (text_starts_with(path, binding))
+        read_binding(reader, path + strlen(binding), attributes);
+    else if (text_starts_with(path, runtime))
+        read_switches(reader, path + strlen(runtime), attributes);
+    else if (text_equal(path, "/configuration/startup/supportedRuntime"))
         VECTOR_PUSH(reader->arena, reader->config->supported_runtimes, attribute(reader, attributes, "version"));
 }
 
@@ -51,7 +123,7 @@ static int describe_code_page(UNUSED void *data, const char *name, XML_Encoding 
     return XML_STATUS_OK;
 }
 
-bool config_read(const char *path, Arena *arena, Config *out, Error *err)
+bool config_read(const char *path, const char *base, Arena *arena, Config *out, Error *err)
 {
     *out = (Config){ 0 };
     Bytes bytes = { 0 };
@@ -59,7 +131,7 @@ bool config_read(const char *path, Arena *arena, Config *out, Error *err)
         return false;
     if (!bytes.size)
         return true;
-    Reader reader = { .arena = arena, .config = out };
+    Reader reader = { .arena = arena, .config = out, .base = base, .assembly = "" };
     XML_Parser parser = XML_ParserCreate(NULL);
     XML_SetUserData(parser, &reader);
     XML_SetElementHandler(parser, open_element, close_element);

@@ -2,11 +2,23 @@
 #pragma once
 #include "base/arena.h"
 #include "base/error.h"
+#include "types/legacy.h"
 
 typedef struct {
-    VECTOR(const char *) private_paths; // each may be a list, separated by semicolons
+    const char *name, *value;
+} Property;
+
+typedef VECTOR(const char *) Folders;
+
+// Its paths are absolute.
+typedef struct {
+    Folders private_paths;
     VECTOR(const char *) supported_runtimes;
+    VECTOR(BindingRule) rules;
+    VECTOR(Property) switches; // for AppContext
 } Config;
 
 // A file that does not exist is an empty one.
-[[nodiscard]] bool config_read(const char *path, Arena *arena, Config *out, Error *err);
+[[nodiscard]] bool config_read(const char *path, const char *base, Arena *arena, Config *out, Error *err);
+// The list has semicolons between its folders. It was written for Windows, so either slash and any letter case will do.
+void config_add_folders(Arena *arena, const char *base, const char *list, Folders *out);

@@ -22,25 +22,25 @@ static const char *default_base_directory, *default_config_file;
 static bool set_up_app_context(const char16_t **values, Error *err)
 {
     return call_managed(known_method(KNOWN_APP_CONTEXT_SETUP),
-                        ARGUMENTS(property_names, values, INTEGER_ARGUMENT(property_count)), NULL, err);
+                        ARGUMENTS(property_names, values, INTEGER_ARGUMENT(property_count)), NULL, err) &&
+           (!program_is_for_framework() ||
+            call_managed(OWN_METHOD("FrameworkDefaults", "Apply"), NO_ARGUMENTS, NULL, err));
 }
 
-// Backslashes are accepted, because these lists come from programs and files written for Windows.
+static void add_folders(const Domain *domain, Folders folders)
+{
+    FOR_EACH (folder, folders)
+        if (grants_allow_path(domain_current()->grants, *folder, PATH_READ))
+            binder_add_directory(domain->context, *folder);
+}
+
 static void add_private_paths(const Domain *domain, const char *base, const char *paths)
 {
-    for (const char *next = paths; *next; next += *next == ';') {
-        SCOPED_TEXT(path);
-        char resolved[PATH_MAX];
-        next += strspn(next, " ");
-        size_t length = strcspn(next, ";");
-        text_format(&path, "%s/%.*s", *next == '/' ? "" : base, (int)length, next);
-        next += length;
-        for (char *backslash = path.chars + path.length - length; (backslash = strchr(backslash, '\\'));)
-            *backslash = '/';
-        const char *directory = realpath(path.chars, resolved) ?: path.chars;
-        if (length && grants_allow_path(domain_current()->grants, directory, PATH_READ))
-            binder_add_directory(domain->context, directory);
-    }
+    Arena scratch = { 0 };
+    Folders folders = { 0 };
+    config_add_folders(&scratch, base, paths, &folders);
+    add_folders(domain, folders);
+    arena_release(&scratch);
 }
 
 void domain_add_private_paths(const char *paths)
@@ -52,16 +52,20 @@ void domain_add_private_paths(const char *paths)
 
 void domain_clear_private_paths(void)
 {
-    binder_keep_directories(domain_current()->context, domain_current() != domain_default());
+    binder_keep_directories(domain_current()->context,
+                            domain_current() != domain_default() || program_is_for_framework());
 }
 
 static bool apply_config(const Domain *domain, const char *base, const char *file, Error *err)
 {
     Arena scratch = { 0 };
     Config config = { 0 };
-    bool ok = !file || config_read(file, &scratch, &config, err);
-    FOR_EACH (paths, config.private_paths)
-        add_private_paths(domain, base, *paths);
+    bool ok = !file || config_read(file, base, &scratch, &config, err);
+    add_folders(domain, config.private_paths);
+    FOR_EACH (rule, config.rules)
+        if (!rule->path || (grants_allow_path(domain_current()->grants, rule->path, PATH_READ) &&
+                            grants_allow_path(domain->grants, rule->path, PATH_READ)))
+            legacy_add_rule(domain->context, *rule);
     arena_release(&scratch);
     return ok;
 }
@@ -82,6 +86,8 @@ bool domain_set_up_default(const Property *properties, uint32_t count, Error *er
         if (text_equal(properties[i].name, "APP_CONFIG_FILE"))
             default_config_file = arena_copy_text(&property_arena, properties[i].value);
     }
+    if (program_is_for_framework())
+        binder_add_directory(domain_default()->context, path_directory(&property_arena, default_base_directory));
     cloister_add_exit_procedure(domains_raise_process_exit, NULL);
     return apply_config(domain_default(), default_base_directory, default_config_file, err) &&
            set_up_app_context(property_values, err);

@@ -1,11 +1,8 @@
 // Making domains, and holding them to their limits.
 #pragma once
+#include "domain/config.h"
 #include "domain/grants.h"
 #include "vm/domain.h"
-
-typedef struct {
-    const char *name, *value;
-} Property;
 
 // Gives the default domain its AppContext. Every later domain starts with the same properties.
 [[nodiscard]] bool domain_set_up_default(const Property *properties, uint32_t count, Error *err);

@@ -5,6 +5,7 @@
 #include "types/binder.h"
 #include "types/dispatch.h"
 #include "types/extension.h"
+#include "vm/exception.h"
 #include "vm/objects.h"
 
 struct Export {
@@ -34,14 +35,16 @@ SAVED_ROOT static Table proxy_types_by_shape;
 static Import **import_of(const Object *proxy) { return (Import **)(object_data(proxy) + proxy->type->data_size) - 1; }
 Export *proxy_export(const Object *proxy) { return (*import_of(proxy))->export; }
 Object *export_target(const Export *export) { return export->target->target; }
+bool proxy_is_remote(const Object *object) { return object->type->is_proxy && *import_of(object); }
+
 Domain *domain_of(const Object *object)
 {
-    return object->type->is_proxy ? proxy_export(object)->domain : domain_current();
+    return proxy_is_remote(object) ? proxy_export(object)->domain : domain_current();
 }
 
-static Type *make_proxy_type(Type *parent, TypeList interfaces)
+static Type *make_proxy_type(const void *near, Type *parent, TypeList interfaces)
 {
-    Type *type = LOADER_NEW(NULL, Type);
+    Type *type = LOADER_NEW(near, Type);
     uint32_t data_size = (uint32_t)align_up(parent->data_size, sizeof(void *)) + (uint32_t)sizeof(Import *),
              slots = type_slot_count(parent);
     *type = (Type){ .flags = TYPE_HAS_FINALIZER,
@@ -54,7 +57,7 @@ static Type *make_proxy_type(Type *parent, TypeList interfaces)
                     .parent = parent,
                     .cache = dispatch_empty_cache(),
                     .auxiliary = parent->auxiliary,
-                    .vtable = LOADER_NEW_ARRAY(NULL, void *, slots),
+                    .vtable = LOADER_NEW_ARRAY(near, void *, slots),
                     .data_size = data_size,
                     .scalar = SCALAR_REF,
                     .is_by_reference = true,
@@ -70,7 +73,7 @@ static Type *make_proxy_type(Type *parent, TypeList interfaces)
         type->display[type->depth] = address32(type);
     for (uint32_t slot = 0; slot < slots; slot++)
         type->vtable[slot] = upcalls.slot_thunk(slot);
-    type->interfaces = type_list_save(NULL, interfaces);
+    type->interfaces = type_list_save(near, interfaces);
     return type;
 }
 
@@ -83,14 +86,14 @@ static Type *shared_proxy_type(Type *real)
     for (uint32_t i = 0; i < all.count; i++)
         if (type_is_shared(all.items[i]))
             interfaces.items[interfaces.count++] = all.items[i];
-    Type *parent = real, *type;
+    Type *parent = real->is_proxy ? real->parent : real, *type;
     while (!type_is_shared(parent))
         parent = parent->parent;
     uint32_t hash = type_list_hash(address32(parent), interfaces);
     for (TableProbe probe = table_probe(&proxy_types_by_shape, hash); (type = table_next(&probe));)
         if (type->parent == parent && type_lists_equal(type->interfaces, interfaces))
             return type;
-    table_add(&proxy_types_by_shape, loader_arena(NULL), hash, type = make_proxy_type(parent, interfaces));
+    table_add(&proxy_types_by_shape, loader_arena(NULL), hash, type = make_proxy_type(NULL, parent, interfaces));
     return type;
 }
 
@@ -108,6 +111,31 @@ static Type *proxy_type_for(Type *real)
     return entry->proxy;
 }
 
+Object *proxy_new_local(Type *real, Error *err)
+{
+    Type *parent = type_is_interface(real) ? known_completed(known_type_named("System", "MarshalByRefObject")) : real,
+         *type;
+    if (!type_complete(real, err))
+        return NULL;
+    TypeList all = type_interfaces(real), interfaces = { alloca((all.count + 1) * sizeof(Type *)), 0 };
+    for (uint32_t i = 0; i < all.count + type_is_interface(real); i++)
+        interfaces.items[interfaces.count++] = i < all.count ? all.items[i] : real;
+    {
+        LOADER_LOCKED;
+        const Type *key = (const Type *)&real->parent; // apart from the entry for its remote proxies
+        TableProbe probe = table_probe(&loader_heap(real)->proxy_types, hash_pointer(0, key));
+        ProxyType *entry;
+        while ((entry = table_next(&probe)) && entry->real != key)
+            continue;
+        if (!entry)
+            table_add(&loader_heap(real)->proxy_types, loader_arena(real), hash_pointer(0, key),
+                      entry = loader_copy(real, &(ProxyType){ key, make_proxy_type(real, parent, interfaces) },
+                                          sizeof *entry));
+        type = entry->proxy;
+    }
+    return object_new(type) ?: (error_take_pending(err), NULL);
+}
+
 static const Object *identity_of(const Object *object)
 {
     return type_is_delegate(object->type) ? FIELD(Object *, object, DELEGATE_TARGET) : object;
@@ -122,7 +150,7 @@ static bool are_same(const Object *a, const Object *b)
 
 Export *export_of(Object *object)
 {
-    Type *proxy_type = object->type->is_proxy ? NULL : proxy_type_for(object->type);
+    Type *proxy_type = proxy_is_remote(object) ? NULL : proxy_type_for(object->type);
     Domain *domain = domain_current();
     uint32_t hash = hash_pointer(domain->id, identity_of(object));
     SCOPED_LOCK(&lock);
@@ -184,7 +212,7 @@ static void finalize_proxy(Object *proxy)
     static Domain gone = { .state = DOMAIN_GONE };
     static Export dead_export = { .domain = &gone, .references = 1 };
     static Import dead = { .export = &dead_export };
-    Import *import = __atomic_exchange_n(import_of(proxy), &dead, __ATOMIC_ACQ_REL);
+    Import *import = proxy_is_remote(proxy) ? __atomic_exchange_n(import_of(proxy), &dead, __ATOMIC_ACQ_REL) : NULL;
     if (!import || import == &dead)
         return;
     lock_acquire(&lock);
@@ -199,18 +227,8 @@ static void emit_forwarding(IlBuilder *il, Method *method, const Signature *sign
 {
     Type *pointer = known_type(KNOWN_INTPTR);
     bool has_result = signature->result->kind != ELEMENT_VOID;
-    uint32_t addresses = il_local(il, pointer, false),
-             result = il_local(il, has_result ? signature->result : pointer, false);
-    il_emit_int(il, IL_LDC_I4, (int64_t)(signature->count * sizeof(void *)));
-    il_emit(il, IL_LOCALLOC);
-    il_emit_int(il, IL_STLOC, addresses);
-    for (uint32_t i = 1; i < signature->count; i++) {
-        il_emit_int(il, IL_LDLOC, addresses);
-        il_emit_int(il, IL_LDC_I4, (int64_t)((i - 1) * sizeof(void *)));
-        il_emit(il, IL_ADD);
-        il_emit_int(il, type_is_byref(signature->params[i]) ? IL_LDARG : IL_LDARGA, i);
-        il_emit(il, IL_STIND_I);
-    }
+    uint32_t result = il_local(il, has_result ? signature->result : pointer, false),
+             addresses = emit_argument_addresses(il, signature->params + 1, signature->count - 1u);
     il_emit_arguments(il, 0, 1);
     il_emit_pointer(il, method);
     il_emit_int(il, IL_LDLOC, addresses);

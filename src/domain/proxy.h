@@ -29,3 +29,7 @@ void raise_unhandled_in_default_domain(Object *exception);
 // Valid only inside the export's domain.
 Object *export_target(const Export *export);
 Export *proxy_export(const Object *proxy);
+
+// A RealProxy's transparent proxy, whose calls go to Cloister.dll. The type is an interface or a MarshalByRefObject.
+Object *proxy_new_local(Type *real, Error *err);
+bool proxy_is_remote(const Object *object);

@@ -105,13 +105,15 @@ static bool add_programs_assets(App *app, const char *stem, Paths *manifests, Er
 {
     Arena *arena = &app->arena;
     const char *given = app->options.manifest;
-    if (stem && !add_manifest(app, given ?: arena_join(arena, stem, "", ".deps.json"), given, manifests, err))
+    if (stem && !app->framework_runtime &&
+        !add_manifest(app, given ?: arena_join(arena, stem, "", ".deps.json"), given, manifests, err))
         return false;
     app->manifest = manifests->count ? manifests->items[0] : NULL;
     if (app->program.bundle && manifests->count && !os_is_file(app->manifest))
         manifests->count = 0;
     if (stem && !app->manifest) {
-        assets_add_directory(&app->assets);
+        if (!app->framework_runtime)
+            assets_add_directory(&app->assets);
         VECTOR_PUSH(arena, *manifests, arena_join(arena, stem, "", ".deps.json")); // the first is always the program's
     }
     if (app->program.bundle && app->program.extraction_folder)
@@ -154,6 +156,9 @@ static bool resolve(App *app, const char *stem, Error *err)
     app->assets = (Assets){ .arena = &app->arena, .directory = app->directory, .bundle = app->program.bundle };
     if (!app_configure(app, stem, err))
         return false;
+    if (stem && !app->runtime_config && program_reference(&app->program, "mscorlib", &app->arena) &&
+        !app_configure_legacy(app, err))
+        return false;
     app->configured_property_count = app->properties.count;
     keep_existing_probing_paths(app);
     if (!add_programs_assets(app, stem, &manifests, err))
@@ -164,36 +169,11 @@ static bool resolve(App *app, const char *stem, Error *err)
         VECTOR_PUSH(&app->arena, manifests,
                     arena_format(&app->arena, "%s/%s.deps.json", framework->directory, framework->reference.name));
     }
+    if (app->framework_runtime)
+        assets_add_folder(&app->assets, arena_join(&app->arena, path_of_runtime(), "/", "framework"),
+                          "Microsoft's packages", true);
     set_host_properties(app, manifests);
     return true;
-}
-
-static bool is_framework_runtime(const char *version)
-{
-    return (*version == 'v' || *version == 'V') && version[1] >= '1' && version[1] <= '4' && version[2] == '.';
-}
-
-// As Windows does: the first runtime that the configuration supports, or else the one that the program was built for.
-// Every version up to 4 is the same runtime here.
-static bool choose_framework_runtime(App *app, Error *err)
-{
-    const char *path = arena_join(&app->arena, app->program.assembly.path, "", ".config");
-    Config config;
-    if (!config_read(path, &app->arena, &config, err))
-        return false;
-    app_set_property(app, "APP_CONFIG_FILE", path);
-    bool is_configured = config.supported_runtimes.count;
-    if (!is_configured)
-        VECTOR_PUSH(&app->arena, config.supported_runtimes, app->program.file.md.version);
-    FOR_EACH (version, config.supported_runtimes)
-        if (is_framework_runtime(*version)) {
-            TRACE("host", "it is a .NET Framework program, for runtime %s", *version);
-            return (app->framework_runtime = *version);
-        }
-    return error_set(err, ERROR_PLATFORM_NOT_SUPPORTED,
-                     "'%s' needs runtime '%s', and Cloister stands in for v1.0 to v4.0. List <supportedRuntime "
-                     "version=\"v4.0\"/> in '%s'.",
-                     is_configured ? path : app->program.given, config.supported_runtimes.items[0], basename(path));
 }
 
 bool app_describe(App *app, const char *path, Error *err)
@@ -204,9 +184,7 @@ bool app_describe(App *app, const char *path, Error *err)
     app->directory = path_directory(&app->arena, app->program.assembly.path);
     if (!resolve(app, path_without_extension(&app->arena, app->program.assembly.path), err))
         return false;
-    if (!app->runtime_config && program_reference(&app->program, "mscorlib", &app->arena) &&
-        !choose_framework_runtime(app, err))
-        return false;
+
     TRACE("host", "resolved in %lu us", (os_nanoseconds() - start) / 1000);
     return true;
 }

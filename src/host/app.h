@@ -40,5 +40,7 @@ void app_set_property(App *app, const char *name, const char *value);
 
 // For host/ alone, in runtime_config.c: reads the configuration, and chooses the frameworks.
 [[nodiscard]] bool app_configure(App *app, const char *stem, Error *err);
+// In legacy_app.c, for a .NET Framework program.
+[[nodiscard]] bool app_configure_legacy(App *app, Error *err);
 // A file of the program, which may be in its bundle. Leaves *out NULL if there is none.
 [[nodiscard]] bool app_read_json(App *app, const char *path, json_object **out, Error *err);

@@ -165,9 +165,16 @@ static Asset asset_at(Arena *arena, const char *path, const char *source, bool i
     };
 }
 
-void assets_add_directory(Assets *assets)
+void assets_add_folder(Assets *assets, const char *folder, const char *source, bool is_framework)
 {
     static const char *const extensions[] = { ".dll", ".exe" };
+    for (size_t i = 0; i < COUNT_OF(extensions); i++)
+        for (const char *const *path = directory_list(assets->arena, folder, extensions[i]); *path; path++)
+            assets_add_file(assets, asset_at(assets->arena, *path, source, is_framework));
+}
+
+void assets_add_directory(Assets *assets)
+{
     Arena *arena = assets->arena;
     if (assets->bundle)
         FOR_EACH (file, assets->bundle->files)
@@ -176,10 +183,7 @@ void assets_add_directory(Assets *assets)
                                                    arena_join(arena, assets->directory, "/", file->name),
                                                    &file->contents, assets->bundle->path, false },
                                                  .source = "the bundle" });
-    for (size_t i = 0; i < COUNT_OF(extensions); i++) {
-        for (const char *const *path = directory_list(arena, assets->directory, extensions[i]); *path; path++)
-            assets_add_file(assets, asset_at(arena, *path, "the program's folder", false));
-    }
+    assets_add_folder(assets, assets->directory, "the program's folder", false);
     assets_add_native_directory(assets, assets->directory);
     add_folder(arena, &assets->resource_roots, assets->directory);
 }

@@ -58,7 +58,7 @@ static bool start_from_framework(const App *app, const BuildOptions *options, Ar
     bool has_image = path && images_load_framework(app, arena);
     if (path && !has_image && cache_claim(arena, path, true))
         has_image = images_load_framework(app, arena); // whoever had the claim may have built it
-    if (!host_boot(app, has_image, err))
+    if (!host_boot(has_image, err))
         return false;
     if (!path || has_image)
         return true;
@@ -75,7 +75,7 @@ static bool build(const App *app, const BuildOptions *options, Arena *arena, Err
         return error_set(err, ERROR_FILE_LOAD, "Cannot write in '%s'.", folder);
     host_offer_assemblies(app);
     bool has_image = path && image_load(path, variant);
-    if (!(has_image ? host_boot(app, true, err) : start_from_framework(app, options, arena, err)))
+    if (!(has_image ? host_boot(true, err) : start_from_framework(app, options, arena, err)))
         return false;
     if (!path)
         return true;

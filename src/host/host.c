@@ -105,6 +105,7 @@ static const AssemblyFile *find_corelib(const App *app)
 // The program comes before its neighbours, so that no file of the same name stands in for it.
 void host_offer_assemblies(const App *app)
 {
+    program_set_for_framework(app->framework_runtime);
     SCOPED_TEXT(own);
     text_format(&own, "%s/%s.dll", path_of_runtime(), OWN_LIBRARY);
     binder_trust(&(AssemblyFile){ .name = OWN_LIBRARY, .path = own.chars, .is_framework = true });
@@ -113,10 +114,11 @@ void host_offer_assemblies(const App *app)
     if (app->program.given)
         binder_trust(&app->program.assembly);
     FOR_EACH (asset, app->assets.assemblies)
-        binder_trust(&(*asset)->file);
+        if (!app->framework_runtime || (*asset)->file.is_framework || !legacy_refusal((*asset)->file.name))
+            binder_trust(&(*asset)->file);
 }
 
-bool host_boot(const App *app, bool has_image, Error *err)
+bool host_boot(bool has_image, Error *err)
 {
     upcalls = (Upcalls){ .slot_thunk = precode_slot_thunk,
                          .module_registered = modules_add_managed,
@@ -139,7 +141,7 @@ bool host_boot(const App *app, bool has_image, Error *err)
     corelib_init();
     hostpolicy_register();
     Module *corelib = binder_load_offered("System.Private.CoreLib", err);
-    if (!corelib || !extensions_init(app->framework_runtime, err))
+    if (!corelib || !extensions_init(err))
         return false;
     if (!has_image)
         known_init(corelib);
@@ -208,7 +210,7 @@ static bool start(const App *app, bool can_stop, Error *err)
     if (!is_first && !reboot(app, corelib, this_app == last_app, err))
         return false;
     host_offer_assemblies(app);
-    if ((is_first && !host_boot(app, images_load(app), err)) || !load_program(app, err))
+    if ((is_first && !host_boot(images_load(app), err)) || !load_program(app, err))
         return false;
     if (is_first)
         app->runs_main ? images_extend_at_exit(app) : images_request_framework(app);

@@ -11,7 +11,7 @@ bool host_is_running(void);
 // The first two steps of a start, which are all that building an image needs. An image is loaded between them, if at
 // all.
 void host_offer_assemblies(const App *app);
-[[nodiscard]] bool host_boot(const App *app, bool has_image, Error *err);
+[[nodiscard]] bool host_boot(bool has_image, Error *err);
 
 // Runs `body` as a running thread of the domain, or of the default one for NULL. If it leaves an exception pending,
 // that is described in `err`, and in full in `details` unless that is NULL.

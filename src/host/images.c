@@ -80,7 +80,11 @@ static void add_option(Builder *b, const char *name, const char *value)
 // environment that it does not need.
 static void describe_builder(Builder *b, const App *app, bool is_for_program)
 {
-    static const char *const inherited[] = { "HOME", "XDG_CACHE_HOME", "CLOISTER_CACHE_MB", "DOTNET_ROLL_FORWARD",
+    static const char *const inherited[] = { "HOME",
+                                             "XDG_CACHE_HOME",
+                                             "CLOISTER_CACHE_MB",
+                                             "DOTNET_ROLL_FORWARD",
+                                             "CLOISTER_GAC",
                                              "DOTNET_BUNDLE_EXTRACT_BASE_DIR" };
     Arena *arena = &b->arena;
     for (size_t i = 0; i < COUNT_OF(inherited); i++)

@@ -18,3 +18,6 @@ Method *delegate_multicast_stub(Type *type, Error *err);
 
 Method *delegate_open_stub(Type *type, Error *err);
 Method *delegate_virtual_stub(Method *method, Error *err);
+
+// Sets the body of BeginInvoke or EndInvoke.
+void delegate_generate_asynchronous(Method *method, const Signature *signature);

@@ -218,3 +218,19 @@ Method *allocate_stub(void)
     Error ignored;
     return stub_for(STUB_ALLOCATE, NULL, make_allocator, &ignored);
 }
+
+uint32_t emit_argument_addresses(IlBuilder *il, Type *const *params, uint32_t count)
+{
+    uint32_t addresses = il_local(il, known_type(KNOWN_INTPTR), false);
+    il_emit_int(il, IL_LDC_I4, (int64_t)((count + 1) * sizeof(void *)));
+    il_emit(il, IL_LOCALLOC);
+    il_emit_int(il, IL_STLOC, addresses);
+    for (uint32_t i = 0; i < count; i++) {
+        il_emit_int(il, IL_LDLOC, addresses);
+        il_emit_int(il, IL_LDC_I4, (int64_t)(i * sizeof(void *)));
+        il_emit(il, IL_ADD);
+        il_emit_int(il, type_is_byref(params[i]) ? IL_LDARG : IL_LDARGA, i + 1);
+        il_emit(il, IL_STIND_I);
+    }
+    return addresses;
+}

@@ -46,6 +46,8 @@ void body_forward_to_method(Method *method, Method *target);
 void body_throw(Method *method, ErrorKind kind, const char *message);
 void body_synchronized(Method *method, const Signature *signature);
 
+// Gives a local that points at an array with the address of the value of each argument after `this`.
+uint32_t emit_argument_addresses(IlBuilder *il, Type *const *params, uint32_t count);
 // Loads a call's arguments, given that the stub's second argument is an array of pointers to them.
 void emit_indirect_arguments(IlBuilder *il, const Signature *signature);
 // Calls a method for reflection: object (object target, void **arguments), where each argument points at its value.

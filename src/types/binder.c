@@ -1,6 +1,8 @@
 #include "types/binder.h"
 #include "base/trace.h"
 #include "base/upcalls.h"
+#include "types/extension.h"
+#include "types/legacy.h"
 #include "types/member.h"
 #include "types/trusted.h"
 #include <strings.h>
@@ -107,7 +109,7 @@ void binder_forget_program(bool keeps_unchanged)
         else
             *last_link = module->next;
     }
-    default_context->directories.count = 0;
+    default_context->directories.count = default_context->rules.count = 0;
     neutral_contexts = NULL;
     if (keeps_unchanged)
         return;
@@ -284,13 +286,17 @@ static bool probe(LoadContext *root, const AssemblyName *name, Module **out, Err
 {
     static const char *const extensions[] = { "dll", "exe" };
     const char *directory;
-    for (size_t extension = 0; extension < COUNT_OF(extensions) && !*name->culture && !strchr(name->name, '/');
+    for (size_t extension = 0;
+         extension < COUNT_OF(extensions) && !*name->culture && !strchr(name->name, '/') && !legacy_refusal(name->name);
          extension++)
         for (uint32_t i = 0; !*out && (directory = directory_at(root, i / 2)); i++) {
-            SCOPED_TEXT(path);
-            text_format(&path, "%s/%s%s%s.%s", directory, i % 2 ? name->name : "", i % 2 ? "/" : "", name->name,
-                        extensions[extension]);
-            if (os_is_file(path.chars) && !load_file(root, path.chars, name, out, err))
+            Arena scratch = { 0 };
+            const char *path = arena_format(&scratch, "%s/%s%s%s.%s", directory, i % 2 ? name->name : "",
+                                            i % 2 ? "/" : "", name->name, extensions[extension]);
+            path = program_is_for_framework() ? path_match_case(&scratch, path) : path;
+            bool ok = !os_is_file(path) || load_file(root, path, name, out, err);
+            arena_release(&scratch);
+            if (!ok)
                 return false;
         }
     return true;
@@ -333,23 +339,42 @@ static bool ask(ResolveStep step, LoadContext *context, const AssemblyName *name
     return answered;
 }
 
-Module *binder_load(LoadContext *context, const AssemblyName *name, Module *requester, Error *err)
+static void *not_found(const LoadContext *context, const AssemblyName *name, const Module *too_old, Error *err)
 {
+    SCOPED_TEXT(cause);
+    text_add(&cause, "The system cannot find the file specified.\n");
+    if (program_is_for_framework() && too_old)
+        text_format(&cause, "'%s' has an older version, and there is no <bindingRedirect> to it.\n",
+                    too_old->file->path ?: too_old->name);
+    else if (program_is_for_framework())
+        legacy_refusal(name->name) ? text_add(&cause, legacy_refusal(name->name))
+                                   : legacy_describe_search(&cause, context->root, name);
+    return load_failure(err, ERROR_FILE_NOT_FOUND, name, cause.chars);
+}
+
+Module *binder_load(LoadContext *context, const AssemblyName *given, Module *requester, Error *err)
+{
+    const char *code_base = NULL;
+    const AssemblyName wanted =
+                           program_is_for_framework() ? legacy_apply_rules(context->root, *given, &code_base) : *given,
+                       *name = &wanted;
+    Module *found = NULL;
     Module *module = if_new_enough(find_binding(context, name), name);
     if (context != context->root && !ask(RESOLVE_BY_OVERRIDE, context, name, requester, &module, err))
         return NULL;
     if (!module) {
-        if (!load_in_root(context->root, name, &module, err))
+        if (!(!code_base ? load_in_root(context->root, name, &found, err)
+                         : !os_is_file(code_base) || load_file(context->root, code_base, name, &found, err)))
             return NULL;
-        module = if_new_enough(module, name);
+        module = found && found->is_framework && program_is_for_framework() ? found : if_new_enough(found, name);
     }
     if ((*name->culture && !ask(RESOLVE_SATELLITE, context, name, requester, &module, err)) ||
         (context != context->root && !ask(RESOLVE_BY_CONTEXT_EVENT, context->root, name, requester, &module, err)) ||
         !ask(RESOLVE_BY_CONTEXT_EVENT, context, name, requester, &module, err) ||
-        !ask(RESOLVE_BY_DOMAIN_EVENT, context, name, requester, &module, err))
+        !ask(RESOLVE_BY_DOMAIN_EVENT, context, name->version[0] == VERSION_UNSPECIFIED ? given : name, requester,
+             &module, err))
         return NULL;
-    return module ? module
-                  : load_failure(err, ERROR_FILE_NOT_FOUND, name, "The system cannot find the file specified.\n");
+    return module ?: not_found(context, given, found, err);
 }
 
 Module *binder_load_offered(const char *name, Error *err)

@@ -41,11 +41,8 @@ static void index_class(Token type, Bytes arguments)
     }
 }
 
-bool extensions_init(bool is_framework_program, Error *err)
-{
-    is_for_framework = is_framework_program;
-    return (own = binder_open_trusted(OWN_LIBRARY, err));
-}
+void program_set_for_framework(bool value) { is_for_framework = value; }
+bool extensions_init(Error *err) { return (own = binder_open_trusted(OWN_LIBRARY, err)); }
 
 static void index_classes(void)
 {
@@ -82,10 +79,21 @@ Method *own_library_method(const char *type, const char *name)
     return method;
 }
 
+bool module_is_superseded(const Module *module)
+{
+    return is_for_framework && module->is_framework &&
+           (text_equal(module_name(module), "System.Security.Permissions") ||
+            text_equal(module_name(module), "Microsoft.Win32.Registry"));
+}
+
 bool extension_supplied_type(const Module *asked, MdName name, Type **out, Error *err)
 {
     bool is_facade = asked->is_framework && md_count(module_md(asked), TABLE_TYPE_DEF) <= 1;
-    Token token = own && is_facade && text_starts_with(name.space, "System") ? module_find_name(own, name) : 0;
+    Token token = own && (is_facade || module_is_superseded(asked)) &&
+                          (text_starts_with(name.space, "System") ||
+                           (is_for_framework && text_starts_with(name.space, "Microsoft")))
+                      ? module_find_name(own, name)
+                      : 0;
     *out = NULL;
     if ((md_get(module_md(own ?: asked), COL_TYPE_DEF_FLAGS, token) & TYPEDEF_VISIBILITY_MASK) != TYPEDEF_PUBLIC)
         return true;
@@ -100,11 +108,11 @@ static bool is_named(const Type *type, Bytes full)
            !memcmp(full.data + space + 1, name.name, full.size - space - 1);
 }
 
-static bool stands_for(const Signature *implementation, const Type *owner, const Signature *member)
+static bool stands_for(const Signature *implementation, Type *owner, const Signature *member)
 {
     bool has_this = signature_has_this(member);
     return implementation->result == member->result && implementation->count == member->count + has_this &&
-           (!has_this || implementation->params[0] == owner) &&
+           (!has_this || type_derives_from(owner, implementation->params[0])) &&
            !memcmp(implementation->params + has_this, member->params, member->count * sizeof(Type *));
 }
 

@@ -1,7 +1,7 @@
 // What Cloister.dll changes in the stock class library.
 // A static class marked [Extends] gives a stock type each of its methods, which replaces the one with the same name and
-// signature or else is added. `this` is the first parameter, and a constructor is named Ctor. A public type in a System
-// namespace is supplied wherever a facade is asked for it.
+// signature or else is added. `this` is the first parameter, and may be of a base class, and a constructor is named
+// Ctor. A public type in a System namespace is supplied wherever a facade is asked for it.
 #pragma once
 #include "types/member.h"
 
@@ -11,7 +11,8 @@
 typedef enum { EXTENDS_ALWAYS, EXTENDS_FOR_FRAMEWORK_PROGRAMS, EXTENDS_PROXIES } ExtensionScope;
 
 // The assembly has been offered to the binder. It is not loaded until something in it is needed.
-[[nodiscard]] bool extensions_init(bool is_framework_program, Error *err);
+[[nodiscard]] bool extensions_init(Error *err);
+void program_set_for_framework(bool value);
 bool program_is_for_framework(void);
 Type *own_library_type(const char *name, Error *err);
 // One of its static methods, by "Type" and name. It must exist.
@@ -22,6 +23,8 @@ Method *own_library_method(const char *type, const char *name);
         cached_method ?: (cached_method = own_library_method(type, name)); \
     })
 
+// Whether supplied types stand in for its own, even where it uses them itself.
+bool module_is_superseded(const Module *module);
 // Each of these leaves *out NULL if there is none.
 [[nodiscard]] bool extension_supplied_type(const Module *asked, MdName name, Type **out, Error *err);
 // The static method that does the work of a stock or added method.

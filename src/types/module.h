@@ -15,6 +15,7 @@ typedef struct LoadContext {
     struct LoadContext *root; // the default context of its domain
     // For a root: where it looks for assemblies, and the context in which it shares them with other domains, if any.
     VECTOR(const char *) directories;
+    VECTOR(const struct BindingRule *) rules;
     struct LoadContext *neutral, *next_neutral;
     bool is_collectible;
     Slot handle_slot; // holds the GC handle of the managed AssemblyLoadContext

@@ -1,6 +1,7 @@
 #include "types/resolve.h"
 #include "types/binder.h"
 #include "types/extension.h"
+#include "types/legacy.h"
 
 static void *bad_token(const Module *module, Token token, const char *expected, Error *err)
 {
@@ -14,10 +15,10 @@ bool resolve_type_name(Module *module, MdName name, Type **out, Error *err)
     *out = NULL;
     for (int hops = 0; hops < MAX_FORWARDS; hops++) {
         Token token = module_find_name(module, name);
-        if (token_table(token) == TABLE_TYPE_DEF)
-            return (*out = type_from_definition(module, token, err));
         if (!extension_supplied_type(module, name, out, err) || *out)
             return *out;
+        if (token_table(token) == TABLE_TYPE_DEF)
+            return (*out = type_from_definition(module, token, err));
         Token scope = md_token(module_md(module), COL_EXPORTED_TYPE_SCOPE, token);
         if (!token || token_table(scope) != TABLE_ASSEMBLY_REF)
             break;
@@ -31,9 +32,11 @@ static void *type_not_found(const Module *module, MdName name, Error *err)
 {
     SCOPED_TEXT(assembly);
     SCOPED_TEXT(type);
+    const char *refusal = program_is_for_framework() ? legacy_refusal(name.space) : NULL;
     module_format_name(&assembly, module);
     text_format(&type, "%s%s%s", name.space, *name.space ? "." : "", name.name);
-    error_set(err, ERROR_TYPE_LOAD, "Could not load type '%s' from assembly '%s'.", type.chars, assembly.chars);
+    error_set(err, ERROR_TYPE_LOAD, "Could not load type '%s' from assembly '%s'.%s%s", type.chars, assembly.chars,
+              refusal ? " " : "", refusal ?: "");
     error_set_subject(err, type.chars);
     return NULL;
 }
@@ -63,8 +66,13 @@ Type *resolve_type(Module *module, Token token, Generics generics, Error *err)
     if (!md_is_valid(module_md(module), token) || !os_stack_has_room())
         return bad_token(module, token, "type", err);
     switch (token_table(token)) {
-    case TABLE_TYPE_DEF:
-        return type_from_definition(module, token, err);
+    case TABLE_TYPE_DEF: {
+        Type *supplied = NULL;
+        if (module_is_superseded(module) &&
+            !extension_supplied_type(module, md_type_name(module_md(module), token), &supplied, err))
+            return NULL;
+        return supplied ?: type_from_definition(module, token, err);
+    }
     case TABLE_TYPE_REF: {
         Type *type = module_recall(module, token);
         return type ? type : module_remember(module, token, resolve_type_ref(module, token, err));
@@ -165,6 +173,20 @@ static void *method_not_found(Module *module, Type *owner, const char *name, Byt
     return NULL;
 }
 
+Method *resolve_method_of(Module *module, Token member_ref, Type *owner, Error *err)
+{
+    const char *name = md_string(module_md(module), COL_MEMBER_REF_NAME, member_ref);
+    Bytes blob = md_blob(module_md(module), COL_MEMBER_REF_SIGNATURE, member_ref);
+    Method *found = type_is_array(owner) ? find_array_method(owner, name, blob) : NULL;
+    if (!found && !type_lay_out(owner->definition, err))
+        return NULL;
+    if (!type_is_descriptor(owner) && !found &&
+        !(found = find_referenced_method(module, owner->definition, name, blob, err)) &&
+        !find_added_method(module, owner, name, blob, &found, err))
+        return NULL;
+    return found ?: method_not_found(module, owner, name, blob, err);
+}
+
 static Method *resolve_method_ref(Module *module, Token token, Generics generics, Error *err)
 {
     const Metadata *md = module_md(module);
@@ -178,18 +200,8 @@ static Method *resolve_method_ref(Module *module, Token token, Generics generics
     if (!owner)
         return NULL;
     if (!open) {
-        const char *name = md_string(md, COL_MEMBER_REF_NAME, token);
-        Bytes blob = md_blob(md, COL_MEMBER_REF_SIGNATURE, token);
-        if (type_is_array(owner) && (open = find_array_method(owner, name, blob)))
+        if (!(open = resolve_method_of(module, token, owner, err)) || type_is_array(open->owner))
             return open;
-        if (!type_lay_out(owner->definition, err))
-            return NULL;
-        if (!type_is_descriptor(owner) &&
-            !(open = find_referenced_method(module, owner->definition, name, blob, err)) &&
-            !find_added_method(module, owner, name, blob, &open, err))
-            return NULL;
-        if (!open)
-            return method_not_found(module, owner, name, blob, err);
         // A bare type variable as the parent names a different type in each instantiation.
         BlobReader spec = blob_reader(md_blob(md, COL_TYPE_SPEC_SIGNATURE, parent));
         if (token_table(parent) != TABLE_TYPE_SPEC || blob_peek(&spec) == ELEMENT_GENERICINST)
@@ -242,11 +254,8 @@ Method *resolve_method(Module *module, Token token, Generics generics, Error *er
     }
 }
 
-static Field *resolve_field_ref(Module *module, Token token, Generics generics, Error *err)
+Field *resolve_field_of(Module *module, Token token, Type *owner, Error *err)
 {
-    Type *owner = resolve_member_parent(module, token, generics, err);
-    if (!owner)
-        return NULL;
     const Metadata *md = module_md(module);
     const char *name = md_string(md, COL_MEMBER_REF_NAME, token);
     Generics open = type_generics(owner->definition);
@@ -264,8 +273,10 @@ Field *resolve_field(Module *module, Token token, Generics generics, Error *err)
 {
     if (!md_is_valid(module_md(module), token) || !token_is_field(module, token))
         return bad_token(module, token, "field", err);
-    if (token_table(token) == TABLE_MEMBER_REF)
-        return resolve_field_ref(module, token, generics, err);
+    if (token_table(token) == TABLE_MEMBER_REF) {
+        Type *parent = resolve_member_parent(module, token, generics, err);
+        return parent ? resolve_field_of(module, token, parent, err) : NULL;
+    }
     uint32_t index;
     Type *owner = resolve_owner(module, COL_TYPE_DEF_FIELDS, token, &index, err);
     if (!owner || !type_lay_out(owner, err))

@@ -36,3 +36,7 @@ Signature *signature_read_saved(SignatureReader *reader, const void *near);
 bool signatures_match(SignatureReader a, SignatureReader b);
 // As above, taking the generic parameters of the two methods to correspond.
 bool method_signatures_match(const Method *a, const Method *b);
+
+// A MemberRef's member, given its laid-out parent. The method is that of a generic type's definition.
+Method *resolve_method_of(Module *module, Token member_ref, Type *owner, Error *err);
+Field *resolve_field_of(Module *module, Token token, Type *owner, Error *err);

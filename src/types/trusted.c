@@ -1,11 +1,13 @@
 #include "types/trusted.h"
 
+#include "types/extension.h"
+#include "types/legacy.h"
 #include <strings.h>
 
 static Arena arena;
 static Table files;
 
-TrustedFile *trusted_file(const char *name)
+static TrustedFile *find_offer(const char *name)
 {
     TableProbe probe = table_probe(&files, hash_text_ignoring_case(name));
     TrustedFile *file;
@@ -14,9 +16,22 @@ TrustedFile *trusted_file(const char *name)
     return file;
 }
 
+TrustedFile *trusted_file(const char *name)
+{
+    if (!program_is_for_framework())
+        return find_offer(name);
+    LOADER_LOCKED;
+    Arena scratch = { 0 };
+    const char *cached = find_offer(name) ? NULL : legacy_find_in_cache(&scratch, name);
+    if (cached)
+        binder_trust(&(AssemblyFile){ .name = name, .path = cached });
+    arena_release(&scratch);
+    return find_offer(name);
+}
+
 void binder_trust(const AssemblyFile *offer)
 {
-    if (trusted_file(offer->name))
+    if (find_offer(offer->name))
         return;
     TrustedFile *file = NEW(&arena, TrustedFile);
     file->offer =

@@ -205,6 +205,11 @@ void exception_throw(Object *exception)
     bool keeps_trace = thread_context.keeps_next_trace;
     thread_context.keeps_next_trace = false;
     exception = as_exception(exception);
+    // Reflection wraps whatever a method throws, and its caller must still see an abort for what it is.
+    if (UNLIKELY(abort_is_requested()) && text_equal(type_name(exception->type).name, "TargetInvocationException") &&
+        FIELD(Object *, exception, EXCEPTION_INNER) &&
+        FIELD(Object *, exception, EXCEPTION_INNER)->type == known_type(KNOWN_ABORT_EXCEPTION))
+        exception = FIELD(Object *, exception, EXCEPTION_INNER), keeps_trace = true;
     Array *trace = keeps_trace ? copy_trace(exception, 0) : NULL;
     if (trace && trace->length)
         ((uint64_t *)trace->data)[trace->length - 1] |= TRACE_ENDS_FOREIGN_PART;

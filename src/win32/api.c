@@ -6,13 +6,13 @@
 #include <fnmatch.h>
 #include <pthread.h>
 
-#define TABLES(X) /* rows, library */                                                                                                \
-    X(console, KERNEL) X(directory, KERNEL) X(environment, KERNEL) X(exception, KERNEL) X(file, KERNEL) X(handle, KERNEL)            \
-            X(heap, KERNEL) X(library, KERNEL) X(locale, KERNEL) X(lock, KERNEL) X(mapping, KERNEL) X(memory, KERNEL)                \
-                    X(message, KERNEL) X(process, KERNEL) X(resource, KERNEL) X(seh64, KERNEL) X(system, KERNEL) X(text, KERNEL)     \
-                            X(thread, KERNEL) X(time, KERNEL) X(tls, KERNEL) X(wait, KERNEL) X(user, USER) X(automation, AUTOMATION) \
-                                    X(security, SECURITY) X(crt_format, CRT) X(crt_io, CRT) X(crt_jump, CRT) X(crt_math, CRT)        \
-                                            X(crt_start, CRT) X(crt_stdio, CRT) X(crt_string, CRT) X(crt_time, CRT)
+#define TABLES(X) /* rows, library */                                                                                               \
+    X(console, KERNEL) X(directory, KERNEL) X(environment, KERNEL) X(exception, KERNEL) X(file, KERNEL) X(handle, KERNEL)           \
+            X(heap, KERNEL) X(library, KERNEL) X(locale, KERNEL) X(lock, KERNEL) X(mapping, KERNEL) X(memory, KERNEL)               \
+                    X(message, KERNEL) X(process, KERNEL) X(profile, KERNEL) X(resource, KERNEL) X(seh64, KERNEL) X(system, KERNEL) \
+                            X(text, KERNEL) X(thread, KERNEL) X(time, KERNEL) X(tls, KERNEL) X(wait, KERNEL) X(user, USER)          \
+                                    X(automation, AUTOMATION) X(security, SECURITY) X(crt_format, CRT) X(crt_io, CRT)               \
+                                            X(crt_jump, CRT) X(crt_math, CRT) X(crt_start, CRT) X(crt_stdio, CRT) X(crt_string, CRT) X(crt_time, CRT)
 
 #define AS_DECLARATION(rows, library) extern const Api rows##_apis[];
 TABLES(AS_DECLARATION)

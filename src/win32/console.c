@@ -4,6 +4,7 @@
 #include "win32/file.h"
 #include "win32/module.h"
 #include "win32/thread.h"
+#include <semaphore.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
@@ -134,10 +135,33 @@ static WinBool set_cursor(WinHandle handle, uint32_t place)
 static uint32_t get_code_page(void) { return UTF8; }
 static WinBool set_code_page(uint32_t page) { return page == UTF8 || win_fail(WIN_INVALID_PARAMETER); }
 
+static sem_t interrupts;
+static struct sigaction earlier_action;
+
+static void on_interrupt(UNUSED int number) { sem_post(&interrupts); }
+
+// Each has a thread of its own, as on Windows.
+static void *watch(UNUSED void *argument)
+{
+    for (;;)
+        if (sem_wait(&interrupts) == 0 && !ignores_interrupts)
+            handle_close(
+                win_thread_create(api_address(SYSTEM_KERNEL, (PeSymbol){ "CtrlRoutine", 0 }), 0, 0, false, NULL));
+    return NULL;
+}
+
+static void watch_for_interrupts(void)
+{
+    pthread_t watcher;
+    sem_init(&interrupts, 0, 0);
+    if (pthread_create(&watcher, NULL, watch, NULL) == 0)
+        sigaction(SIGINT, &(struct sigaction){ .sa_handler = on_interrupt, .sa_flags = SA_RESTART }, &earlier_action);
+}
+
 WinBool console_set_handler(const void *handler, WinBool adds)
 {
-    if (!module_of_program()) // the signal is the managed program's
-        return win_fail(WIN_NOT_SUPPORTED);
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_for_interrupts);
     if (!handler)
         return ignores_interrupts = adds, true;
     uint32_t index = 0;
@@ -160,20 +184,24 @@ static uint32_t run_handlers(void)
             return 0;
     if (crt_deliver_signal(SIGINT))
         return 0;
+    if (earlier_action.sa_flags & SA_SIGINFO) // the class library's, which raises CancelKeyPress
+        return earlier_action.sa_sigaction(SIGINT, &(siginfo_t){ .si_signo = SIGINT }, NULL), 0;
     console_restore();
-    signal(SIGINT, SIG_DFL);
-    sigset_t interrupt;
-    sigemptyset(&interrupt);
-    sigaddset(&interrupt, SIGINT);
-    pthread_sigmask(SIG_UNBLOCK, &interrupt, NULL);
-    return (uint32_t)raise(SIGINT);
+    sigaction(SIGINT, &earlier_action, NULL);
+    return (uint32_t)kill(getpid(), SIGINT);
 }
 
-void console_interrupt(void)
+static WinBool set_title(const char *title)
 {
-    if (!ignores_interrupts)
-        handle_close(win_thread_create(api_address(SYSTEM_KERNEL, (PeSymbol){ "CtrlRoutine", 0 }), 0, 0, false, NULL));
+    SCOPED_TEXT(escaped);
+    text_add_escaped(&escaped, title ?: "");
+    return is_console(handle_for_descriptor(STDOUT_FILENO)) &&
+           win_check(dprintf(STDOUT_FILENO, "\033]0;%s\a", escaped.chars));
 }
+
+static WinHandle no_window(void) { return 0; }
+// Which is how Windows says that the process has one already.
+static WinBool refuse_console(void) { return win_fail(WIN_ACCESS_DENIED); }
 
 const Api console_apis[] = {
     API("GetStdHandle", "hi", get_standard),
@@ -190,6 +218,10 @@ const Api console_apis[] = {
     API("SetConsoleCP", "ii", set_code_page),
     API("SetConsoleOutputCP", "ii", set_code_page),
     API("SetConsoleCtrlHandler", "ipi", console_set_handler),
+    API("SetConsoleTitle*", "is", set_title),
+    API("GetConsoleWindow", "h", no_window),
+    API("AllocConsole", "i", refuse_console),
+    API("AttachConsole", "ii", refuse_console),
     API("CtrlRoutine", "ip", run_handlers),
     END_OF_APIS,
 };

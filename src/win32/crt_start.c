@@ -6,6 +6,7 @@
 #include "win32/exception.h"
 #include "win32/memory.h"
 #include "win32/thread.h"
+#include <signal.h>
 #include <unistd.h>
 
 enum {
@@ -185,6 +186,8 @@ static void exit_cleanly(uint32_t code)
 static uintptr_t signal_actions[SIGNAL_COUNT];
 static uintptr_t set_signal(uint32_t number, uintptr_t action)
 {
+    if (number == SIGINT && action != ACTION_DEFAULT)
+        console_set_handler(NULL, false); // which starts the watch for it
     return number < SIGNAL_COUNT ? __atomic_exchange_n(&signal_actions[number], action, __ATOMIC_ACQ_REL)
                                  : (errno = EINVAL, UINTPTR_MAX);
 }

@@ -121,16 +121,16 @@ bool win32_run(const char *path, const PeImage *image, int count, const char *co
     if (!program)
         return false;
     pointer_set(win_peb, PEB_IMAGE, program->base);
-    sigset_t interrupt;
+    sigset_t interrupt; // the one thread that takes it never has the guest's fs
     sigemptyset(&interrupt);
     sigaddset(&interrupt, SIGINT);
     pthread_sigmask(SIG_BLOCK, &interrupt, NULL);
-    // The program needs a stack in its own memory, so it has a new thread, and this one is left to watch for Ctrl+C.
+    // The program needs a stack in its own memory, so it has a new thread.
     if (!win_thread_create(NULL, 0, 0, false, NULL))
         return error_set(err, ERROR_OUT_OF_MEMORY, "There is no room for the stack of '%s'.", path);
+    pthread_sigmask(SIG_UNBLOCK, &interrupt, NULL);
     for (;;)
-        if (sigwaitinfo(&interrupt, NULL) == SIGINT)
-            console_interrupt();
+        pause();
 }
 
 void process_exit(uint32_t code)

@@ -12,6 +12,8 @@ FOLDER = tools.OUTPUT / "domains"
 STRESS = {"CLOISTER_GC_STRESS": "211", "CLOISTER_GC_VERIFY": "1"}
 # These allocate without bound, which stress would make endless.
 UNSTRESSED = {"Containment", "CodeThatWillNotStop", "UnloadsAtRandomMoments"}
+# It counts sockets, and the inspector opens its own at a moment of its choosing.
+QUIET = {"SocketsAreClosed": {"CLOISTER_INSPECT": "off"}}
 
 
 class Domains(unittest.TestCase):
@@ -31,7 +33,7 @@ class Domains(unittest.TestCase):
 
     def check(self, name):
         for mode in ({}, STRESS)[: 1 if name in UNSTRESSED else 2]:
-            result = tools.cloister(self.program, name, *self.plugins, env=mode)
+            result = tools.cloister(self.program, name, *self.plugins, env={**mode, **QUIET.get(name, {})})
             self.assertEqual((0, "passed\n"), (result.status, result.stdout), result.stderr)
             self.assertEqual("", result.stderr)
 

@@ -231,7 +231,7 @@ class OtherTools(WithPatient):
 
     def test_a_backtrace_in_gdb(self):
         result = tools.run("gdb", "-batch", "-nx", "-ex", "run", "-ex", "backtrace", "--args", tools.CLOISTER, patient(), "abort")
-        self.assertRegex(result.stdout, r"(?s)abort .* in Patient\.Abort .* in Patient\.Main .* main ")
+        self.assertRegex(result.stdout, r"(?s)abort .* in Patient\.Abort .* in Patient\.Main .* in host_run ")
 
     def test_an_exception_trace_has_lines(self):
         result = tools.cloister(patient(), "throw")
