@@ -110,4 +110,5 @@ if(NOT CLOISTER_SANITIZE)
     add_custom_target(image ALL DEPENDS image.stamp)
 endif()
 
+include(packaging/nuget.cmake)
 include(packaging/install.cmake)

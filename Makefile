@@ -3,7 +3,7 @@ BUILD ?= build
 OPTIONS ?=
 PYTHON ?= python3
 
-.PHONY: all run test test-programs test-units bench lint format clean
+.PHONY: all run test test-programs test-units compat bench lint format clean
 
 all:
 	@test -f $(BUILD)/build.ninja || cmake -S . -B $(BUILD) -G Ninja $(OPTIONS)
@@ -25,6 +25,11 @@ test-units: all
 
 test-programs: all
 	@CLOISTER=$(BUILD)/bin/cloister $(PYTHON) -m unittest discover --start-directory tests/harness
+
+compat:
+	@scripts/setup build test compat
+	@$(MAKE) --no-print-directory all
+	@CLOISTER=$(BUILD)/bin/cloister $(PYTHON) -m unittest discover --start-directory tests/harness --pattern compat_test.py
 
 bench:
 	@scripts/setup build bench

@@ -3,7 +3,8 @@ set(HOME_FOLDER lib/cloister)
 install(TARGETS cloister cloister-inspect apphost library DESTINATION ${HOME_FOLDER})
 install(FILES ${CMAKE_BINARY_DIR}/bin/Cloister.dll ${CMAKE_BINARY_DIR}/bin/Cloister.xml ${CMAKE_BINARY_DIR}/bin/Training.dll
         DESTINATION ${HOME_FOLDER})
-install(DIRECTORY ${CMAKE_BINARY_DIR}/bin/host ${CMAKE_BINARY_DIR}/bin/framework DESTINATION ${HOME_FOLDER})
+install(DIRECTORY ${CMAKE_BINARY_DIR}/bin/host ${CMAKE_BINARY_DIR}/bin/framework ${CMAKE_BINARY_DIR}/bin/packages
+        DESTINATION ${HOME_FOLDER})
 install(FILES include/cloister.h DESTINATION include)
 
 file(CREATE_LINK ../${HOME_FOLDER}/cloister ${CMAKE_BINARY_DIR}/cloister SYMBOLIC)

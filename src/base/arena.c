@@ -47,6 +47,8 @@ void arena_release(Arena *arena)
 
     for (ArenaChunk *chunk = arena->chunks, *previous; chunk; chunk = previous) {
         previous = chunk->previous;
+        if (arena->owner)
+            space_set_owner(chunk, chunk->size, NULL);
         arena->region == REGION_MALLOC ? free(chunk) : space_give_back(arena->region, chunk, chunk->size);
     }
     *arena = (Arena){ 0 };

@@ -63,7 +63,7 @@ bool space_init_at(Address32 base)
         next += space_capacity(region);
     }
     map_code();
-    page_owners = page_owners ?: os_reserve(space_capacity(REGION_SAVED) / PAGE_BYTES * sizeof *page_owners);
+    page_owners = page_owners ?: os_reserve(total_capacity() / PAGE_BYTES * sizeof *page_owners);
     return true;
 }
 

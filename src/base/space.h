@@ -34,7 +34,7 @@ size_t space_capacity(Region region);
 void *space_take(Region region, size_t size);
 // The memory is kept for the next taker of that size.
 void space_give_back(Region region, void *memory, size_t size);
-// Each page of the saved region records whose it is. The default is NULL.
+// Each page of the saved and code regions records whose it is. The default is NULL.
 void space_set_owner(const void *memory, size_t size, const void *owner);
 void *space_owner(const void *address);
 uint8_t *space_start(Region region);

@@ -24,6 +24,9 @@ typedef struct {
     // gc/ asks vm/.
     void (*stop_threads)(struct Heap *heap);
     void (*mark_roots)(struct Heap *heap);
+    // In a full collection, once there is a collectible loader heap.
+    void (*mark_loaders_of)(struct Heap *heap, struct Object *object);
+    void (*sweep_loaders)(struct Heap *heap);
     void (*resume_threads)(struct Heap *heap);
 
     // vm/ asks jit/ for a method's Code.
@@ -38,8 +41,8 @@ typedef struct {
     struct Method *(*field_accessor)(struct Field *field, bool stores, Error *err);
     // vm/ asks domain/ to raise UnhandledException in the default domain, with a copy of the exception.
     void (*share_unhandled)(struct Object *exception);
-    // domain/ asks corelib/ what an assembly-qualified name means in this domain.
-    struct Type *(*parse_type_name)(Bytes name, Error *err);
+    // domain/ and interop/ ask corelib/ what a name means in this domain. `requester` may be NULL.
+    struct Type *(*parse_type_name)(struct Module *requester, Bytes name, Error *err);
 } Upcalls;
 
 extern Upcalls upcalls;

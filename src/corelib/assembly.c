@@ -49,7 +49,7 @@ Object *assembly_name_object(const AssemblyName *name)
     return NULL;
 }
 
-Type *corelib_parse_type_name(Bytes name, Error *err) { return parse_type_name(known_corelib(), name, NULL, err); }
+Type *corelib_parse_type_name(Module *requester, Bytes name, Error *err) { return parse_type_name(requester ?: known_corelib(), name, NULL, err); }
 
 static Metadata *md_of(ModuleArgument argument) { return module_md(argument.module); }
 static void give_text(Object **out, const char *text) { give(out, string_from_utf8(text)); }
@@ -91,7 +91,7 @@ static uint32_t hash_algorithm(ModuleArgument assembly)
     return md_get(md_of(assembly), COL_ASSEMBLY_HASH_ALGORITHM, 1);
 }
 static uint32_t name_flags(ModuleArgument assembly) { return module_assembly_name(assembly.module).flags; }
-static Bool is_collectible(ModuleArgument assembly) { return assembly.module->is_collectible; }
+static Bool is_collectible(ModuleArgument assembly) { return loader_is_collectible(assembly.module); }
 static bool is_dynamic(const Module *module) { return module_is_dynamic(module); }
 static Object *manifest_module(const Object *assembly) { return module_object(module_of_assembly(assembly)); }
 static Token assembly_token(void) { return token_make(TABLE_ASSEMBLY, 1); }

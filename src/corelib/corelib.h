@@ -14,7 +14,7 @@ bool corelib_generate_body(Method *method, Error *err);
 bool corelib_resolve_assembly(int step, LoadContext *context, const AssemblyName *name, Module *requester, Module **out,
                               Error *err);
 void corelib_assembly_loaded(Module *module);
-Type *corelib_parse_type_name(Bytes name, Error *err);
+Type *corelib_parse_type_name(Module *requester, Bytes name, Error *err);
 
 // Calls `report` with each row that matches no method of the installed library, and returns how many there are.
 size_t corelib_check_rows(void (*report)(const char *type, const char *name));

@@ -1,6 +1,7 @@
 // DynamicMethod. Its IL and operands live in a managed resolver, and are copied out once, before it is compiled.
 #include "corelib/icall.h"
 #include "types/resolve.h"
+#include "vm/collectible.h"
 
 // Each step returns false with `err` set.
 typedef struct {
@@ -10,21 +11,33 @@ typedef struct {
     Error *err;
 } Reader;
 
+static void need_types_of(const void *user, const Signature *signature)
+{
+    for (uint32_t i = 0; i <= signature->count; i++)
+        loader_add_need(user, i < signature->count ? signature->params[i] : signature->result);
+}
+
 static void create(ModuleArgument module, const char *name, const uint8_t *blob, int32_t size, Object **resolver,
                    Object **out)
 {
     Error err;
     SignatureReader reader = signature_reader(module.module, (Bytes){ blob, (size_t)size }, (Generics){ 0 }, &err);
-    Signature *signature = signature_read_saved(&reader, domain_current()->context);
+    LoaderHeap *heap = collectible_for_dynamic_method();
+    Signature *signature = signature_read_saved(&reader, heap);
     Type *owner = signature ? type_from_definition(module.module, token_make(TABLE_TYPE_DEF, 1), &err) : NULL;
     if (!OR_THROW(owner && type_complete(owner, &err), &err))
         return;
-    Method *method = method_new_synthetic(domain_current()->context, METHOD_DYNAMIC, owner, name, signature);
-    domain_slot_fill(slot_for_reference(&method->object_slot), *resolver);
+    Method *method = method_new_synthetic(heap, METHOD_DYNAMIC, owner, name, signature);
+    loader_add_need(heap, owner);
+    need_types_of(heap, signature);
+    // The slot is a weak handle. The other keeps the resolver until it has been read.
+    *(Handle **)domain_slot(slot_for_word(&method->object_slot)) = collectible_adopt_handle(heap, handle_new(domain_current()->heap, HANDLE_WEAK_TRACKING, *resolver));
+    domain_slot_fill(method->resolver_slot = slot_new_reference(heap), *resolver);
+    object_header(*resolver)->bits |= HEADER_FINALIZER_SUPPRESSED; // which is there only to free the method
     give(out, method_handle_object(method));
 }
 
-static Object *resolver_of(const Method *method) { return *(Object **)domain_slot(method->object_slot); }
+static Object *resolver_of(const Method *method) { return (*(Handle **)domain_slot(method->object_slot))->target; }
 
 static bool ask(Reader *r, const char *name, Arguments arguments, void *result)
 {
@@ -47,7 +60,7 @@ static bool convert_string(Reader *r, Token *token)
     if (!string)
         return error_set(r->err, ERROR_INVALID_PROGRAM, "Dynamic method '%s' loads a string that does not exist.",
                          r->method->name);
-    domain_slot_fill(slot, string_intern((String *)string, true));
+    domain_slot_fill(slot, string_intern((String *)string, false) ?: (String *)string);
     *token = il_operand(&r->il, TABLE_USER_STRING, address32_pointer(slot));
     return true;
 }
@@ -60,6 +73,8 @@ static bool convert_signature(Reader *r, Token *token)
     SignatureReader reader = reader_of(r, blob);
     Signature *signature = signature_read_saved(&reader, r->method);
     *token = il_operand(&r->il, TABLE_SIGNATURE, signature);
+    if (signature)
+        need_types_of(r->method, signature);
     return signature;
 }
 
@@ -73,6 +88,7 @@ static bool convert_member(Reader *r, Token *token)
     if (!type && !method && !field)
         return error_set(r->err, ERROR_INVALID_PROGRAM, "Dynamic method '%s' has an operand that names nothing.",
                          r->method->name);
+    loader_add_need(r->method, method ? (void *)method : field ? (void *)field : type_from_handle(type));
     *token = method  ? il_operand(&r->il, TABLE_METHOD, method)
              : field ? il_operand(&r->il, TABLE_FIELD, field)
                      : il_operand(&r->il, TABLE_TYPE_DEF, type_from_handle(type));
@@ -128,19 +144,20 @@ static bool convert(Reader *r)
     if (bytes_of(locals).size && !signature_read_locals(&reader, &r->il.arena, &body))
         return false;
     for (uint32_t i = 0; i < body.local_count; i++)
-        il_local(&r->il, body.locals[i].type, body.locals[i].is_pinned);
+        loader_add_need(r->method, body.locals[i].type), il_local(&r->il, body.locals[i].type, body.locals[i].is_pinned);
     return convert_code(r, bytes_of(code)) && convert_clauses(r, clause_count);
 }
 
 bool dynamic_method_generate(Method *method, Error *err)
 {
     Reader r = { .method = method, .resolver = resolver_of(method), .il.near = method, .err = err };
-    bool ok = convert(&r);
-    if (ok)
-        PUBLISH(method->body, il_finish(&r.il));
-    else
-        il_discard(&r.il);
-    return ok;
+    if (OBSERVE(method->body))
+        return true;
+    if (!convert(&r))
+        return il_discard(&r.il), false;
+    PUBLISH(method->body, il_finish(&r.il));
+    PUBLISH(*(Object **)domain_slot(method->resolver_slot), NULL);
+    return true;
 }
 
 const Icall dynamic_method_icalls[] = {

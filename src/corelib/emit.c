@@ -3,6 +3,7 @@
 #include "corelib/icall.h"
 #include "metadata/writer.h"
 #include "types/resolve.h"
+#include "vm/collectible.h"
 
 static Metadata *md_of(ModuleArgument module) { return module_md(module.module); }
 static Bytes bytes(const uint8_t *data, int32_t size) { return (Bytes){ data, (size_t)size }; }
@@ -52,7 +53,8 @@ static void create_assembly(Object **context, const NameParts *parts, uint32_t h
         simple.chars, text_string(&culture), { 0 }, bytes(parts->key, parts->key_size), parts->flags
     };
     memcpy(name.version, parts->version, sizeof name.version);
-    Module *module = module_create_dynamic(domain_current()->context);
+    LoadContext *home = *context ? load_context_of(*context) : domain_current()->context;
+    Module *module = module_create_dynamic(access == RUN_AND_COLLECT ? (void *)collectible_new() : loader_is_collectible(home) ? home : domain_current()->context);
     Metadata *md = module_md(module);
     uint8_t mvid[16];
     arc4random_buf(mvid, sizeof mvid);
@@ -61,8 +63,7 @@ static void create_assembly(Object **context, const NameParts *parts, uint32_t h
     md_set_string(md, COL_TYPE_DEF_NAME, md_add_row(md, TABLE_TYPE_DEF), "<Module>");
     md_set(md, COL_ASSEMBLY_HASH_ALGORITHM, md_add_row(md, TABLE_ASSEMBLY), hash_algorithm ?: SHA1);
     set_assembly_name(md, COL_ASSEMBLY_MAJOR, 1, &name);
-    module->is_collectible = access == RUN_AND_COLLECT;
-    binder_register(*context ? load_context_of(*context) : domain_current()->context, module);
+    binder_register(home, module);
     corelib_assembly_loaded(module);
     give(out, assembly_object(module));
 }
@@ -78,6 +79,7 @@ static Token assembly_reference(Module *module, Module *target)
     AssemblyName name = module_assembly_name(target);
     set_assembly_name(md, COL_ASSEMBLY_REF_MAJOR, reference, &name);
     module_remember(module, reference, target);
+    loader_add_need(module, target);
     return reference;
 }
 

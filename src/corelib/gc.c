@@ -4,8 +4,9 @@
 #include "types/dispatch.h"
 #include "vm/precode.h"
 #include "vm/visit.h"
+#include "vm/collectible.h"
 
-enum { MAX_GENERATION = 2, LATENCY_INTERACTIVE = 1, COMPACTION_DEFAULT = 1, NOTIFICATION_NOT_APPLICABLE = 4 };
+enum { MAX_GENERATION = 2, LATENCY_INTERACTIVE = 1, LATENCY_NO_GC = 4, COMPACTION_DEFAULT = 1, NOTIFICATION_NOT_APPLICABLE = 4 };
 
 static int32_t latency_mode = LATENCY_INTERACTIVE, compaction_mode = COMPACTION_DEFAULT;
 
@@ -98,7 +99,7 @@ static void reregister_finalizer(Object **object)
         gc_register_finalizer(heap(), *object);
 }
 
-static int32_t get_latency_mode(void) { return latency_mode; }
+static int32_t get_latency_mode(void) { return gc_quiet(heap(), false) == QUIET_SO_FAR ? LATENCY_NO_GC : latency_mode; }
 static int32_t get_compaction_mode(void) { return compaction_mode; }
 static void set_compaction_mode(int32_t mode) { compaction_mode = mode; }
 
@@ -107,6 +108,44 @@ static int32_t set_latency_mode(int32_t mode)
     latency_mode = mode;
     return 0;
 }
+
+static int32_t start_quiet(int64_t bytes)
+{
+    enum { STARTED, NO_ROOM, TOO_LARGE, ALREADY };
+    return gc_quiet(heap(), false) == QUIET_SO_FAR ? ALREADY : (size_t)bytes > statistics().limit_bytes ? TOO_LARGE : gc_begin_quiet(heap(), (size_t)bytes) ? STARTED : NO_ROOM;
+}
+
+static int32_t end_quiet(void)
+{
+    static const int32_t statuses[] = { [QUIET_SO_FAR] = 0, [QUIET_NONE] = 1, [QUIET_BROKEN_ON_REQUEST] = 2, [QUIET_OUTGROWN] = 3 };
+    return statuses[gc_quiet(heap(), true)];
+}
+
+static void list_settings(void *list, void (*add)(void *list, const char *name, const char *key, int32_t kind, int64_t value))
+{
+    enum { NUMBER, FLAG = 2 };
+    HeapStatistics now = statistics();
+    WHILE_BLOCKED((add(list, "ServerGC", "System.GC.Server", FLAG, false), add(list, "ConcurrentGC", "System.GC.Concurrent", FLAG, false),
+                   add(list, "GCHeapHardLimit", "System.GC.HeapHardLimit", NUMBER, (int64_t)now.limit_bytes), add(list, "GCGen0MaxBudget", "", NUMBER, (int64_t)now.young_budget)));
+}
+
+// Of which -1 means not set.
+typedef struct {
+    int64_t bytes, percent, by_heap[6];
+} HeapLimits;
+
+static int32_t refresh_limit(HeapLimits limits)
+{
+    enum { DONE, TOO_LOW };
+    size_t bytes = limits.bytes > 0 ? (size_t)limits.bytes : limits.percent > 0 ? os_memory_limit() / 100 * (size_t)limits.percent : 0;
+    if (bytes && bytes < statistics().committed_bytes)
+        return TOO_LOW;
+    if (bytes && !domain_current()->has_memory_limit) // which is its host's to set
+        gc_set_limit(heap(), bytes);
+    return DONE;
+}
+
+static int32_t percent_in_last_collection(void) { return (int32_t)statistics().last_pause_percent; }
 
 static Handle *allocate_handle(Object *target, HandleKind kind) { return handle_new(heap(), kind, target); }
 static void set_target(Handle *handle, Object *target) { PUBLISH(handle->target, target); }
@@ -141,8 +180,12 @@ static Object *get_both(const Handle *handle, Object **dependent)
     return target;
 }
 
-static Handle *allocate_for_type(UNUSED TypeArgument type, HandleKind kind) { return allocate_handle(NULL, kind); }
-static void free_for_type(UNUSED TypeArgument type, Handle *handle) { free_handle(handle); }
+static Handle *allocate_for_type(TypeArgument type, HandleKind kind) { return collectible_adopt_handle(type_of(type), allocate_handle(NULL, kind)); }
+static void free_for_type(TypeArgument type, Handle *handle)
+{
+    if (!loader_is_collectible(type_of(type)))
+        free_handle(handle);
+}
 
 const Icall gc_icalls[] = {
     QCALL("GCInterface_Collect", collect),
@@ -164,6 +207,11 @@ const Icall gc_icalls[] = {
     QCALL("GCInterface_WaitForPendingFinalizers", await_finalizers),
     ICALL("GC", "SuppressFinalizeInternal", suppress_finalizer),
     QCALL("GCInterface_ReRegisterForFinalize", reregister_finalizer),
+    QCALL("GCInterface_StartNoGCRegion", start_quiet),
+    QCALL("GCInterface_EndNoGCRegion", end_quiet),
+    QCALL("GCInterface_EnumerateConfigurationValues", list_settings),
+    QCALL("GCInterface_RefreshMemoryLimit", refresh_limit),
+    ICALL("GC", "GetLastGCPercentTimeInGC", percent_in_last_collection),
     // As with .NET's concurrent collector, notifications are refused.
     ICALL("GC", "_RegisterForFullGCNotification", icall_zero),
     ICALL("GC", "_CancelFullGCNotification", icall_zero),

@@ -36,7 +36,7 @@ enum { ANY_EXTERN = -1 };
 #define ICALL_AREAS(X)                                                                                             \
     X(object) X(array) X(delegate) X(math) X(gc) X(thread) X(wait) X(environment) X(diagnostics) X(type) X(member) \
         X(signature) X(metadata) X(attribute) X(assembly) X(loader) X(native) X(dynamic_method) X(domain) X(emit)  \
-            X(legacy)
+            X(legacy) X(structure)
 #define AS_DECLARATION(area) extern const Icall area##_icalls[];
 ICALL_AREAS(AS_DECLARATION)
 #undef AS_DECLARATION

@@ -1,5 +1,6 @@
 // AssemblyLoadContext: loading assemblies, and asking managed code to find them.
 #include "corelib/icall.h"
+#include "vm/collectible.h"
 
 #define CONTEXT_TYPE LIBRARY_TYPE("System.Runtime.Loader", "AssemblyLoadContext")
 
@@ -14,16 +15,25 @@ LoadContext *load_context_of(const Object *managed_context)
 
 static LoadContext *initialize_context(intptr_t handle, Bool is_default, Bool is_collectible)
 {
-    LoadContext *context =
-        is_default ? domain_current()->context : binder_new_context(domain_current()->context, is_collectible);
+    LoadContext *root = domain_current()->context;
+    LoaderHeap *heap = is_collectible ? collectible_new() : NULL;
+    LoadContext *context = is_default ? root : binder_new_context(root, heap ?: (void *)root);
+    if (heap) {
+        LOADER_LOCKED;
+        heap->pins++;
+        collectible_adopt_handle(heap, (Handle *)handle);
+    }
     *(intptr_t *)domain_slot(slot_for_word(&context->handle_slot)) = handle;
     return context;
 }
 
-// Its assemblies stay loaded, and may yet need it to resolve their references.
-static void prepare_for_release(LoadContext *context, intptr_t strong_handle)
+// From now on it is its assemblies that keep the managed context, which they may yet need to resolve their references.
+static void prepare_for_release(LoadContext *context, Handle *strong)
 {
-    *(intptr_t *)domain_slot(context->handle_slot) = strong_handle;
+    domain_slot_fill(slot_new_reference(context), strong->target);
+    handle_free(domain_current()->heap, strong);
+    LOADER_LOCKED;
+    loader_heap(context)->pins--;
 }
 
 static intptr_t context_of_assembly(ModuleArgument assembly)
@@ -161,12 +171,14 @@ static uint32_t assembly_count(void)
 
 static void loaded_assemblies(Object **out)
 {
-    Modules modules = visible_modules();
+    Modules listed = visible_modules(), modules = listed;
+    // On the stack, where they keep their heaps alive.
+    modules.items = memcpy(alloca(listed.count * sizeof(Module *)), listed.items, listed.count * sizeof(Module *));
+    free(listed.items);
     Array *assemblies = array_of(LIBRARY_TYPE("System.Reflection", "Assembly"), modules.count);
     for (uint32_t i = 0; assemblies && i < modules.count; i++)
         array_set(assemblies, i, assembly_object(modules.items[i]));
     give(out, assemblies);
-    free(modules.items);
 }
 
 const Icall loader_icalls[] = {

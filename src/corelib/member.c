@@ -21,7 +21,14 @@ static int32_t argument_count(const Method *method) { return (int32_t)method->ar
 static bool is_generic_definition(const Method *method) { return method_is_generic_definition(method); }
 static bool is_typical(Object *info) { return method_typical(method_of_info(info)) == method_of_info(info); }
 static bool is_dynamic(const Method *method) { return method->kind == METHOD_DYNAMIC; }
-static Bool is_collectible(const Method *method) { return method_module(method)->is_collectible; }
+// The class library keeps a collectible method's MethodInfo there, and not in a static field.
+static Object *loader_allocator(const void *member)
+{
+    Slot slot = loader_is_collectible(member) ? slot_for_reference(&loader_heap(member)->allocator_object) : 0;
+    return !slot ? NULL : OBSERVE(*(Object **)domain_slot(slot)) ?: domain_slot_fill(slot, object_new(LIBRARY_TYPE("System.Reflection", "LoaderAllocator")));
+}
+
+static Bool is_collectible(const Method *method) { return loader_is_collectible(method); }
 static void typical_method(Method *method, Object **out) { give(out, method_handle_object(method_typical(method))); }
 static void strip_instantiation(Method *method, Object **out) { give(out, method_handle_object(method->definition)); }
 
@@ -297,7 +304,7 @@ const Icall member_icalls[] = {
     QCALL("RuntimeFieldHandle_GetFieldDataReference", field_reference),
     QCALL("RuntimeFieldHandle_GetRVAFieldInfo", field_data_info),
     // Nothing is unloaded, so nothing needs keeping alive.
-    ICALL("RuntimeMethodHandle", "GetLoaderAllocatorInternal", icall_zero),
-    ICALL("RuntimeFieldHandle", "GetLoaderAllocatorInternal", icall_zero),
+    ICALL("RuntimeMethodHandle", "GetLoaderAllocatorInternal", loader_allocator),
+    ICALL("RuntimeFieldHandle", "GetLoaderAllocatorInternal", loader_allocator),
     END_OF_ROWS,
 };

@@ -250,37 +250,6 @@ static void *function_for(Object **delegate)
     return OR_THROW(callback_for_delegate(*delegate, &err), &err);
 }
 
-static bool require_blittable(Type *type)
-{
-    if (type_is_blittable(type, true))
-        return true;
-    if (!(type->attributes & (TYPEDEF_SEQUENTIAL | TYPEDEF_EXPLICIT)))
-        return throw_new(
-            ERROR_ARGUMENT,
-            "Type '%s' cannot be marshaled as an unmanaged structure; no meaningful size or offset can be computed.",
-            type_display_name(type));
-    return throw_new(ERROR_NOT_IMPLEMENTED, "Cloister does not implement marshalling for '%s', which is not blittable.",
-                     type_display_name(type));
-}
-
-static uint32_t native_size(TypeArgument argument)
-{
-    Type *type = type_of(argument);
-    return type->kind == ELEMENT_BOOLEAN ? sizeof(int32_t)
-           : type->kind == ELEMENT_CHAR  ? 1
-           : require_blittable(type)     ? type_value_size(type)
-                                         : 0;
-}
-
-static size_t native_offset(Field *field) { return require_blittable(field->owner) ? field->offset : 0; }
-
-static Bool structure_stub(TypeHandle handle, void **stub, size_t *size)
-{
-    *stub = NULL; // a plain copy will do
-    *size = type_value_size(type_from_handle(handle));
-    return require_blittable(type_from_handle(handle));
-}
-
 const Icall native_icalls[] = {
     QCALL("NativeLibrary_LoadFromPath", load_from_path),
     QCALL("NativeLibrary_LoadByName", load_by_name),
@@ -291,8 +260,5 @@ const Icall native_icalls[] = {
     QCALL("MarshalNative_Prelink", prelink),
     QCALL("MarshalNative_GetDelegateForFunctionPointerInternal", delegate_for),
     QCALL("MarshalNative_GetFunctionPointerForDelegateInternal", function_for),
-    QCALL("MarshalNative_SizeOfHelper", native_size),
-    QCALL("MarshalNative_OffsetOf", native_offset),
-    QCALL("MarshalNative_TryGetStructMarshalStub", structure_stub),
     END_OF_ROWS,
 };

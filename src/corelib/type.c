@@ -40,15 +40,8 @@ static uint32_t attributes_of(Object *object)
     return type_is_descriptor(type) ? TYPEDEF_PUBLIC : type->attributes;
 }
 
-static Bool is_collectible_type(const Type *type)
-{
-    for (uint32_t i = 0; type->definition != type && i < type->arguments.count; i++)
-        if (is_collectible_type(type->arguments.items[i]))
-            return true;
-    return type->element ? is_collectible_type(type->element) : type->module->is_collectible;
-}
 
-static Bool is_collectible(TypeArgument type) { return is_collectible_type(type_of(type)); }
+static Bool is_collectible(TypeArgument type) { return loader_is_collectible(type_of(type)); }
 
 // An interface's "slots" are its virtual methods, by index.
 static int32_t virtual_count(Object *object)

@@ -1,6 +1,7 @@
 // The small part of Win32 behind WaitHandle. Failures are reported as Win32 codes in errno.
 #include "vm/wait.h"
 #include "corelib/icall.h"
+#include "vm/named_mutex.h"
 
 enum { WIN32_NOT_OWNER = 288, WIN32_TOO_MANY_POSTS = 298 };
 
@@ -33,15 +34,28 @@ static WaitObject *create_semaphore(UNUSED void *security, int32_t count, int32_
     return name && *name ? refuse_name() : created(wait_semaphore_new(count, maximum));
 }
 
-static WaitObject *create_mutex(Bool is_owned, const char16_t *name)
+static WaitObject *open_named(const char16_t *wide_name, bool is_per_user, bool creates, bool is_owned, char *details)
 {
-    return name && *name ? throw_new(ERROR_NOT_IMPLEMENTED, "Cloister does not implement named mutexes.")
-                         : created(wait_mutex_new(is_owned));
+    enum { NOT_FOUND = 2, ACCESS_DENIED = 5, INVALID_NAME = 123, ALREADY_EXISTS = 183 };
+    bool is_new;
+    SCOPED_UTF8(name, wide_name);
+    *details = 0;
+    // It is a file that anyone may lock, so a restricted domain may not have one.
+    WaitObject *mutex = domain_current()->grants ? (errno = EACCES, NULL) : named_mutex_open(name.chars, is_per_user, creates, is_owned, &is_new);
+    errno = mutex ? (is_new || !creates ? 0 : ALREADY_EXISTS) : errno == ENOENT ? NOT_FOUND : errno == EINVAL ? INVALID_NAME : ACCESS_DENIED;
+    return mutex;
 }
+
+static WaitObject *create_mutex(Bool is_owned, const char16_t *name, Bool is_per_user, char *details)
+{
+    return name && *name ? open_named(name, is_per_user, true, is_owned, details) : created(wait_mutex_new(is_owned));
+}
+
+static WaitObject *open_mutex(const char16_t *name, Bool is_per_user, char *details) { return open_named(name, is_per_user, false, false, details); }
 
 static Bool close_handle(WaitObject *object)
 {
-    wait_object_release(object);
+    named_mutex_close(object);
     return true;
 }
 
@@ -61,7 +75,10 @@ static Bool release_semaphore(WaitObject *semaphore, int32_t count, int32_t *pre
 
 static int32_t wait_or_throw(WaitObject *const *objects, uint32_t count, WaitOptions options)
 {
-    int32_t outcome = wait_for(objects, count, options);
+    for (uint32_t i = 0; count > 1 && i < count; i++)
+        if (named_mutex_is(objects[i]))
+            return throw_new(ERROR_PLATFORM_NOT_SUPPORTED, "Wait operations on multiple wait handles including a named synchronization primitive are not supported on this platform.") != NULL;
+    int32_t outcome = count == 1 ? named_mutex_wait(*objects, options) : wait_for(objects, count, options);
     if (outcome == WAIT_INTERRUPTED)
         throw_interruption();
     return outcome;
@@ -97,6 +114,7 @@ const Icall wait_icalls[] = {
     QCALL("CreateEventExW", create_event),
     QCALL("CreateSemaphoreExW", create_semaphore),
     QCALL("PAL_CreateMutexW", create_mutex),
+    QCALL("PAL_OpenMutexW", open_mutex),
     QCALL("CloseHandle", close_handle),
     QCALL("SetEvent", set_event),
     QCALL("ResetEvent", reset_event),

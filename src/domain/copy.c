@@ -96,7 +96,7 @@ static Type *take_type(BlobReader *reader)
     if (type)
         return type;
     Bytes name = blob_take(reader, blob_fixed(reader, 4)), mvid = blob_take(reader, MVID_SIZE);
-    if (!(type = upcalls.parse_type_name(name, &err)))
+    if (!(type = upcalls.parse_type_name(NULL, name, &err)))
         return throw_new(ERROR_SERIALIZATION, "Type '%.*s' cannot be loaded in domain '%s'.", (int)name.size, name.data,
                          domain_current()->name);
     if (blob_fixed(reader, 4) != type->base_size ||

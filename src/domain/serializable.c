@@ -93,7 +93,7 @@ static Object *new_info(Type *type)
     static Type *converter_type;
     Error err;
     if (!converter_type &&
-        !(converter_type = upcalls.parse_type_name((Bytes){ converter_name, sizeof converter_name - 1 }, &err)))
+        !(converter_type = upcalls.parse_type_name(NULL, (Bytes){ converter_name, sizeof converter_name - 1 }, &err)))
         return throw_error(&err);
     Arguments arguments =
         ARGUMENTS(object_new(known_complete(KNOWN_SERIALIZATION_INFO)), type_object(type), object_new(converter_type));

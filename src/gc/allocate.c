@@ -130,7 +130,7 @@ Object *gc_allocate_slow(Allocator *allocator, Type *type, uint32_t length)
     size_t size = type_instance_size(type, length);
     if (size > blocks_capacity_bytes())
         return NULL;
-    if (heap->stress_interval &&
+    if (heap->stress_interval && heap->quiet != QUIET_SO_FAR &&
         __atomic_add_fetch(&heap->stress_count, 1, __ATOMIC_RELAXED) % heap->stress_interval == 0)
         gc_collect(heap, heap->statistics.collections % STRESS_FULL_PERIOD ? COLLECT_YOUNG : COLLECT_FULL);
     else if (collection_is_due(heap))

@@ -62,6 +62,9 @@ void gc_heap_free(Heap *heap)
 
 void gc_set_limit(Heap *heap, size_t bytes) { heap->statistics.limit_bytes = min_size(bytes, blocks_capacity_bytes()); }
 
+void gc_watch_loaders(Heap *heap) { heap->has_loaders = true; }
+bool gc_is_watching_loaders(const Heap *heap) { return heap->is_watching_loaders; }
+
 static size_t occupied_size(const Block *block)
 {
     return block->state == BLOCK_SMALL ? (size_t)block->live_line_count * LINE_SIZE : (size_t)block->run * BLOCK_SIZE;
@@ -132,12 +135,12 @@ static void trace(Heap *heap)
 static void adapt(Heap *heap, uint64_t start, uint64_t end)
 {
     HeapStatistics *statistics = &heap->statistics;
+    uint64_t percent = statistics->last_pause_percent = (end - start) * 100 / (end - heap->last_collection_end + 1);
     if (heap->is_full_collection) {
         heap->full_threshold = max_size(heap->occupied_bytes * 2, SMALLEST_FULL_THRESHOLD);
         heap->pressure_bytes = 0;
         blocks_trim(statistics->young_budget + heap->occupied_bytes / 2);
     } else if (statistics->young_bytes >= statistics->young_budget) {
-        uint64_t percent = (end - start) * 100 / (end - heap->last_collection_end + 1);
         size_t largest = max_size(min_size(LARGEST_YOUNG_BUDGET, statistics->limit_bytes / 8), SMALLEST_YOUNG_BUDGET);
         if (percent >= TARGET_PAUSE_PERCENT)
             statistics->young_budget =
@@ -153,14 +156,20 @@ static void collect_stopped(Heap *heap, Collection kind)
 {
     uint64_t start = os_nanoseconds();
     HeapStatistics *statistics = &heap->statistics;
+    if (heap->quiet == QUIET_SO_FAR)
+        heap->quiet = collection_is_due(heap) ? QUIET_OUTGROWN : QUIET_BROKEN_ON_REQUEST;
     heap->is_full_collection = kind == COLLECT_FULL;
     heap->marked_bytes = 0;
+    heap->is_watching_loaders = heap->has_loaders && heap->is_full_collection;
     trace(heap);
+    if (heap->is_watching_loaders)
+        upcalls.sweep_loaders(heap);
     sweep(heap);
     if (heap->verifies)
         verify_heap(heap);
     uint64_t end = os_nanoseconds();
     adapt(heap, start, end);
+    statistics->young_budget = min_size(statistics->young_budget, LARGEST_YOUNG_BUDGET);
     statistics->collections++;
     statistics->full_collections += heap->is_full_collection;
     statistics->live_bytes = heap->marked_bytes + (heap->is_full_collection ? 0 : statistics->live_bytes);
@@ -181,6 +190,21 @@ void gc_collect(Heap *heap, Collection kind)
     upcalls.resume_threads(heap);
 }
 
+bool gc_begin_quiet(Heap *heap, size_t bytes)
+{
+    upcalls.stop_threads(heap);
+    collect_stopped(heap, COLLECT_YOUNG);
+    // Threads take memory before they use it.
+    size_t budget = bytes + bytes / 4 + SMALLEST_YOUNG_BUDGET;
+    bool fits = budget <= heap->statistics.limit_bytes - min_size(heap->occupied_bytes, heap->statistics.limit_bytes);
+    heap->quiet = fits ? QUIET_SO_FAR : QUIET_NONE;
+    heap->statistics.young_budget = max_size(heap->statistics.young_budget, fits ? budget : 0);
+    upcalls.resume_threads(heap);
+    return fits;
+}
+
+Quiet gc_quiet(Heap *heap, bool ends) { return ends ? __atomic_exchange_n(&heap->quiet, QUIET_NONE, __ATOMIC_RELAXED) : heap->quiet; }
+
 bool collection_is_due(const Heap *heap) { return heap->statistics.young_bytes >= heap->statistics.young_budget; }
 
 void collect_if_still_due(Heap *heap, size_t seen_collections)
@@ -193,7 +217,7 @@ void collect_if_still_due(Heap *heap, size_t seen_collections)
 
 void gc_add_pressure(Heap *heap, size_t bytes)
 {
-    if (__atomic_add_fetch(&heap->pressure_bytes, bytes, __ATOMIC_RELAXED) >= heap->full_threshold * 4)
+    if (__atomic_add_fetch(&heap->pressure_bytes, bytes, __ATOMIC_RELAXED) >= heap->full_threshold * 4 && heap->quiet != QUIET_SO_FAR)
         gc_collect(heap, COLLECT_FULL);
 }
 

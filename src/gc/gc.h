@@ -64,12 +64,20 @@ void gc_move(void *to, const void *from, size_t size);
 
 typedef enum { COLLECT_YOUNG, COLLECT_FULL } Collection;
 void gc_collect(Heap *heap, Collection kind);
+// Collects, and then does not again until that much has been allocated. Fails if there is no room for it.
+bool gc_begin_quiet(Heap *heap, size_t bytes);
+typedef enum { QUIET_NONE, QUIET_SO_FAR, QUIET_BROKEN_ON_REQUEST, QUIET_OUTGROWN } Quiet;
+Quiet gc_quiet(Heap *heap, bool ends);
 // Counts memory outside the heap towards the next collection.
 void gc_add_pressure(Heap *heap, size_t bytes);
 
 // For upcalls.mark_roots.
 void gc_mark(Heap *heap, Object *object);
 void gc_mark_conservatively(Heap *heap, const void *start, const void *end);
+
+// Makes full collections tell upcalls.mark_loaders_of about objects. The second is whether this one does.
+void gc_watch_loaders(Heap *heap);
+bool gc_is_watching_loaders(const Heap *heap);
 
 // 0 until the object has survived a collection, and then 2, the oldest. Large objects are born old.
 int gc_generation(const Object *object);
@@ -80,7 +88,7 @@ typedef struct {
     size_t young_bytes;   // handed out since
     size_t granted_bytes; // handed out ever
     size_t committed_bytes, limit_bytes, young_budget, promoted_bytes, pending_finalizers;
-    uint64_t pause_nanoseconds, last_pause_nanoseconds;
+    uint64_t pause_nanoseconds, last_pause_nanoseconds, last_pause_percent;
     Collection last_kind;
 } HeapStatistics;
 

@@ -63,7 +63,8 @@ struct Heap {
     size_t marked_bytes, occupied_bytes, full_threshold, pressure_bytes;
     uint64_t last_collection_end;
     uint64_t stress_interval, stress_count;
-    bool verifies, is_full_collection;
+    Quiet quiet;
+    bool verifies, is_full_collection, has_loaders, is_watching_loaders;
 };
 
 // blocks.c

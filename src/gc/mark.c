@@ -1,6 +1,7 @@
 // Marking: from precise roots, from conservative ones, and from the cards of old objects.
 #include "gc/heap.h"
 #include "gc/walk.h"
+#include "base/upcalls.h"
 
 static inline void mark(Heap *heap, Object *object)
 {
@@ -32,6 +33,8 @@ static inline void blacken(Heap *heap, Object *object)
         if (UNLIKELY(last > first + 1))
             memset(&block->live_lines[first], 1, last - first);
     }
+    if (UNLIKELY(heap->is_watching_loaders) && (object->type->holds_handles || space_owner(object->type)))
+        upcalls.mark_loaders_of(heap, object);
     visit_references(heap, object, 0, UINTPTR_MAX, mark_place);
 }
 

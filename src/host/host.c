@@ -22,6 +22,7 @@
 #include "vm/symbols.h"
 #include "vm/visit.h"
 #include <malloc.h>
+#include "vm/collectible.h"
 
 static enum { STOPPED, CHANGING, RUNNING, STUCK } state;
 static Module *program;
@@ -123,7 +124,7 @@ bool host_boot(bool has_image, Error *err)
     upcalls = (Upcalls){ .slot_thunk = precode_slot_thunk,
                          .module_registered = modules_add_managed,
                          .stop_threads = visits_stop,
-                         .mark_roots = visits_mark,
+                         .mark_roots = visits_mark, .mark_loaders_of = collectible_mark_from, .sweep_loaders = collectibles_sweep,
                          .resume_threads = visits_resume,
                          .proxy_stub = proxy_stub,
                          .field_accessor = proxy_field_accessor,
@@ -185,9 +186,11 @@ static void populate(void *argument)
     domain_populate(domain_current());
     upcalls.resolve_assembly = corelib_resolve_assembly;
     upcalls.assembly_loaded = corelib_assembly_loaded;
-    const char *limit = app_property(app, "System.GC.HeapHardLimit");
+    const char *limit = app_property(app, "System.GC.HeapHardLimit"), *percent = app_property(app, "System.GC.HeapHardLimitPercent");
     if (limit && !getenv("DOTNET_GCHeapHardLimit"))
         gc_set_limit(domain_current()->heap, strtoull(limit, NULL, 0));
+    else if (percent && !getenv("DOTNET_GCHeapHardLimit"))
+        gc_set_limit(domain_current()->heap, os_memory_limit() / 100 * strtoull(percent, NULL, 0));
     if (!domain_set_up_default(app->properties.items, app->properties.count, &err))
         throw_error(&err);
 }

@@ -4,29 +4,13 @@
 #include "interop/pinvoke.h"
 #include "metadata/blob.h"
 #include "vm/exception.h"
-
-// UnmanagedType
-enum {
-    NATIVE_DEFAULT,
-    NATIVE_BOOL = 2,
-    NATIVE_I1,
-    NATIVE_U1,
-    NATIVE_I2,
-    NATIVE_U2,
-    NATIVE_LPSTR = 20,
-    NATIVE_LPWSTR,
-    NATIVE_LPTSTR,
-    NATIVE_FUNCTION = 38,
-    NATIVE_LPARRAY = 42,
-    NATIVE_UTF8 = 48
-};
+#include "interop/form.h"
 
 typedef enum {
     AS_IS,
     AS_BOOL,
     AS_ANSI_CHAR,
     AS_PINNED_BYREF,
-    AS_BOOL_BYREF,
     AS_PINNED_ARRAY,
     AS_UTF8,
     AS_UTF16,
@@ -34,13 +18,17 @@ typedef enum {
     AS_SAFE_HANDLE,
     AS_OUT_HANDLE,
     AS_DELEGATE,
+    AS_FORM, // anything else that can be converted
+    AS_PINNED_OBJECT,
     UNSUPPORTED
 } Conversion;
 
 typedef struct {
     Type *managed, *native;
     Conversion conversion;
-    bool is_wide;
+    Form *form;
+    bool is_wide, is_in, is_out;
+    bool is_indirect; // the native argument is the address of the value
     uint32_t local, extra; // the native value, and whatever else its conversion keeps
 } Parameter;
 
@@ -59,6 +47,8 @@ bool type_is_blittable(Type *type, bool strictly)
     if (type_is_descriptor(type))
         return type_is_pointer(type);
     if (!type_is_value(type) || type_has_references(type))
+        return false;
+    if (strictly && type == known_type_named("System", "DateTime"))
         return false;
     if (!strictly || type->primitive != ELEMENT_VALUETYPE)
         return !strictly || (type->kind != ELEMENT_BOOLEAN && type->kind != ELEMENT_CHAR);
@@ -114,18 +104,14 @@ MarshalOptions marshal_options_for_delegate(Type *type)
 }
 
 // Position 0 is the result.
-static uint8_t declared_native_type(const Method *method, uint32_t position)
+static Token param_at(const Method *method, uint32_t position)
 {
     const Metadata *md = type_md(method->owner);
     MdList params = md_list(md, COL_METHOD_PARAMS, method->token);
-    for (uint32_t i = 0; i < params.count; i++) {
-        if (md_get(md, COL_PARAM_SEQUENCE, md_list_at(params, i)) == position) {
-            BlobReader blob = blob_reader(md_blob(md, COL_FIELD_MARSHAL_NATIVE_TYPE,
-                                                  md_find(md, COL_FIELD_MARSHAL_PARENT, md_list_at(params, i))));
-            return blob_peek(&blob);
-        }
-    }
-    return NATIVE_DEFAULT;
+    for (uint32_t i = 0; i < params.count; i++)
+        if (md_get(md, COL_PARAM_SEQUENCE, md_list_at(params, i)) == position)
+            return md_list_at(params, i);
+    return 0;
 }
 
 static bool is_safe_handle(Type *type)
@@ -142,6 +128,8 @@ static Conversion choose_conversion(Parameter *p, uint8_t declared, const Marsha
             ? options->is_unicode
             : declared == NATIVE_LPWSTR || declared == NATIVE_LPTSTR || declared == NATIVE_I2 || declared == NATIVE_U2;
     p->native = type;
+    if (declared == NATIVE_CUSTOM || declared == NATIVE_LPSTRUCT || declared == NATIVE_VARIANT_BOOL || declared == NATIVE_CURRENCY || declared == NATIVE_BSTR || declared == NATIVE_TBSTR)
+        return UNSUPPORTED;
     if (type->kind == ELEMENT_VOID || type_is_blittable(type, !options->is_disabled) ||
         (type->kind == ELEMENT_CHAR && p->is_wide))
         return AS_IS;
@@ -155,8 +143,7 @@ static Conversion choose_conversion(Parameter *p, uint8_t declared, const Marsha
     bool is_inner_plain = inner && (type_is_blittable(inner, true) || (inner->kind == ELEMENT_CHAR && p->is_wide));
     if (inner && type_is_byref(type))
         return is_inner_plain                   ? AS_PINNED_BYREF
-               : inner->kind == ELEMENT_BOOLEAN ? AS_BOOL_BYREF
-               : is_safe_handle(inner)          ? AS_OUT_HANDLE
+               : is_safe_handle(inner) && !p->is_in ? AS_OUT_HANDLE
                                                 : UNSUPPORTED;
     if (type_is_array(type))
         return is_inner_plain ? AS_PINNED_ARRAY : UNSUPPORTED;
@@ -179,30 +166,99 @@ static bool unsupported(const MarshalOptions *options, uint32_t position, const 
                      method_display_name(options->method), type_display_name(type));
 }
 
-// The result comes first.
-static Parameter *describe(IlBuilder *il, const MarshalOptions *options, const Signature *signature, Error *err)
+static bool can_be_result(Conversion conversion)
 {
+    return conversion <= AS_ANSI_CHAR || conversion == AS_UTF8 || conversion == AS_UTF16 || conversion == AS_DELEGATE || conversion == AS_FORM;
+}
+
+// Whether the quick conversion works in that place.
+static bool suits(Conversion conversion, uint32_t position, bool is_incoming)
+{
+    return conversion != UNSUPPORTED && (can_be_result(conversion) || (position ? !is_incoming || conversion == AS_PINNED_BYREF : !is_incoming && conversion == AS_SAFE_HANDLE));
+}
+
+static bool choose_form(Parameter *p, FormSite site, uint32_t position, bool is_incoming, Error *err)
+{
+    bool is_byref = type_is_byref(p->managed);
+    if (!(p->form = form_for(is_byref ? p->managed->element : p->managed, site, err)) || (!position && (is_byref || p->form->kind == FORM_ARRAY)))
+        return false;
+    p->is_indirect = is_byref || (site.marshal_as.size && *site.marshal_as.data == NATIVE_LPSTRUCT && type_is_value(p->managed));
+    p->is_out &= is_byref || p->form->kind >= FORM_ARRAY;
+    p->native = form_native_type(p->form, site.near);
+    p->conversion = position && !is_incoming && !is_byref && p->form->kind == FORM_OBJECT && p->form->inner->is_identical ? AS_PINNED_OBJECT : AS_FORM;
+    return !(is_incoming && p->form->kind == FORM_HANDLE);
+}
+
+// The result comes first.
+static Parameter *describe(IlBuilder *il, const MarshalOptions *options, const Signature *signature, bool is_incoming, Error *err)
+{
+    enum { PARAM_IN = 1, PARAM_OUT };
+    const Metadata *md = type_md(options->method->owner);
     Parameter *parameters = NEW_ARRAY(&il->arena, Parameter, signature->count + 1u);
     for (uint32_t i = 0; i <= signature->count; i++) {
         Parameter *p = &parameters[i];
+        Token param = options->is_disabled ? 0 : param_at(options->method, i);
+        Bytes marshal_as = md_blob(md, COL_FIELD_MARSHAL_NATIVE_TYPE, param ? md_find(md, COL_FIELD_MARSHAL_PARENT, param) : 0);
+        uint32_t flags = md_get(md, COL_PARAM_FLAGS, param) & (PARAM_IN | PARAM_OUT);
         p->managed = i ? signature->params[i - 1] : signature->result;
+        p->is_in = flags != PARAM_OUT;
+        p->is_out = flags ? flags & PARAM_OUT : type_is_byref(p->managed);
         if (!type_lay_out(p->managed, err) || (p->managed->element && !type_lay_out(p->managed->element, err)))
             return NULL;
-        if ((p->conversion =
-                 choose_conversion(p, options->is_disabled ? NATIVE_DEFAULT : declared_native_type(options->method, i),
-                                   options)) == UNSUPPORTED)
+        p->conversion = choose_conversion(p, marshal_as.size ? *marshal_as.data : NATIVE_DEFAULT, options);
+        err->kind = ERROR_NONE;
+        if (!suits(p->conversion, i, is_incoming) &&
+            (options->is_disabled || !choose_form(p, (FormSite){ il->near, method_module(options->method), marshal_as, options->is_unicode, false }, i, is_incoming, err)))
+            return err->kind ? NULL : (unsupported(options, i, p->managed, err), NULL);
+        if (p->form && p->form->count_index >= (int32_t)signature->count)
             return unsupported(options, i, p->managed, err), NULL;
         if (p->native->kind != ELEMENT_VOID)
-            p->local = il_local(il, p->native, false);
+            p->local = il_local(il, !is_incoming || !p->form ? p->native : p->form->type, false);
     }
     return parameters;
 }
 
-static Signature *native_signature(const IlBuilder *il, const Parameter *parameters, uint32_t count)
+// How to load the address of a value.
+typedef struct {
+    IlOpcode opcode;
+    uint32_t index;
+} Place;
+
+typedef struct {
+    const Parameter *items;
+    uint32_t first_argument;
+} Parameters;
+
+static Place managed_argument(const Parameter *p, uint32_t argument) { return (Place){ type_is_byref(p->managed) ? IL_LDARG : IL_LDARGA, argument }; }
+static Place native_local(const Parameter *p) { return (Place){ IL_LDLOCA, p->local }; }
+
+// `function` is one of form.h's.
+static void emit_convert(IlBuilder *il, const Parameter *p, const void *function, Place managed, Place native, Parameters all)
 {
-    Signature *native = signature_make(il->near, parameters[0].native, count, NULL);
+    Type *pointer = known_type(KNOWN_INTPTR);
+    il_emit_pointer(il, p->form);
+    il_emit_int(il, managed.opcode, managed.index);
+    il_emit_int(il, native.opcode, native.index);
+    il_emit_int(il, IL_LDC_I4, p->form->count);
+    il_emit(il, IL_CONV_I);
+    if (p->form->count_index >= 0) {
+        Type *type = all.items[p->form->count_index + 1].managed;
+        il_emit_int(il, IL_LDARG, all.first_argument + (uint32_t)p->form->count_index);
+        if (type_is_byref(type))
+            il_emit_type(il, IL_LDOBJ, type->element);
+        il_emit(il, IL_CONV_I);
+        il_emit(il, IL_ADD);
+    }
+    il_emit_runtime_call(il, function, SIGNATURE(known_type(KNOWN_VOID), pointer, pointer, pointer, pointer));
+}
+
+static Signature *native_signature(const IlBuilder *il, const Parameter *parameters, uint32_t count, bool has_result_pointer)
+{
+    Signature *native = signature_make(il->near, parameters[0].native, count + has_result_pointer, NULL);
+    if (has_result_pointer)
+        native->params[count] = known_type(KNOWN_INTPTR);
     for (uint32_t i = 0; i < count; i++)
-        native->params[i] = parameters[i + 1].native;
+        native->params[i] = parameters[i + 1].is_indirect ? known_type(KNOWN_INTPTR) : parameters[i + 1].native;
     return native;
 }
 
@@ -225,6 +281,7 @@ static Object *delegate_for(void *function, Type *type)
 }
 
 static void *array_data_or_null(Array *array) { return array ? array_elements(array) : NULL; }
+static void *object_data_or_null(Object *object) { return object ? object_data(object) : NULL; }
 static void *string_data_or_null(String *string) { return string ? string->chars : NULL; }
 
 // A terminated copy with room for the builder's capacity, in any encoding.
@@ -318,8 +375,13 @@ static void emit_builder_in(IlBuilder *il, const Parameter *p, uint32_t argument
     il_bind(il, is_null);
 }
 
-static bool emit_before_call(IlBuilder *il, Parameter *p, uint32_t argument, Error *err)
+static bool emit_before_call(IlBuilder *il, Parameter *p, uint32_t argument, Parameters all, Error *err)
 {
+    if (p->conversion == AS_FORM) {
+        if (p->is_in || !p->is_indirect)
+            emit_convert(il, p, form_store, managed_argument(p, argument), native_local(p), all);
+        return true;
+    }
     if (p->conversion != AS_OUT_HANDLE)
         il_emit_int(il, IL_LDARG, argument);
     switch (p->conversion) {
@@ -332,10 +394,9 @@ static bool emit_before_call(IlBuilder *il, Parameter *p, uint32_t argument, Err
         emit_conversion_call(il, p->conversion == AS_UTF16 ? (void *)string_data_or_null : (void *)array_data_or_null,
                              KNOWN_OBJECT, KNOWN_INTPTR);
         break;
-    case AS_BOOL_BYREF:
-        il_emit(il, IL_LDIND_U1);
-        il_emit_int(il, IL_STLOC, p->extra = il_local(il, known_type(KNOWN_INT32), false));
-        il_emit_int(il, IL_LDLOCA, p->extra);
+    case AS_PINNED_OBJECT:
+        emit_pin(il, p->managed);
+        emit_conversion_call(il, object_data_or_null, KNOWN_OBJECT, KNOWN_INTPTR);
         break;
     case AS_BUILDER:
         emit_builder_in(il, p, argument);
@@ -361,14 +422,11 @@ static bool emit_before_call(IlBuilder *il, Parameter *p, uint32_t argument, Err
     return true;
 }
 
-static void emit_after_call(IlBuilder *il, const Parameter *p, uint32_t argument)
+static void emit_after_call(IlBuilder *il, const Parameter *p, uint32_t argument, Parameters all)
 {
     IlLabel done = il_label(il);
-    if (p->conversion == AS_BOOL_BYREF) {
-        il_emit_int(il, IL_LDARG, argument);
-        il_emit_int(il, IL_LDLOC, p->extra);
-        emit_is_nonzero(il);
-        il_emit(il, IL_STIND_I1);
+    if (p->conversion == AS_FORM && p->is_out) {
+        emit_convert(il, p, type_is_byref(p->managed) ? form_load : (void *)form_load_contents, managed_argument(p, argument), native_local(p), all);
     } else if (p->conversion == AS_OUT_HANDLE) {
         il_emit_int(il, IL_LDARG, argument);
         emit_fill_handle(il, p, p->extra + 1);
@@ -390,11 +448,13 @@ static void emit_after_call(IlBuilder *il, const Parameter *p, uint32_t argument
 
 static bool needs_cleanup(const Parameter *p)
 {
-    return p->conversion == AS_UTF8 || p->conversion == AS_BUILDER || p->conversion == AS_SAFE_HANDLE;
+    return p->conversion == AS_FORM || p->conversion == AS_UTF8 || p->conversion == AS_BUILDER || p->conversion == AS_SAFE_HANDLE;
 }
 
-static void emit_cleanup(IlBuilder *il, const Parameter *p, uint32_t argument)
+static void emit_cleanup(IlBuilder *il, const Parameter *p, uint32_t argument, Parameters all)
 {
+    if (p->conversion == AS_FORM)
+        return emit_convert(il, p, form_release, managed_argument(p, argument), native_local(p), all);
     if (p->conversion != AS_SAFE_HANDLE) {
         il_emit_int(il, IL_LDLOC, p->local);
         return il_emit_method(il, IL_CALL, marshal_method("FreeCoTaskMem", 1));
@@ -408,93 +468,113 @@ static void emit_cleanup(IlBuilder *il, const Parameter *p, uint32_t argument)
 }
 
 // Leaves the managed result on the stack.
-static void emit_result(IlBuilder *il, const Parameter *result)
+static void emit_result(IlBuilder *il, const Parameter *result, Parameters all)
 {
+    if (result->conversion == AS_FORM) {
+        Place managed = { IL_LDLOCA, il_local(il, result->managed, false) };
+        emit_convert(il, result, form_load, managed, native_local(result), all);
+        emit_convert(il, result, form_release, managed, native_local(result), all);
+        return il_emit_int(il, IL_LDLOC, managed.index);
+    }
     if (result->conversion == AS_SAFE_HANDLE)
         return emit_fill_handle(il, result, result->local);
     il_emit_int(il, IL_LDLOC, result->local);
     emit_to_managed(il, result);
     if (result->conversion == AS_UTF8 || result->conversion == AS_UTF16)
-        emit_cleanup(il, result, 0);
+        emit_cleanup(il, result, 0, all);
 }
 
 static void emit_native_call(IlBuilder *il, const MarshalOptions *options, const Parameter *parameters, uint32_t count,
                              uint32_t target)
 {
-    Signature *native = native_signature(il, parameters, count),
-              *no_arguments = signature_make(il->near, known_type(KNOWN_VOID), 0, NULL);
+    bool returns_status = (options->method->attributes & METHOD_PINVOKE) && !(options->method->impl_attributes & IMPL_PRESERVE_SIG),
+         has_result_pointer = returns_status && parameters[0].native->kind != ELEMENT_VOID;
+    Signature *native = native_signature(il, parameters, count, has_result_pointer), *no_arguments = signature_make(il->near, known_type(KNOWN_VOID), 0, NULL);
+    native->result = returns_status ? known_type(KNOWN_INT32) : native->result;
     native->convention = SIG_CDECL;
     native->suppresses_transition = options->suppresses_transition;
     if (options->sets_last_error)
         il_emit_runtime_call(il, clear_errno, no_arguments);
     for (uint32_t i = 1; i <= count; i++)
-        il_emit_int(il, IL_LDLOC, parameters[i].local);
+        il_emit_int(il, parameters[i].is_indirect ? IL_LDLOCA : IL_LDLOC, parameters[i].local);
+    if (has_result_pointer)
+        il_emit_int(il, IL_LDLOCA, parameters[0].local);
     il_emit_int(il, IL_LDLOC, target);
     il_emit_calli(il, native);
-    if (native->result->kind != ELEMENT_VOID)
+    if (!returns_status && native->result->kind != ELEMENT_VOID)
         il_emit_int(il, IL_STLOC, parameters[0].local);
     if (options->sets_last_error)
         il_emit_runtime_call(il, save_errno, no_arguments);
-}
-
-static bool can_be_result(Conversion conversion)
-{
-    return conversion <= AS_ANSI_CHAR || conversion == AS_UTF8 || conversion == AS_UTF16 || conversion == AS_DELEGATE;
+    if (returns_status)
+        il_emit_method(il, IL_CALL, marshal_method("ThrowExceptionForHR", 1));
 }
 
 bool marshal_call_out(IlBuilder *il, const MarshalOptions *options, uint32_t first_argument, uint32_t target,
                       Error *err)
 {
     Signature *signature = method_signature(options->method, err);
-    Parameter *parameters = signature ? describe(il, options, signature, err) : NULL, *result = parameters;
+    Parameter *parameters = signature ? describe(il, options, signature, false, err) : NULL, *result = parameters;
     if (!parameters)
         return false;
-    if (result->conversion == AS_SAFE_HANDLE
-            ? !emit_new_handle(il, result, result->managed, err)
-            : !can_be_result(result->conversion) && !unsupported(options, 0, result->managed, err))
+    Parameters all = { parameters, first_argument };
+    if (result->conversion == AS_SAFE_HANDLE && !emit_new_handle(il, result, result->managed, err))
         return false;
     uint32_t try_start = il->code.count, count = signature->count;
     bool has_cleanup = false;
     for (uint32_t i = 1; i <= count; i++) {
         has_cleanup |= needs_cleanup(&parameters[i]);
-        if (!emit_before_call(il, &parameters[i], first_argument + i - 1, err))
+        if (!emit_before_call(il, &parameters[i], first_argument + i - 1, all, err))
             return false;
     }
     emit_native_call(il, options, parameters, count, target);
     for (uint32_t i = 1; i <= count; i++)
-        emit_after_call(il, &parameters[i], first_argument + i - 1);
+        emit_after_call(il, &parameters[i], first_argument + i - 1, all);
     if (has_cleanup) {
         IlLabel done = il_label(il);
         il_emit_branch(il, IL_LEAVE, done);
         uint32_t handler_start = il->code.count;
         for (uint32_t i = 1; i <= count; i++)
             if (needs_cleanup(&parameters[i]))
-                emit_cleanup(il, &parameters[i], first_argument + i - 1);
+                emit_cleanup(il, &parameters[i], first_argument + i - 1, all);
         il_end_finally(il, try_start, handler_start);
         il_bind(il, done);
     }
     if (result->managed->kind != ELEMENT_VOID)
-        emit_result(il, result);
+        emit_result(il, result, all);
     il_emit(il, IL_RET);
     return true;
 }
 
+static Place native_argument(const Parameter *p, uint32_t argument) { return (Place){ p->is_indirect ? IL_LDARG : IL_LDARGA, argument }; }
+
+// Here a parameter's local is the managed value.
 Signature *marshal_call_in(IlBuilder *il, const MarshalOptions *options, Error *err)
 {
     Signature *signature = method_signature(options->method, err);
-    Parameter *parameters = signature ? describe(il, options, signature, err) : NULL;
+    Parameter *parameters = signature ? describe(il, options, signature, true, err) : NULL, *result = parameters;
     if (!parameters)
         return NULL;
-    for (uint32_t i = 0; i <= signature->count; i++) {
-        if (!can_be_result(parameters[i].conversion) && !(i && parameters[i].conversion == AS_PINNED_BYREF))
-            return unsupported(options, i, parameters[i].managed, err), NULL;
-        if (i) {
-            il_emit_int(il, IL_LDARG, i - 1);
-            emit_to_managed(il, &parameters[i]);
-        }
+    Parameters all = { parameters, 0 };
+    for (uint32_t i = 0; i < signature->count; i++) {
+        const Parameter *p = &parameters[i + 1];
+        if (p->form && (p->is_in || !p->is_indirect))
+            emit_convert(il, p, form_load, (Place){ IL_LDLOCA, p->local }, native_argument(p, i), all);
+        il_emit_int(il, !p->form ? IL_LDARG : type_is_byref(p->managed) ? IL_LDLOCA : IL_LDLOC, p->form ? p->local : i);
+        emit_to_managed(il, p);
     }
     il_emit_method(il, method_is_static(options->method) ? IL_CALL : IL_CALLVIRT, options->method);
-    emit_to_native(il, &parameters[0]);
+    for (uint32_t i = 0; i < signature->count; i++) {
+        const Parameter *p = &parameters[i + 1];
+        if (p->form && p->is_out)
+            emit_convert(il, p, p->is_indirect ? form_store : form_store_contents, (Place){ IL_LDLOCA, p->local }, native_argument(p, i), all);
+    }
+    if (result->form) {
+        Place native = { IL_LDLOCA, il_local(il, result->native, false) };
+        il_emit_int(il, IL_STLOC, result->local);
+        emit_convert(il, result, form_store, (Place){ IL_LDLOCA, result->local }, native, all);
+        il_emit_int(il, IL_LDLOC, native.index);
+    }
+    emit_to_native(il, result);
     il_emit(il, IL_RET);
-    return native_signature(il, parameters, signature->count);
+    return native_signature(il, parameters, signature->count, false);
 }

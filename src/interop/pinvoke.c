@@ -18,9 +18,9 @@ static bool finish_or_discard(IlBuilder *il, bool ok)
 bool pinvoke_generate(Method *method, NativeBinder bind, Error *err)
 {
     Type *pointer = known_type(KNOWN_INTPTR);
-    if (!(method->impl_attributes & IMPL_PRESERVE_SIG) || !method_is_static(method))
+    if (!method_is_static(method))
         return error_set(err, ERROR_MARSHAL_DIRECTIVE,
-                         "Cannot call '%s': Cloister needs a [DllImport] method to be static and to have PreserveSig.",
+                         "Cannot call '%s': a [DllImport] method must be static.",
                          method_display_name(method));
     IlBuilder il = { .near = method };
     // Each domain binds for itself, since its resolvers and grants are its own.

@@ -1,6 +1,6 @@
 // Calls to native code.
-// Blittable values, references to them and arrays of them pass as they are; bool, char, strings, StringBuilder,
-// SafeHandle and delegates are converted. Anything else raises MarshalDirectiveException, naming the type.
+// Blittable values, references to them and arrays of them pass as they are, and the rest are converted. A type that
+// cannot be raises MarshalDirectiveException, naming it.
 #pragma once
 #include "gc/object.h"
 #include "types/member.h"

@@ -11,23 +11,19 @@ SAVED_ROOT static LoadContext *default_context;
 static LoadContext *neutral_contexts;
 static Module *first_module, **last_link = &first_module;
 
-static LoadContext *context_new(const void *near, LoadContext *root, bool is_collectible)
+static LoadContext *context_new(const void *near, LoadContext *root)
 {
     LoadContext *context = LOADER_NEW(near, LoadContext);
     context->root = root ?: context;
-    context->is_collectible = is_collectible;
     return context;
 }
 
-LoadContext *binder_new_context(LoadContext *root, bool is_collectible)
-{
-    return context_new(root, root, is_collectible);
-}
+LoadContext *binder_new_context(LoadContext *root, const void *near) { return context_new(near, root); }
 
 LoadContext *binder_default_context(void)
 {
     if (!default_context)
-        default_context = binder_new_context(NULL, false);
+        default_context = binder_new_context(NULL, NULL);
     return default_context;
 }
 
@@ -45,7 +41,7 @@ void binder_keep_directories(LoadContext *root, uint32_t count)
 
 LoadContext *binder_new_root(const char *base_directory)
 {
-    LoadContext *context = context_new(loader_heap_new(), NULL, false);
+    LoadContext *context = context_new(loader_heap_new(), NULL);
     binder_add_directory(context, base_directory);
     return context;
 }
@@ -74,7 +70,7 @@ void binder_make_neutral(LoadContext *root)
     for (root->neutral = neutral_contexts; root->neutral; root->neutral = root->neutral->next_neutral)
         if (can_serve(root->neutral, root))
             return;
-    root->neutral = context_new(NULL, NULL, false);
+    root->neutral = context_new(NULL, NULL);
     FOR_EACH (directory, root->directories)
         binder_add_directory(root->neutral, *directory);
     root->neutral->next_neutral = neutral_contexts;
@@ -84,14 +80,23 @@ void binder_make_neutral(LoadContext *root)
 void binder_close_root(LoadContext *root)
 {
     LOADER_LOCKED;
+    binder_unlist_heap(loader_heap(root));
+    for (Module *module = loader_heap(root)->modules; module; module = module->next)
+        module_close(module);
+}
+
+void binder_unlist_heap(LoaderHeap *heap)
+{
+    LOADER_LOCKED;
     for (last_link = &first_module; *last_link;) {
         Module *module = *last_link;
-        if (module->context->root != root) {
+        if (loader_heap(module) != heap) {
             last_link = &module->next;
             continue;
         }
         *last_link = module->next;
-        module_close(module);
+        module->next = heap->modules;
+        heap->modules = module;
     }
 }
 
@@ -164,7 +169,7 @@ void binder_register(LoadContext *context, Module *module)
 {
     LOADER_LOCKED;
     PUBLISH(module->context, context);
-    module->is_collectible |= context->is_collectible;
+    loader_add_need(module, context);
     PUBLISH(*last_link, module);
     last_link = &module->next;
     upcalls.module_registered(module);
@@ -390,6 +395,8 @@ Module *binder_load_reference(Module *module, Token assembly_ref, Error *err)
         return known;
     AssemblyName name = module_reference_name(module, assembly_ref);
     Module *bound = binder_load(module->context, &name, module, err);
+    if (bound && loader_is_collectible(bound) && !loader_is_collectible(module))
+        return load_failure(err, ERROR_FILE_LOAD, &name, "A non-collectible assembly may not reference a collectible assembly.");
     // A handler in one domain may answer for a shared assembly, but what it loads is that domain's alone.
     if (bound && loader_is_shared(module) && !loader_is_shared(bound))
         return load_failure(err, ERROR_FILE_LOAD, &name,
@@ -397,6 +404,7 @@ Module *binder_load_reference(Module *module, Token assembly_ref, Error *err)
     LOADER_LOCKED;
     if (bound && bound->context == default_context && module->context == default_context && !module_is_dynamic(bound))
         VECTOR_PUSH(loader_arena(module), module->dependencies, bound);
+    loader_add_need(module, bound);
     return module_remember(module, assembly_ref, bound);
 }
 

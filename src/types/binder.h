@@ -26,7 +26,7 @@ void binder_forget_program(bool keeps_unchanged);
 // An image's assemblies count as not loaded until they, or one that depends on them, are asked for.
 void binder_prepare_to_save(void);
 LoadContext *binder_default_context(void);
-LoadContext *binder_new_context(LoadContext *root, bool is_collectible);
+LoadContext *binder_new_context(LoadContext *root, const void *near);
 // The default context of a child domain. It binds what is in its directories, and otherwise what the process's default
 // context does. It shares the frameworks, and any build of an assembly that the program has loaded or refers to.
 LoadContext *binder_new_root(const char *base_directory);
@@ -36,12 +36,14 @@ void binder_keep_directories(LoadContext *root, uint32_t count);
 void binder_make_neutral(LoadContext *root);
 // Forgets and closes every assembly of a domain.
 void binder_close_root(LoadContext *root);
+// Moves its modules from the list of those loaded to its own.
+void binder_unlist_heap(LoaderHeap *heap);
 // Whether every domain sees this same type.
 bool type_is_shared(const Type *type);
 bool method_is_shared(const Method *method);
 
 // `requester` may be NULL.
-Module *binder_load(LoadContext *context, const AssemblyName *name, Module *requester, Error *err);
+Module *binder_load(LoadContext *context, const AssemblyName *given, Module *requester, Error *err);
 // Into the default context, whatever its version.
 Module *binder_load_offered(const char *name, Error *err);
 Module *binder_load_reference(Module *module, Token assembly_ref, Error *err);

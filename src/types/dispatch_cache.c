@@ -6,7 +6,7 @@ enum { FIRST_CAPACITY = 4, SPREAD_LIMIT = 16 };
 // The key of a purged entry. It is no object's address, and keeps later entries reachable.
 enum { PURGED = 2 };
 
-// An entry in a shared type's cache whose key is in a domain's heap.
+// An entry whose key is in a heap that will be freed before the type's.
 typedef struct DispatchNote {
     Type *type;
     const void *key;
@@ -71,7 +71,9 @@ void dispatch_cache_add(Type *type, const void *key, Address32 value)
     insert(cache, (DispatchEntry){ address32(key), value });
     PUBLISH(type->cache, cache);
     journal_note(EVENT_DISPATCH, type, address32(key));
-    if (loader_is_shared(type) && !loader_is_shared(key))
+    if (loader_is_collectible(type))
+        loader_add_need(type, key);
+    else if (loader_heap(type) != loader_heap(key) && !loader_is_shared(key))
         VECTOR_PUSH(loader_arena(key), loader_heap(key)->shared_cache_entries, { type, key });
 }
 

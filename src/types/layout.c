@@ -52,6 +52,15 @@ static bool has_attribute(const Type *type, Token owner, const char *space, cons
     return md_find_attribute(type_md(type), owner, space, name);
 }
 
+static bool holds_handles(const Type *type)
+{
+    static const char *const names[] = { "Delegate", "Exception", "RuntimeType", "RuntimeAssembly", "RuntimeMethodInfo", "RuntimeMethodInfoStub", "RuntimeFieldInfoStub" };
+    for (size_t i = 0; i < COUNT_OF(names) && type->module->is_framework && type->kind == ELEMENT_CLASS; i++)
+        if (text_equal(type_name(type).name, names[i]))
+            return true;
+    return false;
+}
+
 static bool adopt_parent(Layout *layout, Type *parent)
 {
     Type *draft = &layout->draft;
@@ -65,6 +74,7 @@ static bool adopt_parent(Layout *layout, Type *parent)
         draft->may_have_interfaces = parent->may_have_interfaces;
         draft->has_critical_finalizer = parent->has_critical_finalizer;
         draft->is_by_reference = parent->is_by_reference;
+        draft->holds_handles = parent->holds_handles || holds_handles(layout->type);
         memcpy(draft->display, parent->display, sizeof draft->display);
     }
     if (draft->depth < DISPLAY_SIZE)

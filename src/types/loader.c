@@ -14,6 +14,7 @@ extern uint8_t roots_end[] __asm__("__stop_saved_roots") __attribute__((visibili
 
 static Lock lock;
 static _Thread_local int depth;
+static uint64_t births;
 SAVED_ROOT static LoaderHeap shared_heap = { .saved.region = REGION_SAVED, .transient.region = REGION_TRANSIENT };
 
 int loader_lock(void)
@@ -68,7 +69,33 @@ LoaderHeap *loader_heap_new(void)
     space_set_owner(saved.chunks, ARENA_FIRST_CHUNK_SIZE, saved.owner = heap);
     heap->saved = saved;
     heap->transient.region = REGION_TRANSIENT;
+    heap->birth = __atomic_add_fetch(&births, 1, __ATOMIC_RELAXED);
     return heap;
+}
+
+void loader_add_need(const void *user, const void *needed)
+{
+    LoaderHeap *from = loader_heap(user), *to = loader_heap(needed);
+    if (from == to || !to->collector)
+        return;
+    LOADER_LOCKED;
+    FOR_EACH (known, from->needs)
+        if (*known == to)
+            return;
+    if (from->collector)
+        VECTOR_PUSH(&from->saved, from->needs, to);
+    else
+        to->pins++;
+}
+
+const void *loader_younger(const void *a, const void *b)
+{
+    if (loader_is_shared(a) || loader_is_shared(b))
+        return loader_is_shared(a) ? b : a;
+    if (loader_heap(a)->birth < loader_heap(b)->birth)
+        SWAP(a, b);
+    loader_add_need(a, b);
+    return a;
 }
 
 void loader_heap_release(LoaderHeap *heap)

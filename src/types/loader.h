@@ -1,5 +1,6 @@
 // Loader heaps, which hold types, method descriptors and code, and the lock that guards them all.
-// One heap is shared by every domain and never released. Each child domain has another for what it alone loads.
+// One heap is shared by every domain and never released. Each child domain has another for what it alone loads, and
+// vm/collectible.h describes the rest.
 // Invariant: a heap's saved part never points outside the loader space. Pointers to mapped files, malloc memory or
 //            libraries belong in its transient part. loader_verify checks this.
 // Invariant: the shared heap never points into another, except from dispatch caches, which are purged. So whatever is
@@ -30,24 +31,39 @@ typedef struct {
     size_t size;
 } CodeChunk;
 
-typedef struct {
+typedef struct LoaderHeap {
     Arena saved, transient;
-    Table constructed_types, instantiated_methods, stubs, proxy_types, serialization_callbacks;
+    Table constructed_types, instantiated_methods, stubs, proxy_types, serialization_callbacks, native_forms;
     struct {
         size_t used;
-        VECTOR(Slot) references;
+        VECTOR(Slot) references, taken, vacant; // the last two are words, of and for collectible heaps
     } slots[2]; // by SlotScope
     VECTOR(CodeChunk) code_chunks;
     size_t code_used; // of the last chunk
     struct Code *last_code;
     VECTOR(struct DispatchNote) shared_cache_entries;
     VECTOR(struct RuntimeCell) runtime_cells;
+
+    uint64_t birth;
+    uint32_t collector;        // the id of the domain that frees it; 0 unless it is collectible
+    struct LoaderHeap *parent; // that domain's heap, which lends it slots
+    VECTOR(struct LoaderHeap *) needs;
+    VECTOR(struct Handle *) * handles; // transient
+    struct LoaderHeap *next, *next_gray;
+    struct Module *modules; // once it is dead
+    Slot allocator_object;
+    uint64_t pins;
+    bool has_types, is_marked;
 } LoaderHeap;
 
 // Below, `near` is anything in a loader heap's saved part and stands for that heap. NULL is the shared heap.
 LoaderHeap *loader_heap(const void *near);
 static inline bool loader_is_shared(const void *near) { return !near || !space_owner(near); }
-static inline const void *loader_younger(const void *a, const void *b) { return loader_is_shared(a) ? b : a; }
+static inline bool loader_is_collectible(const void *near) { return !loader_is_shared(near) && loader_heap(near)->collector; }
+// What is made from both goes there, so that one comes to need the other.
+const void *loader_younger(const void *a, const void *b);
+// Keeps the heap of `needed` alive for as long as that of `user`.
+void loader_add_need(const void *user, const void *needed);
 
 // The result is in its own saved part, and so serves as `near`.
 LoaderHeap *loader_heap_new(void);

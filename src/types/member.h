@@ -69,7 +69,8 @@ struct Method {
     uint16_t compiler_traits; // the compiler's notes
     uint16_t intrinsic, icall;
     Address32 precode, unboxing_entry, code;
-    Slot object_slot; // a DynamicMethod's resolver, or the function pointer of a method for native callers
+    Slot resolver_slot;
+    Slot object_slot; // a handle to a DynamicMethod's resolver, or the function pointer of a method for native callers
     const char *name; // for those without metadata
     MethodBody *body; // for those without metadata
 };

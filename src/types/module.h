@@ -1,5 +1,5 @@
 // Assemblies and the contexts they are bound in. An assembly has exactly one module, so Module stands for both.
-// Lifetime: modules and contexts live as long as their domain.
+// Lifetime: modules and contexts live as long as their loader heap.
 #pragma once
 #include "base/text.h"
 #include "metadata/metadata.h"
@@ -17,7 +17,6 @@ typedef struct LoadContext {
     VECTOR(const char *) directories;
     VECTOR(const struct BindingRule *) rules;
     struct LoadContext *neutral, *next_neutral;
-    bool is_collectible;
     Slot handle_slot; // holds the GC handle of the managed AssemblyLoadContext
 } LoadContext;
 
@@ -44,7 +43,7 @@ typedef struct Module {
     uint32_t named_types;
     Slot assembly_object, module_object;
     bool watches_first_calls; // in an image, its methods start at their precodes
-    bool is_collectible, is_framework, are_references_marked;
+    bool is_framework, are_references_marked;
 } Module;
 
 void module_read_now(const Module *module);

@@ -1,7 +1,7 @@
 #include "types/slots.h"
 
 // The shared heap's slots take the lower half of a block, and those of the domain's own heap the upper.
-static Slot take(const void *near, SlotScope scope, size_t size, size_t alignment)
+static Slot take_new(const void *near, SlotScope scope, size_t size, size_t alignment)
 {
     size_t half = (scope == SCOPE_DOMAIN ? DOMAIN_BLOCK_SIZE : THREAD_BLOCK_SIZE) / 2,
            *used = &loader_heap(near)->slots[scope].used;
@@ -10,6 +10,32 @@ static Slot take(const void *near, SlotScope scope, size_t size, size_t alignmen
         return 0;
     *used = start + size;
     return (Slot)(start + (loader_is_shared(near) ? 0 : half));
+}
+
+// A collectible heap borrows whole words from its domain's, and gives them back.
+static Slot take(const void *near, SlotScope scope, size_t size, size_t alignment)
+{
+    if (!loader_is_collectible(near))
+        return take_new(near, scope, size, alignment);
+    LoaderHeap *heap = loader_heap(near);
+    __auto_type vacant = &loader_heap(heap->parent)->slots[scope].vacant;
+    size_t count = align_up(size, sizeof(void *)) / sizeof(void *);
+    // A run of them is given back in order, and is likely to be asked for again.
+    const Slot *run = vacant->count >= count ? &vacant->items[vacant->count - count] : NULL;
+    for (size_t i = 0; run && i < count; i++)
+        run = run[i] == *run + i * sizeof(void *) && *run % alignment == 0 ? run : NULL;
+    vacant->count -= run ? (uint32_t)count : 0;
+    Slot slot = run ? *run : take_new(heap->parent, scope, count * sizeof(void *), max_size(alignment, sizeof(void *)));
+    for (size_t i = 0; slot && i < count; i++)
+        VECTOR_PUSH(&heap->saved, heap->slots[scope].taken, (Slot)(slot + i * sizeof(void *)));
+    return slot;
+}
+
+void slots_give_back(const LoaderHeap *heap)
+{
+    for (SlotScope scope = SCOPE_DOMAIN; scope <= SCOPE_THREAD; scope++)
+        FOR_EACH (slot, heap->slots[scope].taken)
+            VECTOR_PUSH(loader_arena(heap->parent), loader_heap(heap->parent)->slots[scope].vacant, *slot);
 }
 
 static void note_reference(const void *near, SlotScope scope, Slot slot)

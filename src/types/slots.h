@@ -26,3 +26,6 @@ typedef struct {
 
 // The slots that hold references, for the collector.
 SlotList slots_with_references(const void *near, SlotScope scope);
+
+// Those of a collectible heap, which are zero again. The loader lock is held.
+void slots_give_back(const LoaderHeap *heap);

@@ -13,4 +13,4 @@ typedef struct {
 } Surveyor;
 
 // Goes on to each assembly of the program's own that it refers to.
-void survey_references(Module *module, const Surveyor *surveyor);
+void survey_references(Module *program, const Surveyor *surveyor);

@@ -7,7 +7,7 @@
 typedef struct Initialization {
     Type *type;
     Thread *runner;
-    Handle *failure;
+    Slot failure;
     uint32_t references;
 } Initialization;
 
@@ -34,6 +34,15 @@ static void release(Initialization *initialization)
         free(initialization);
 }
 
+void class_forget_failures(Domain *domain, const LoaderHeap *heap)
+{
+    SCOPED_LOCK(&domain->lock);
+    Table *table = &domain->initializations;
+    for (uint32_t i = 0; i < table->capacity; i++)
+        for (Initialization *failed; (failed = table->entries[i].item) && loader_heap(failed->type) == heap; release(failed))
+            table_remove(table, table->entries[i].hash, failed);
+}
+
 static Object *wrap_failure(Type *type, Error *err)
 {
     Object *inner = exception_from_error(err);
@@ -55,10 +64,13 @@ static bool run(Domain *domain, Initialization *initialization, bool *is_done, E
     Method *constructor = type_find_method(type, ".cctor", 0);
     Object *failure =
         !constructor || call_managed(constructor, NO_ARGUMENTS, NULL, err) ? NULL : wrap_failure(type, err);
-    Handle *handle = failure ? handle_new(domain->heap, HANDLE_STRONG, failure) : NULL;
+    // Its trace points at the type, so it is the type that must keep it.
+    Slot slot = failure ? slot_new_reference(type) : 0;
+    if (failure)
+        domain_slot_fill(slot, failure);
     SCOPED_LOCK(&domain->lock);
     initialization->runner = NULL;
-    initialization->failure = handle;
+    initialization->failure = slot;
     if (initialization->references > 1) {
         domain->initialization_count++;
         os_futex_wake_all(&domain->initialization_count);
@@ -99,9 +111,9 @@ bool class_initialize(Type *type, Error *err)
     while ((initialization = find(domain, type)) && initialization->runner && !waits_for_this_thread(initialization))
         await(domain, initialization);
     if (initialization || *is_done) {
-        Handle *failure = initialization ? initialization->failure : NULL;
+        Slot failure = initialization ? initialization->failure : 0;
         lock_release(&domain->lock);
-        return !failure || error_set_thrown(err, failure->target);
+        return !failure || error_set_thrown(err, *(Object **)domain_slot(failure));
     }
     initialization = memory_new(sizeof *initialization);
     *initialization = (Initialization){ .type = type, .runner = thread_current(), .references = 1 };

@@ -49,8 +49,10 @@ static uint8_t *append(const Method *method, const uint8_t *bytes, size_t size, 
     CodeChunk chunk = heap->code_chunks.count ? heap->code_chunks.items[heap->code_chunks.count - 1] : (CodeChunk){ 0 };
     if (heap->code_used + size + CODE_ALIGNMENT + sizeof(Address32) > chunk.size) {
         reserve_map();
-        chunk.size = arena_chunk_size(max_size(size + CODE_ALIGNMENT, min_size(chunk.size * 2, LARGEST_CHUNK_SIZE)));
+        size_t wanted = max_size(size + CODE_ALIGNMENT, min_size(chunk.size * 2, LARGEST_CHUNK_SIZE));
+        chunk.size = wanted <= PAGE_BYTES ? PAGE_BYTES : arena_chunk_size(wanted);
         chunk.start = space_take(REGION_CODE, chunk.size);
+        space_set_owner(chunk.start, chunk.size, heap->saved.owner);
         VECTOR_PUSH(&heap->saved, heap->code_chunks, chunk);
         heap->code_used = 0;
         heap->last_code = NULL;
@@ -76,6 +78,7 @@ void code_release(LoaderHeap *heap)
     symbols_forget();
     FOR_EACH (chunk, heap->code_chunks) {
         memset(granule_at(chunk->start), 0, chunk->size / GRANULE_SIZE * sizeof *granules);
+        space_set_owner(chunk->start, chunk->size, NULL);
         space_give_back(REGION_CODE, chunk->start, chunk->size);
     }
 }

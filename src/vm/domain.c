@@ -10,6 +10,7 @@
 #include "vm/visit.h"
 #include <sys/eventfd.h>
 #include <unistd.h>
+#include "vm/collectible.h"
 
 static Lock domains_lock;
 static Domain *default_domain, *newest_domain;
@@ -107,7 +108,7 @@ static void release_loader_heap(LoadContext *root)
     LoaderHeap *heap = loader_heap(root);
     if (loader_is_shared(root))
         return;
-    modules_remove_domain(root);
+    modules_remove_heap(heap);
     binder_close_root(root);
     dispatch_purge(heap);
 
@@ -140,6 +141,7 @@ void domain_destroy(Domain *domain)
     visits_close(domain);
     gc_heap_free(domain->heap);
     os_release(domain->statics, DOMAIN_BLOCK_SIZE);
+    collectibles_release(domain, true);
     release_loader_heap(domain->context);
     for (uint32_t i = 0; i < domain->initializations.capacity; i++)
         free(domain->initializations.entries[i].item);
@@ -217,6 +219,7 @@ static void run_finalizers(void)
             continue;
         }
         call_outermost(known_method(KNOWN_GC_RUN_FINALIZERS), NO_ARGUMENTS);
+        WHILE_BLOCKED(collectibles_release(domain, false));
         PUBLISH(domain->finalizer_passes, requests);
         os_futex_wake_all(&domain->finalizer_passes);
     }
@@ -241,7 +244,7 @@ static uint32_t request_finalization(Domain *domain)
 
 void domain_collected(Domain *domain)
 {
-    if (gc_statistics(domain->heap).pending_finalizers)
+    if (gc_statistics(domain->heap).pending_finalizers || OBSERVE(domain->dead_collectibles))
         request_finalization(domain);
 }
 

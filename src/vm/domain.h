@@ -38,6 +38,10 @@ struct Domain {
     struct Visit *visits;
     Domain *next;
 
+    // vm/collectible.c keeps these, under the loader lock.
+    LoaderHeap *collectibles, *dead_collectibles, *dynamic_methods;
+    uint32_t collectibles_with_types, dynamic_method_count;
+
     Lock lock; // guards the rest
     Table interned_strings, initializations;
     uint32_t initialization_count; // a futex that changes whenever a class constructor ends
@@ -95,6 +99,8 @@ void domain_await_finalizers(Domain *domain);
 
 // Runs the type's class constructor unless it has run, or is running on a thread that waits for this one.
 [[nodiscard]] bool class_initialize(Type *type, Error *err);
+// Before the types of that heap are freed.
+void class_forget_failures(Domain *domain, const LoaderHeap *heap);
 [[nodiscard]] bool module_initialize(Module *module, Error *err);
 bool module_has_initializer(Module *module);
 // Where a static field is for this thread, after its class has been initialised.

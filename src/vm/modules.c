@@ -122,21 +122,21 @@ void cloister_unregister_module(CloisterModule *module)
     announce_and_free(module);
 }
 
-// NULL stands for every context.
-static CloisterModule *take_newest(const LoadContext *root)
+// NULL stands for every heap.
+static CloisterModule *take_newest(const LoaderHeap *heap)
 {
     SCOPED_LOCK(&lock);
     CloisterModule *module = newest;
-    while (module && root && !(module->managed && module->managed->context->root == root))
+    while (module && heap && !(module->managed && loader_heap(module->managed) == heap))
         module = module->older;
     if (module)
         unlink_module(module);
     return module;
 }
 
-void modules_remove_domain(const LoadContext *root)
+void modules_remove_heap(const LoaderHeap *heap)
 {
-    for (CloisterModule *module; (module = take_newest(root));)
+    for (CloisterModule *module; (module = take_newest(heap));)
         announce_and_free(module);
 }
 
@@ -165,7 +165,7 @@ void modules_shut_down(void)
 {
     for (CloisterModule *module; (module = newest_initialized());)
         finalize(module);
-    modules_remove_domain(NULL);
+    modules_remove_heap(NULL);
     SCOPED_LOCK(&lock);
     unload_procedures.count = 0;
 }

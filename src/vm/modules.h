@@ -6,8 +6,8 @@
 
 // The binder's upcall.
 void modules_add_managed(Module *managed);
-// Unregisters those of a domain that is going.
-void modules_remove_domain(const LoadContext *root);
+// Unregisters those of a loader heap that is going.
+void modules_remove_heap(const LoaderHeap *heap);
 // Takes them all out, and tells nobody.
 void modules_remove_managed(void);
 // Steps 3 and 4 of the way out.

@@ -20,6 +20,7 @@ struct WaitObject {
     uint32_t references;
     Thread *owner;
     bool is_abandoned;
+    void (*on_release)(void *watcher, bool is_abandoned), *watcher;
     VECTOR(Waiter *) waiters;
 };
 
@@ -138,11 +139,22 @@ static void disown(WaitObject *mutex, Thread *owner)
     FOR_EACH (owned, owner->owned_mutexes)
         if (*owned == mutex)
             *owned = owner->owned_mutexes.items[--owner->owned_mutexes.count];
+    if (mutex->on_release)
+        mutex->on_release(mutex->watcher, mutex->is_abandoned);
     mutex->owner = NULL;
     mutex->count = 0;
     wake_waiters(mutex);
     release_locked(mutex);
 }
+
+void wait_mutex_watch(WaitObject *mutex, void (*on_release)(void *, bool), void *watcher)
+{
+    SCOPED_LOCK(&lock);
+    mutex->on_release = on_release;
+    mutex->watcher = watcher;
+}
+
+void *wait_mutex_watcher(const WaitObject *object) { return object->watcher; }
 
 bool wait_mutex_unlock(WaitObject *mutex)
 {

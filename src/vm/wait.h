@@ -26,6 +26,9 @@ bool wait_semaphore_post(WaitObject *semaphore, int32_t count, int32_t *previous
 bool wait_mutex_unlock(WaitObject *mutex);
 // Whichever of the above suits the object.
 bool wait_signal(WaitObject *object);
+// `on_release` is called whenever the mutex stops being owned.
+void wait_mutex_watch(WaitObject *mutex, void (*on_release)(void *watcher, bool is_abandoned), void *watcher);
+void *wait_mutex_watcher(const WaitObject *object);
 void wait_abandon_mutexes(Thread *thread);
 
 typedef struct {

@@ -2,7 +2,7 @@
 #pragma once
 #include "win32/windows.h"
 
-void environment_init(int count, const char *const *arguments);
+void environment_init(int count, const char *const *given);
 // In any letter case. NULL if it is not set.
 const char *environment_get(const char *name);
 // NULL removes it.

@@ -18,6 +18,6 @@ WinBool file_check(long result, const char *path);
 ssize_t file_write_all(int descriptor, const void *data, size_t size);
 
 // 0 if nothing matches. The pattern is a Linux path.
-WinHandle search_start(const char *pattern);
+WinHandle search_start(const char *path);
 // NULL at the end.
 const char *search_next(WinHandle handle, struct stat *status);

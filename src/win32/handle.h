@@ -35,7 +35,7 @@ WinBool handle_close(WinHandle handle);
 // A new reference, or NULL with the last error set.
 void *object_retain_handle(WinHandle handle, ObjectKind kinds);
 void object_retain(WinObject *object);
-void object_release(void *object);
+void object_release(void *untyped);
 static inline void object_release_scoped(void *variable) { object_release(*(void **)variable); }
 #define SCOPED_OBJECT(T, name, handle, kinds) \
     __attribute__((cleanup(object_release_scoped))) T *name = object_retain_handle(handle, kinds)

@@ -31,8 +31,8 @@ static inline void *module_at(const WinModule *module, size_t offset, size_t siz
 void image_protect(const WinModule *module);
 // Gives a thread its own copy of the module's thread-local data, or frees that.
 struct WinThread;
-void image_add_tls(struct WinThread *thread, void *module);
-void image_remove_tls(struct WinThread *thread, void *module);
+void image_add_tls(struct WinThread *thread, void *untyped);
+void image_remove_tls(struct WinThread *thread, void *untyped);
 enum { REASON_PROCESS_DETACH, REASON_PROCESS_ATTACH, REASON_THREAD_ATTACH, REASON_THREAD_DETACH };
 // Calls the TLS callbacks and DllMain.
 bool image_notify(const WinModule *module, uint32_t reason, bool is_with_process);

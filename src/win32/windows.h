@@ -102,10 +102,10 @@ uint32_t call_give_part(void *buffer, size_t capacity, const char *text);
 void *call_copy_text(const char *text);
 
 // Linux's root is drive Z. A path on another drive becomes empty, which is no file.
-const char *path_from_windows(Arena *arena, const char *path);
+const char *path_from_windows(Arena *arena, const char *given);
 const char *path_to_windows(Arena *arena, const char *path);
 // Absolute and without dots, in Windows's form. It need not exist.
-const char *path_full_windows(Arena *arena, const char *path);
+const char *path_full_windows(Arena *arena, const char *given);
 
 // In 100 ns from 1601.
 struct timespec;

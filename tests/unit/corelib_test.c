@@ -5,6 +5,8 @@
 #include "types/resolve.h"
 #include "unit.h"
 
+#include <fnmatch.h>
+
 static int start_runtime(UNUSED void **state)
 {
     Error err;
@@ -16,6 +18,54 @@ static void report_row(const char *type, const char *name) { print_error("no met
 
 TEST(extern_rows_match) { assert_int_equal(0, corelib_check_rows(report_row)); }
 TEST(intrinsic_rows_match) { assert_int_equal(0, intrinsics_check_rows(report_row)); }
+
+
+// The externs that are left unbound. Calling one throws an exception that names it.
+static struct {
+    const char *reason, *pattern;
+    bool is_used;
+} unbound[] = {
+#define LEFT(why, names) { .reason = (why), .pattern = (names) }
+    LEFT("compiled inline", "Math?(F).@(Ceiling|Floor|FusedMultiplyAdd|Sqrt)"),
+    LEFT("compiled inline", "Interlocked.*ExchangeObject"),
+    LEFT("X86Base is reported unsupported", "QCall.X86BaseCpuId"),
+    LEFT("the compiler makes strings and arrays", "@(String.@(.ctor|FastAllocateString)|*_StrCns|*_CreateInstanceMDArray)"),
+    LEFT("the slow path of a call that cannot fail here", "QCall.*@(Slow|WithGCTransition)"),
+    LEFT("for CoreCLR's delegate stubs", "QCall.Delegate_@(AdjustTarget|InitializeVirtualCallStub)"),
+    LEFT("for CoreCLR's marshalling stubs", "@(?(QCall.)StubHelpers[._]*|QCall.Mngd*)"),
+    LEFT("for CoreCLR's unwinder", "QCall.@(AppendExceptionStackFrame|Sfi*|CallFilterFunclet|EHEnum*)"),
+    LEFT("for CoreCLR's compiled code", "QCall.@(GenericHandleWorker|InitClassHelper|GetThreadStatics*)"),
+    LEFT("for CoreCLR's compiled code", "@(*TailCall*|*.ResolveVirtualFunctionPointer|*.ExceptionNative_Throw*)"),
+    LEFT("for CoreCLR's loader", "*@(_InitializeAssemblySpec|_TypeHashCode|.GetStaticFieldAddress)"),
+    LEFT("the collector frees collectible code", "*@(MethodHandle_Destroy|LoaderAllocator_Destroy|LoaderAllocatorHandle)"),
+    LEFT("private to CoreCLR's heap layout", "@(GC.GetSegmentSize|QCall.GCInterface_*FrozenSegment)"),
+    LEFT("its caller is replaced", "QCall.MarshalNative_GetExceptionForHR"),
+    LEFT("obsolete, for Windows exceptions", "Marshal.GetException@(Pointers|Code)"),
+    LEFT("COM, WinRT and Java are not supported", "QCall.@(ComWrappers|TrackerObjectManager|TypeMapLazyDictionary)_*"),
+    LEFT("hot reload is not supported", "QCall.*_@(ApplyUpdate|GetEnCFieldAddr)"),
+    LEFT("events reach listeners in the process only", "QCall.@(EventPipeInternal_*|LogEventSource)"),
+    LEFT("a no-GC region cannot call back", "QCall.GCInterface_EnableNoGCRegionCallback"),
+};
+
+static void expect_reason(const char *type, const char *name)
+{
+    char full_name[256];
+    snprintf(full_name, sizeof full_name, "%s.%s", type, name);
+    for (size_t i = 0; i < COUNT_OF(unbound); i++)
+        if (fnmatch(unbound[i].pattern, full_name, FNM_EXTMATCH) == 0) {
+            unbound[i].is_used = true;
+            return;
+        }
+    fail_msg("%s is unbound for no known reason", full_name);
+}
+
+TEST(unbound_externs_have_reasons)
+{
+    corelib_list_unbound(expect_reason);
+    for (size_t i = 0; i < COUNT_OF(unbound); i++)
+        if (!unbound[i].is_used)
+            fail_msg("%s (%s) is out of date", unbound[i].pattern, unbound[i].reason);
+}
 
 TEST(known_names_exist)
 {
@@ -42,7 +92,7 @@ TEST(every_type_loads_within_the_loader_heap)
 int main(void)
 {
     const struct CMUnitTest tests[] = { cmocka_unit_test(extern_rows_match), cmocka_unit_test(intrinsic_rows_match),
-                                        cmocka_unit_test(known_names_exist),
+                                        cmocka_unit_test(known_names_exist), cmocka_unit_test(unbound_externs_have_reasons),
                                         cmocka_unit_test(every_type_loads_within_the_loader_heap) };
     return cmocka_run_group_tests(tests, start_runtime, NULL);
 }
