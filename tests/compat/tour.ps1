@@ -1,5 +1,9 @@
 # Classes, pipelines, regular expressions, JSON, XML, compiled C#, parallel runspaces and errors.
-class Shape { [double]$Side; Shape([double]$side) { $this.Side = $side }; [double] Area() { return $this.Side * $this.Side } }
+class Shape {
+    [double]$Side
+    Shape([double]$side) { $this.Side = $side }
+    [double] Area() { return $this.Side * $this.Side }
+}
 1..4 | ForEach-Object { [Shape]::new($_).Area() } | Measure-Object -Sum | Select-Object -ExpandProperty Sum
 'a1b22c333' -split '\d+' -join '|'
 [ordered]@{ name = 'x'; list = 1, 2.5, $null } | ConvertTo-Json -Compress

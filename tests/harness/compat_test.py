@@ -7,6 +7,7 @@ import re
 import socket
 import ssl
 import subprocess
+import termios
 import time
 import urllib.error
 import urllib.request
@@ -22,6 +23,7 @@ class Tools(SameAsDotnet):
     def test_powershell_prompt(self):
         terminal, far_end = pty.openpty()
         self.addCleanup(os.close, terminal)
+        termios.tcsetwinsize(terminal, (24, 200))
         env = tools.environment({**real.QUIET, "TERM": "xterm", "HOME": str(self.folder)})
         with subprocess.Popen(["timeout", "--foreground", "120", tools.CLOISTER, *real.powershell()], stdin=far_end, stdout=far_end, stderr=far_end, env=env) as shell:
             os.close(far_end)

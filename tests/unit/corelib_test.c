@@ -6,6 +6,7 @@
 #include "unit.h"
 
 #include <fnmatch.h>
+#include <stdio.h>
 
 static int start_runtime(UNUSED void **state)
 {
