@@ -8,7 +8,7 @@ using System.Text.RegularExpressions;
 using System.Threading.Tasks;
 
 // Each workload takes some milliseconds and returns a number that every runtime must agree on.
-internal static class Workloads
+internal static partial class Workloads
 {
     private static readonly int[] Numbers = MakeNumbers(200_000);
     private static readonly string[] Words = Numbers.Take(50_000).Select(n => "w" + (n % 20_000).ToString("x", CultureInfo.InvariantCulture)).ToArray();

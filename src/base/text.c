@@ -20,16 +20,21 @@ static char *make_room(Text *text, size_t length)
 void text_add_bytes(Text *text, const char *bytes, size_t length) { memcpy(make_room(text, length), bytes, length); }
 void text_add(Text *text, const char *string) { text_add_bytes(text, string, strlen(string)); }
 
+void text_format_list(Text *text, const char *format, va_list args)
+{
+    char *formatted;
+    if (vasprintf(&formatted, format, args) < 0)
+        fatal("out of memory");
+    text_add(text, formatted);
+    free(formatted);
+}
+
 void text_format(Text *text, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    char *formatted;
-    if (vasprintf(&formatted, format, args) < 0)
-        fatal("out of memory");
+    text_format_list(text, format, args);
     va_end(args);
-    text_add(text, formatted);
-    free(formatted);
 }
 
 void text_add_escaped(Text *text, const char *string)

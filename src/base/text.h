@@ -1,6 +1,7 @@
 // Building UTF-8 text, and converting it to and from UTF-16. Ill-formed input becomes U+FFFD.
 #pragma once
 #include "base/base.h"
+#include <stdarg.h>
 
 // A zeroed Text is empty. The characters are malloc memory.
 typedef struct {
@@ -11,6 +12,7 @@ typedef struct {
 void text_add_bytes(Text *text, const char *bytes, size_t length);
 void text_add(Text *text, const char *string);
 PRINTF(2) void text_format(Text *text, const char *format, ...);
+void text_format_list(Text *text, const char *format, va_list args);
 // Writes control characters as escapes, so that the text stays one line and cannot drive a terminal.
 void text_add_escaped(Text *text, const char *string);
 void text_add_utf16(Text *text, const char16_t *units, size_t count);

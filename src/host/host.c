@@ -130,7 +130,7 @@ bool host_boot(bool has_image, Error *err)
                          .field_accessor = proxy_field_accessor,
                          .parse_type_name = corelib_parse_type_name,
                          .share_unhandled = raise_unhandled_in_default_domain,
-                         .compile_method = jit_compile,
+                         .compile_method = tiering_compile_first,
                          .generate_body = corelib_generate_body,
                          .function_pointer = callback_for_static };
     if (!jit_init(err))

@@ -1,4 +1,4 @@
-// Passes that only take things away: jump threading and dead-code removal.
+// Passes that only take things away: jump threading, and the removal of dead code and needless barriers.
 #include "jit/ir.h"
 
 static void count_uses(Compile *c)
@@ -134,4 +134,27 @@ void remove_dead_code(Compile *c)
         FOR_EACH_NODE (node, block)
             if (!(node->flags & NODE_MARKED))
                 ir_remove(node);
+}
+
+// `fresh` is the object allocated since the last safepoint, which is certainly young.
+static bool needs_barrier(const Node *write, const Node *fresh)
+{
+    const Node *base = write->in[0];
+    while (base->op == IR_ADD)
+        base = base->in[0];
+    return base != fresh && base->op != IR_SLOT && base->op != IR_CONTEXT &&
+           !(write->op == IR_STORE && ir_is_int(write->in[1], 0));
+}
+
+void elide_barriers(Compile *c)
+{
+    FOR_EACH_BLOCK (block, c->blocks) {
+        const Node *fresh = NULL;
+        FOR_EACH_NODE (node, block) {
+            if (ir_has(node, OP_SAFEPOINT))
+                fresh = node->op == IR_NEW || node->op == IR_NEW_ARRAY ? node : NULL;
+            if ((node->op == IR_STORE || node->op == IR_COPY) && node->scalar == SCALAR_REF && !needs_barrier(node, fresh))
+                node->flags |= NODE_NO_BARRIER;
+        }
+    }
 }

@@ -2,6 +2,7 @@
 // that dead branches are never imported, and the optimiser calls it again as inputs become known.
 #include "jit/ir.h"
 #include <math.h>
+#include "types/dispatch.h"
 
 static uint64_t unsigned_value(const Node *constant)
 {
@@ -345,6 +346,12 @@ static Node *fold_access(Compile *c, Node *node)
     }
     if (node->alias != ALIAS_IMMUTABLE)
         return node;
+    // The start of an object, or a member of a Type.
+    if (ir_is_const(base) && (base->flags & NODE_IS_OBJECT ? node->imm <= LENGTH_OFFSET : space_contains(REGION_SAVED, base->data) && OBSERVE(((Type *)base->data)->level) == LEVEL_COMPLETE)) {
+        int64_t bits = 0;
+        memcpy(&bits, (uint8_t *)base->data + node->imm, scalar_size(node->scalar));
+        return ir_const(c, node->type, bits);
+    }
     if (node->imm == 0 && (base->op == IR_NEW || base->op == IR_NEW_ARRAY))
         return ir_pointer(c, base->data);
     if (node->imm == LENGTH_OFFSET && node->scalar == SCALAR_I32 && base->op == IR_NEW_ARRAY)
@@ -385,6 +392,9 @@ Node *ir_fold(Compile *c, Node *node)
         return node->in[0]->flags & NODE_NOT_NULL ? NULL : node;
     case IR_CHECK_ELEMENT:
         return ir_is_int(node->in[1], 0) ? NULL : node;
+    case IR_LOOKUP:
+        return is_guided(c) && ir_is_const(node->in[0]) && dispatch_key_is_type(node->data)
+                   ? ir_int64(c, type_is_assignable(node->in[0]->data, node->data) ? CAST_SUCCEEDS : CAST_FAILS) : node;
     case IR_TYPE_OBJECT:
         if (!node->data && ir_is_const(node->in[1])) {
             node->data = node->in[1]->data;

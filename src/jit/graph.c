@@ -225,3 +225,30 @@ void ir_find_loops(Compile *c)
             deepen_loop(block, work, seen);
     }
 }
+
+static bool is_cold_edge(const Block *from, const Block *to)
+{
+    const uint32_t *counts = from->last->op == IR_BRANCH ? from->last->data : NULL;
+    return from->is_cold || (counts && !counts[from->successors[1] == to]);
+}
+
+void ir_find_cold_blocks(Compile *c)
+{
+    for (uint32_t i = c->ordered.count; i--;) {
+        Block *block = c->ordered.items[i];
+        bool all_cold = block->successor_count;
+        for (uint32_t s = 0; s < block->successor_count; s++)
+            all_cold &= block->successors[s]->is_cold;
+        block->is_cold |= all_cold;
+    }
+    // A method that does nothing but throw, or loops until something does, has no cold part.
+    if (c->blocks.items[0]->is_cold)
+        FOR_EACH_BLOCK (block, c->blocks)
+            block->is_cold = block->is_landing;
+    FOR_EACH_BLOCK (block, c->ordered) {
+        bool all_cold = block->predecessors.count;
+        FOR_EACH_BLOCK (predecessor, block->predecessors)
+            all_cold &= is_cold_edge(predecessor, block);
+        block->is_cold |= all_cold;
+    }
+}

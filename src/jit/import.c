@@ -322,6 +322,9 @@ static void import_block(Importer *im, IlBlock *block)
         reach_handlers(im);
     }
     begin_site(im, block->offset);
+    watch_block(im);
+    if (block->starts_loop)
+        begin_loop_trip(im);
     if (block->polls && im->region != REGION_FILTER)
         ir_add(im->c, ir_node(im->c, IR_POLL, IR_VOID, 0, NULL));
     for (uint32_t offset = block->offset; im->c->block; offset = frame->instruction.next) {
@@ -339,7 +342,7 @@ static void import_block(Importer *im, IlBlock *block)
     }
 }
 
-static void create_locals(Importer *im, Frame *frame)
+void create_locals(Importer *im, Frame *frame)
 {
     for (uint32_t i = 0; i < frame->body.local_count; i++) {
         IlVariable *local = &frame->locals[i];
@@ -382,12 +385,17 @@ static IlBlock *next_pending_block(const Frame *frame, uint32_t *cursor)
 void import_frame(Importer *im, Frame *frame)
 {
     begin_site(im, 0);
-    forward_if_proxy(im);
-    initialize_on_entry(im, frame->method);
-    create_locals(im, frame);
+    bool is_continuation = !frame->caller && im->c->goal.addresses;
+    IlBlock *start = frame->blocks[is_continuation ? im->c->goal.start : 0];
+    start->predecessor_count += is_continuation;
+    if (!is_continuation) {
+        forward_if_proxy(im);
+        initialize_on_entry(im, frame->method);
+        create_locals(im, frame);
+    }
     if (frame->body.il.clause_count)
         prepare_handlers(im);
-    jump_to(im, frame->blocks[0]);
+    jump_to(im, start);
     uint32_t cursor = 0;
     do {
         for (IlBlock *block; (block = next_pending_block(frame, &cursor));) {
@@ -412,7 +420,7 @@ static MethodBody forwarding_body(Method *method, const Signature *signature)
 void import_method(Compile *c)
 {
     Method *method = c->method;
-    Frame frame = { .method = method };
+    Frame frame = { .method = method, .frequency = 1 };
     Importer im = { .c = c, .frame = &frame, .epoch = 1 };
     if (method_is_open(method) && method->kind == METHOD_DEFINED) {
         error_set(c->err, ERROR_INVALID_OPERATION,
@@ -431,6 +439,9 @@ void import_method(Compile *c)
     c->block = ir_new_block(c);
     begin_site(&im, 0);
     find_blocks(&im, &frame);
-    receive_arguments(&im, &frame);
+    if (c->goal.addresses)
+        receive_variables(&im);
+    else
+        receive_arguments(&im, &frame);
     import_frame(&im, &frame);
 }

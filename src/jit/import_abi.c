@@ -210,25 +210,31 @@ void end_unreachable(Importer *im)
     ir_end_block(im->c, ir_node(im->c, IR_UNREACHABLE, IR_VOID, 0, NULL), 0);
 }
 
-static Node *keep_in_slot(Importer *im, Node *pointer)
+Node *keep_in_slot(Importer *im, Node *pointer)
 {
     Node *slot = ir_new_slot(im->c, sizeof(void *), sizeof(void *));
     ir_store(im->c, SCALAR_I64, slot, 0, pointer, ALIAS_ANY);
     return slot;
 }
 
+Node *receive_one_pointer(Importer *im)
+{
+    Abi abi = { 0 };
+    Node *pointer = receive(im, IR_I64, abi_next_argument(&abi, IR_I64));
+    if (returns_through_pointer(im->frame->signature->result, false))
+        im->result_buffer = keep_in_slot(im, receive(im, IR_I64, abi_next_argument(&abi, IR_I64)));
+    return pointer;
+}
+
 void receive_arguments(Importer *im, Frame *frame)
 {
     const Signature *signature = frame->signature;
-    bool native = frame->method->is_native_callable, has_buffer = returns_through_pointer(signature->result, native),
-         has_this = signature_has_this(signature);
+    bool native = frame->method->is_native_callable, has_buffer = returns_through_pointer(signature->result, native);
     Abi abi = { 0 };
     Incoming *incoming = NEW_ARRAY(&im->c->arena, Incoming, frame->argument_count);
     Node *buffer = has_buffer && native ? receive(im, IR_I64, abi_next_argument(&abi, IR_I64)) : NULL;
-    for (uint32_t i = 0; i < frame->argument_count; i++) {
-        frame->arguments[i].type = has_this && i == 0 ? this_type(frame->method) : signature->params[i - has_this];
+    for (uint32_t i = 0; i < frame->argument_count; i++)
         incoming[i] = receive_parts(im, frame->arguments[i].type, native, &abi, abi_next_argument);
-    }
     if (has_buffer && !native)
         buffer = receive(im, IR_I64, abi_next_argument(&abi, IR_I64));
     im->c->incoming_stack_bytes = abi.stack_bytes;

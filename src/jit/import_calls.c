@@ -25,16 +25,75 @@ static Value *pop_arguments(Importer *im, const Signature *signature, bool pops_
     return arguments;
 }
 
+// A call that is made directly if a value is what the profile suggests. The ways meet again at `join`.
+typedef struct {
+    Node *value;
+    const Value *arguments;
+    IlBlock join;
+} Speculation;
+
+static void speculate(Importer *im, Speculation *s, const Guess *guess, Method *target, Value receiver)
+{
+    Compile *c = im->c;
+    Value *arguments = arena_copy(&c->arena, s->arguments, signature_argument_count(signature_of(im, target)) * sizeof *arguments);
+    arguments[0] = receiver;
+    own_stack(im);
+    uint32_t depth = im->stack.count;
+    Block *otherwise = ir_new_block(c);
+    continue_if_guessed(im, s->value, guess, otherwise);
+    float frequency = im->frame->frequency;
+    im->frame->frequency *= (float)guess->hits_and_misses[0] / (float)(guess->hits_and_misses[0] + guess->hits_and_misses[1]);
+    call_directly(im, target, arguments, false);
+    im->frame->frequency = frequency;
+    if (c->block)
+        jump_to(im, &s->join);
+    im->stack.count = depth;
+    c->block = otherwise;
+}
+
+static Speculation begin_speculation(Node *value, const Value *arguments)
+{
+    return (Speculation){ value, arguments, { .offset = UINT32_MAX, .predecessor_count = 1 } };
+}
+
+static void end_speculation(Importer *im, Speculation *s)
+{
+    if (!s->join.edges.count)
+        return;
+    jump_to(im, &s->join);
+    enter_block(im, &s->join);
+}
+
+// The code may be that of a thunk, or of a method that only casts have made to fit.
+static bool fits_delegate(Importer *im, Method *method, const Signature *invoke)
+{
+    if (!method || type_is_value(method->owner) || method_is_static(method) || method->is_native_callable ||
+        signature_of(im, method)->count != invoke->count)
+        return false;
+    for (uint32_t i = 0; i <= invoke->count; i++) {
+        const Type *a = i ? invoke->params[i - 1] : invoke->result, *b = i ? method->signature->params[i - 1] : method->signature->result;
+        if (a != b && !(type_is_reference(a) && type_is_reference(b)))
+            return false;
+    }
+    return true;
+}
+
 static void invoke_delegate(Importer *im, Method *invoke, Value *arguments, bool is_tail)
 {
+    Compile *c = im->c;
     Node *delegate = arguments[0].node;
-    ir_check_null(im->c, delegate);
-    arguments[0] = scalar_value(ir_load(im->c, SCALAR_REF, delegate,
-                                        OBJECT_DATA_OFFSET + known_field(KNOWN_DELEGATE_TARGET)->offset, ALIAS_FIELD));
-    CallTarget target = { .node = delegate,
-                          .offset = OBJECT_DATA_OFFSET + (int32_t)known_field(KNOWN_DELEGATE_CODE)->offset,
-                          .is_through_memory = true };
-    emit_call(im, target, signature_of(im, invoke), arguments, is_tail);
+    Signature *signature = signature_of(im, invoke);
+    ir_check_null(c, delegate);
+    arguments[0] = scalar_value(ir_load(c, SCALAR_REF, delegate, OBJECT_DATA_OFFSET + known_field(KNOWN_DELEGATE_TARGET)->offset, ALIAS_FIELD));
+    Speculation s = begin_speculation(ir_load(c, SCALAR_I64, delegate, OBJECT_DATA_OFFSET + known_field(KNOWN_DELEGATE_CODE)->offset, ALIAS_FIELD), arguments);
+    Guesses guesses = is_tail ? (Guesses){ 0 } : profile_value(im, s.value);
+    for (const Guess *guess = guesses.items; guess < guesses.items + guesses.count; guess++) {
+        Method *target = method_from_entry(guess->value);
+        if (fits_delegate(im, target, signature) && would_inline(im, target, arguments))
+            speculate(im, &s, guess, target, arguments[0]);
+    }
+    emit_call(im, (CallTarget){ .node = s.value }, signature, arguments, is_tail);
+    end_speculation(im, &s);
 }
 
 static bool is_delegate_invoke(const Method *method)
@@ -97,15 +156,28 @@ static void call_virtually(Importer *im, Method *method, Value *arguments, bool 
             arguments[0] = scalar_value(ir_binary_imm(c, IR_ADD, receiver, OBJECT_DATA_OFFSET));
         return call_directly(im, target, arguments, is_tail);
     }
+    bool needs_lookup = type_is_interface(completed(im, method->owner)) || method->arguments.count;
+    Speculation s = begin_speculation(load_type(im, receiver), arguments);
+    Guesses guesses = is_tail ? (Guesses){ 0 } : profile_value(im, s.value);
+    for (const Guess *guess = guesses.items; guess < guesses.items + guesses.count; guess++) {
+        Type *type = guess->value;
+        target = type_is_array(type) || type->is_proxy ? NULL : try_resolve(type, method);
+        if (!target || !(needs_lookup || would_inline(im, target, arguments)))
+            continue;
+        speculate(im, &s, guess, target,
+                  type_is_value(target->owner) ? scalar_value(ir_binary_imm(c, IR_ADD, receiver, OBJECT_DATA_OFFSET))
+                  : (Value){ .node = receiver, .type = type, .is_exact = type != known_type(KNOWN_OBJECT) });
+    }
     CallTarget dispatch = { 0 };
-    if (type_is_interface(completed(im, method->owner)) || method->arguments.count) {
+    if (needs_lookup) {
         dispatch.node = lookup_method(im, receiver, method);
     } else {
-        dispatch.node = ir_load(c, SCALAR_I64, load_type(im, receiver), offsetof(Type, vtable), ALIAS_IMMUTABLE);
+        dispatch.node = ir_load(c, SCALAR_I64, s.value, offsetof(Type, vtable), ALIAS_IMMUTABLE);
         dispatch.offset = (int32_t)(method_slot(method) * sizeof(void *));
         dispatch.is_through_memory = true;
     }
     emit_call(im, dispatch, signature_of(im, method), arguments, is_tail);
+    end_speculation(im, &s);
 }
 
 // ECMA-335 III.2.1. The receiver is the address of a value of the type.

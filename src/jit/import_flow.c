@@ -20,7 +20,7 @@ static void note_branch(Importer *im, Frame *frame, int64_t target, int32_t *loo
     // An abort that was caught is raised again as soon as its handler is left.
     block->polls |= frame->instruction.opcode == IL_LEAVE && is_in_handler(frame, frame->instruction.offset);
     if (target <= frame->instruction.offset) {
-        block->polls = frame->has_loops = true;
+        block->polls = block->starts_loop = frame->has_loops = true;
         loop_changes[target]++;
         loop_changes[frame->instruction.next]--;
     }
@@ -34,12 +34,6 @@ static void note_variable_use(Frame *frame, const IlInstruction *it)
     IlVariable *variable = &(is_argument ? frame->arguments : frame->locals)[it->operand];
     variable->is_written = true;
     variable->is_address_taken |= it->opcode == IL_LDARGA || it->opcode == IL_LDLOCA;
-}
-
-static bool ends_flow(IlOpcode opcode)
-{
-    return opcode == IL_BR || opcode == IL_LEAVE || opcode == IL_RET || opcode == IL_THROW || opcode == IL_RETHROW ||
-           opcode == IL_JMP || opcode == IL_ENDFINALLY || opcode == IL_ENDFILTER;
 }
 
 static void note_clauses(Importer *im, Frame *frame)
@@ -73,6 +67,7 @@ static void list_blocks(Importer *im, Frame *frame, const uint8_t *marks, const 
             block = frame->blocks[offset];
             block->predecessor_count += (marks[offset] & FOLLOWS_FLOW) != 0;
             block->is_in_loop = loops;
+            block->is_inner_loop = loops > loop_changes[offset];
             VECTOR_PUSH(&im->c->arena, frame->all_blocks, block);
         }
         if (block && (marks[offset] & IS_THROW))
@@ -86,6 +81,8 @@ void find_blocks(Importer *im, Frame *frame)
     Bytes code = frame->body.il.code;
     frame->argument_count = signature_argument_count(frame->signature);
     frame->arguments = NEW_ARRAY(arena, IlVariable, frame->argument_count);
+    for (uint32_t i = 0, has_this = signature_has_this(frame->signature); i < frame->argument_count; i++)
+        frame->arguments[i].type = has_this && i == 0 ? this_type(frame->method) : frame->signature->params[i - has_this];
     frame->locals = NEW_ARRAY(arena, IlVariable, frame->body.local_count);
     frame->blocks = NEW_ARRAY(arena, IlBlock *, code.size);
     frame->next_offset = UINT32_MAX;
@@ -99,18 +96,19 @@ void find_blocks(Importer *im, Frame *frame)
         if (!il_decode(code, offset, it))
             import_invalid(im, "the instruction is unknown or cut short");
         marks[offset] |= STARTS_INSTRUCTION | (it->opcode == IL_THROW ? IS_THROW : 0);
-        marks[it->next] = ends_flow(it->opcode) ? 0 : FOLLOWS_FLOW;
+        marks[it->next] = il_ends_flow(it->opcode) ? 0 : FOLLOWS_FLOW;
         if (il_is_branch(it->opcode))
             note_branch(im, frame, it->operand, loop_changes);
         for (uint32_t i = 0; it->opcode == IL_SWITCH && i < it->operand; i++)
             note_branch(im, frame, il_switch_target(code, it, i), loop_changes);
-        if ((il_is_branch(it->opcode) || it->opcode == IL_SWITCH || ends_flow(it->opcode)) && it->next < code.size)
+        if ((il_is_branch(it->opcode) || it->opcode == IL_SWITCH || il_ends_flow(it->opcode)) && it->next < code.size)
             start_block(im, frame, it->next);
         if (it->opcode >= IL_LDARGA && it->opcode <= IL_STLOC && it->opcode != IL_LDLOC)
             note_variable_use(frame, it);
     }
     note_clauses(im, frame);
     list_blocks(im, frame, marks, loop_changes);
+    open_profile(im, frame);
 }
 
 IlBlock *block_at(Importer *im, int64_t offset)
@@ -243,6 +241,7 @@ void import_conditional(Importer *im, Condition cond, Node *a, Node *b)
     if (outcome != OUTCOME_UNKNOWN)
         return jump_to(im, outcome ? taken : not_taken);
     own_stack(im);
+    profile_branch(im, branch, 2);
     Block *from = im->c->block;
     ir_end_block(im->c, branch, 2);
     add_edge(im, from, 0, taken);
@@ -262,8 +261,10 @@ void import_switch(Importer *im)
                                             ? il_switch_target(im->frame->body.il.code, it, (uint32_t)selector->imm)
                                             : it->next));
     own_stack(im);
+    Node *branch = IR_NODE(im->c, IR_SWITCH, IR_VOID, selector);
+    profile_branch(im, branch, cases + 1);
     Block *from = im->c->block;
-    ir_end_block(im->c, IR_NODE(im->c, IR_SWITCH, IR_VOID, selector), cases + 1);
+    ir_end_block(im->c, branch, cases + 1);
     for (uint32_t i = 0; i <= cases; i++)
         add_edge(im, from, i, block_at(im, i < cases ? il_switch_target(im->frame->body.il.code, it, i) : it->next));
 }

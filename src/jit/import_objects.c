@@ -14,7 +14,7 @@ void initialize_class(Importer *im, Type *type)
     // A class constructor's own accesses need no test.
     Method *root = im->c->method;
     if (!laid_out(im, type)->has_initializer ||
-        (root->owner == type && method_is_static(root) && method_is_constructor(root)))
+        (root->owner == type && method_is_static(root) && method_is_constructor(root)) || is_initialized_for_good(im->c, type))
         return;
     own_stack(im);
     ir_with_data(im->c, IR_NODE(im->c, IR_INITIALIZE, IR_VOID, domain_statics(im)), type);
@@ -141,6 +141,8 @@ static void import_load_field(Importer *im, Field *field, bool has_instance)
         return push_node(im, ir_int64(im->c, 0)); // Zero
     if (top && field->owner == known_type(KNOWN_STRING) && !field_is_static(field) && field->offset == 0)
         return push_node(im, load_length(im, pop_pointer(im)));
+    if (!has_instance && push_if_settled(im, field, type))
+        return;
     Place place = field_place(im, field, has_instance);
     push(im, load_value(im, type, place.base, place.offset, access_alias(im, place.alias)));
 }
@@ -323,8 +325,19 @@ static void require_instance(Importer *im, Node *object, Type *type, Block *othe
                                    (int64_t)(offsetof(Type, display) + type->depth * sizeof(Address32)),
                                    ALIAS_IMMUTABLE),
                            ir_int32(c, address32(type)), otherwise);
-    continue_if(im, COND_EQ, ir_with_data(c, IR_NODE(c, IR_LOOKUP, IR_I64, actual), type), ir_int64(c, CAST_SUCCEEDS),
-                otherwise);
+    Guesses guesses = profile_value(im, actual);
+    Block *success = guesses.count ? ir_new_block(c) : NULL;
+    for (const Guess *guess = guesses.items; guess < guesses.items + guesses.count; guess++) {
+        Block *next = ir_new_block(c);
+        continue_if_guessed(im, actual, guess, next);
+        ir_jump(c, type_is_assignable(guess->value, type) ? success : otherwise);
+        c->block = next;
+    }
+    continue_if(im, COND_EQ, ir_with_data(c, IR_NODE(c, IR_LOOKUP, IR_I64, actual), type), ir_int64(c, CAST_SUCCEEDS), otherwise);
+    if (success) {
+        ir_jump(c, success);
+        c->block = success;
+    }
 }
 
 static Outcome cast_outcome(Value value, Type *type)

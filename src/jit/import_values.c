@@ -197,6 +197,10 @@ Type *exact_type(Value value)
 {
     if (value.node->op == IR_NEW || value.node->op == IR_NEW_ARRAY)
         return value.node->data;
+    if (value.node->flags & NODE_IS_OBJECT)
+        return ((Object *)value.node->data)->type->is_proxy ? NULL : ((Object *)value.node->data)->type;
+    if (value.is_exact)
+        return value.type;
     // An array or a delegate may be of a type that is only compatible with its static one.
     Type *type = value.type;
     return type && type->kind == ELEMENT_CLASS && (type->attributes & TYPEDEF_SEALED) && !type->has_variance &&

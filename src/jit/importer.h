@@ -4,6 +4,7 @@
 // Whatever cannot be loaded or is invalid ends the compilation through Compile.failure.
 #pragma once
 #include "jit/ir.h"
+#include "jit/profile.h"
 #include "types/known.h"
 
 typedef enum {
@@ -18,6 +19,7 @@ typedef struct Value {
     bool is_borrowed; // the memory is a variable's, and must be copied before anything writes to it
     bool is_this;     // and so certainly not a proxy
     bool is_method;   // a function pointer, made by ldftn
+    bool is_exact;    // a reference to an instance of `type` itself
     Type *type;       // always for a struct; for a reference, when known
     union {
         Node *node;
@@ -34,6 +36,7 @@ typedef struct {
     bool is_indirect; // `address` holds the address
     bool is_written, is_address_taken;
     uint32_t value_epoch; // with an address, `value` is valid while this is the importer's epoch
+    uint32_t buffer_offset; // on its way to a continuation
 } IlVariable;
 
 // A branch whose target has not been imported yet.
@@ -49,7 +52,7 @@ typedef struct {
     VECTOR(Edge) edges;
     Block *block; // once imported, if more edges may come
     Value *stack; // the phis that those feed
-    bool is_imported, polls, only_throws, is_in_loop;
+    bool is_imported, polls, only_throws, is_in_loop, starts_loop, is_inner_loop;
 } IlBlock;
 
 // A finally handler is imported once. It ends by switching on how it was entered.
@@ -75,6 +78,9 @@ typedef struct Frame {
     ClauseState *clauses;
     IlInstruction instruction;
     bool has_loops, is_in_loop;
+    Profile *profile;
+    uint32_t entry_count;
+    float frequency; // of its entry, where that of the whole compilation is 1
 } Frame;
 
 typedef struct {
@@ -91,11 +97,12 @@ typedef struct {
     Block *last_block; // the source of the latest edge, if nothing has been imported since
     uint16_t region;
     bool is_in_handler;
-    Node *result_buffer; // slots
+    Node *result_buffer, *buffer; // slots; the second is for continuations
+    const uint64_t *live_variables;
 } Importer;
 
 // The notes in Method.compiler_traits.
-enum { TRAIT_BODY_GENERATED = 1, TRAIT_SCANNED = 2, TRAIT_NOT_INLINABLE = 4, TRAIT_NEVER_RETURNS = 8 };
+enum { TRAIT_BODY_GENERATED = 1, TRAIT_SCANNED = 2, TRAIT_NOT_INLINABLE = 4, TRAIT_NEVER_RETURNS = 8, TRAIT_LARGE = 16 };
 
 // import.c
 NORETURN void import_fail(Importer *im);
@@ -103,6 +110,7 @@ NORETURN PRINTF(2) void import_invalid(Importer *im, const char *cause, ...);
 // Passes a result through, or fails with the error that it stands for.
 #define REQUIRE(im, result) ((result) ?: (import_fail(im), (__typeof__(result))0))
 void import_return(Importer *im);
+void create_locals(Importer *im, Frame *frame);
 // Imports a body whose arguments are set. Its returns gather at frame->exit.
 void import_frame(Importer *im, Frame *frame);
 void *resolve_operand(Importer *im, Token token, MdTable kind);
@@ -208,6 +216,9 @@ Node *call_helper(Importer *im, Helper helper, IrType result, uint32_t count, No
 void end_unreachable(Importer *im);
 Node *receive(Importer *im, IrType type, Location location);
 void receive_arguments(Importer *im, Frame *frame);
+// In place of the method's own arguments.
+Node *receive_one_pointer(Importer *im);
+Node *keep_in_slot(Importer *im, Node *pointer);
 void emit_return(Importer *im, Value value);
 
 // import_calls.c
@@ -222,9 +233,37 @@ Type *this_type(const Method *method);
 void forward_if_proxy(Importer *im);
 Node *load_is_proxy(Importer *im, Node *object);
 
+// import_profile.c
+void open_profile(Importer *im, Frame *frame);
+float block_frequency(const Frame *frame);
+void add_count(Importer *im, Node *address);
+void watch_block(Importer *im);
+// These two watch the current instruction, or else read what was seen there.
+void profile_branch(Importer *im, Node *branch, uint32_t successor_count);
+typedef struct {
+    void *value;
+    uint32_t hits_and_misses[2];
+} Guess;
+typedef struct {
+    Guess items[2];
+    uint32_t count;
+} Guesses;
+Guesses profile_value(Importer *im, Node *value);
+void continue_if_guessed(Importer *im, Node *value, const Guess *guess, Block *otherwise);
+
+// import_continuation.c
+void begin_loop_trip(Importer *im);
+void receive_variables(Importer *im);
+
+// specialize.c
+bool is_initialized_for_good(Compile *c, Type *type);
+// Pushes the value of a static field that can no longer change.
+bool push_if_settled(Importer *im, Field *field, Type *type);
+
 // inline.c
 // The method's IL, whether it is in metadata or generated.
 bool read_body(Method *method, Arena *arena, MethodBody *out, Error *err);
+bool would_inline(Importer *im, Method *method, const Value *arguments);
 // Pushes the result if it inlines.
 bool try_inline(Importer *im, Method *method, Value *arguments);
 void bind_argument(Importer *im, IlVariable *variable, Value value);

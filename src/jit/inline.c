@@ -15,11 +15,19 @@ enum {
     CONSTANT_ARGUMENT_BONUS = 16,
     SCAN_LIMIT = 200,
     FORCED_SIZE = 4000,
+    // With a profile, by how often the call is made. Code that has never run counts for little.
+    WARM_SIZE = 120,
+    HOT_SIZE = 400,
+    GUIDED_SCAN_LIMIT = 1500,
+    UNUSED_CODE_DISCOUNT = 4,
+    RECURSIVE_SIZE = 100,
     // What one compilation may take in altogether.
     USUAL_BUDGET = 4000,
     FORCED_BUDGET = 60000,
     MAX_FRAMES = 20000,
     USUAL_DEPTH = 8,
+    GUIDED_DEPTH = 12,
+    MAX_RECURSION = 2,
     FORCED_DEPTH = 24,
     MAX_GENERIC_NESTING = 12,
 };
@@ -68,7 +76,8 @@ static size_t inlinable_size(Importer *im, Method *method)
     Error ignored;
     IlBody il;
     // A dynamic method's IL comes from managed code, and a P/Invoke needs a frame of its own.
-    if ((method->compiler_traits & TRAIT_NOT_INLINABLE) || method->kind == METHOD_DYNAMIC ||
+    uint16_t refusals = TRAIT_NOT_INLINABLE | (is_guided(im->c) ? 0 : TRAIT_LARGE);
+    if ((method->compiler_traits & refusals) || method->kind == METHOD_DYNAMIC ||
         (method->impl_attributes & IMPL_SYNCHRONIZED) ||
         (!method_has_il(method) && method_module(method) != known_corelib()) || must_expand(method) ||
         !generate_body(method, &ignored))
@@ -79,21 +88,22 @@ static size_t inlinable_size(Importer *im, Method *method)
                                              md_get(type_md(method->owner), COL_METHOD_RVA, method->token)),
                            &im->c->arena, &il))
         return SIZE_MAX;
-    if (il.code.size > (method->impl_attributes & IMPL_AGGRESSIVE_INLINING ? FORCED_SIZE : SCAN_LIMIT))
-        add_traits(method, TRAIT_NOT_INLINABLE);
-    else if (!(method->compiler_traits & TRAIT_SCANNED))
+    bool is_forced = method->impl_attributes & IMPL_AGGRESSIVE_INLINING;
+    if (il.code.size > (is_forced ? FORCED_SIZE : SCAN_LIMIT) && !(method->compiler_traits & TRAIT_LARGE))
+        add_traits(method, is_forced || il.code.size > GUIDED_SCAN_LIMIT ? TRAIT_NOT_INLINABLE : TRAIT_LARGE);
+    if (!(method->compiler_traits & (refusals | TRAIT_SCANNED)))
         add_traits(method, scan(&il) | TRAIT_SCANNED);
-    bool is_refused = (method->compiler_traits & TRAIT_NOT_INLINABLE) ||
-                      (method->impl_attributes & (IMPL_NO_INLINING | IMPL_NO_OPTIMIZATION));
+    bool is_refused = (method->compiler_traits & refusals) || (method->impl_attributes & (IMPL_NO_INLINING | IMPL_NO_OPTIMIZATION));
     return is_refused ? SIZE_MAX : il.code.size;
 }
 
-static bool nests_too_deeply(const Importer *im, const Method *method)
+static bool nests_too_deeply(const Importer *im, const Method *method, size_t size)
 {
     if (im->frame->depth >= FORCED_DEPTH)
         return true;
+    uint32_t recursions_left = is_guided(im->c) && size <= RECURSIVE_SIZE ? MAX_RECURSION : 0;
     for (const Frame *frame = im->frame; frame; frame = frame->caller)
-        if (frame->method == method)
+        if (frame->method == method && !recursions_left--)
             return true;
     for (uint32_t i = 0; i < method->arguments.count; i++)
         if (method->arguments.items[i]->nesting > MAX_GENERIC_NESTING)
@@ -103,23 +113,46 @@ static bool nests_too_deeply(const Importer *im, const Method *method)
 
 static bool is_in_loop(const Frame *frame) { return frame->is_in_loop || frame->current->is_in_loop; }
 
+// What a method costs to inline, going by its profile. One that spends long in its own loops gains nothing.
+static size_t guided_size(const Method *method, size_t size)
+{
+    enum { LONG_LOOP = 40 };
+    Profile *profile = profile_of(method);
+    size_t used = 0;
+    for (uint32_t offset = 0; profile && offset < size; offset++) {
+        uint32_t count = *profile_block_count(profile, offset);
+        if (count / LONG_LOOP > *profile_block_count(profile, 0))
+            return size * 4;
+        used += count ? profile->block_sizes[offset] : 0;
+    }
+    return used ? used + (size - used) / UNUSED_CODE_DISCOUNT : size;
+}
+
 static bool is_worthwhile(const Importer *im, const Method *method, const Value *arguments, size_t size)
 {
+    static const float warm = 0.04f, hot = 0.4f;
     const Frame *frame = im->frame;
     if (frame->current->only_throws || im->inlined_bytes > FORCED_BUDGET)
         return false;
-    if (size <= TRIVIAL_SIZE || (method->impl_attributes & IMPL_AGGRESSIVE_INLINING) || method->body)
+    float frequency = is_guided(im->c) ? block_frequency(frame) : 0;
+    if (size <= TRIVIAL_SIZE || method->body)
         return true;
-    if (frame->depth >= USUAL_DEPTH || im->inlined_bytes > USUAL_BUDGET)
-        return false;
+    bool is_unused = is_guided(im->c) && frequency == 0;
     // Inlining a struct's method lets the struct live in registers.
-    size_t limit = is_in_loop(frame) ? LOOP_SIZE : USUAL_SIZE;
+    size_t bonus = 0;
     for (uint32_t i = 0; i < signature_argument_count(method->signature); i++)
         if (arguments[i].kind == VALUE_SCALAR)
-            limit += arguments[i].node->op == IR_SLOT ? STRUCT_METHOD_BONUS
-                     : ir_is_const(arguments[i].node) ? CONSTANT_ARGUMENT_BONUS
-                                                      : 0;
-    return size <= limit;
+            bonus += arguments[i].node->op == IR_SLOT || (is_guided(im->c) && arguments[i].node->op == IR_NEW) ? STRUCT_METHOD_BONUS
+                     : ir_is_const(arguments[i].node) && !is_unused ? CONSTANT_ARGUMENT_BONUS : 0;
+    if (method->impl_attributes & IMPL_AGGRESSIVE_INLINING)
+        return !is_unused || bonus || size <= USUAL_SIZE;
+    if (frame->depth >= (is_guided(im->c) ? GUIDED_DEPTH : USUAL_DEPTH) || im->inlined_bytes > USUAL_BUDGET)
+        return false;
+    if (!is_guided(im->c))
+        return size <= (is_in_loop(frame) ? LOOP_SIZE : USUAL_SIZE) + bonus;
+    if (frequency < warm || !method->code)
+        return size <= (is_unused ? 0 : USUAL_SIZE) + bonus;
+    return guided_size(method, size) <= (frequency < hot ? WARM_SIZE : HOT_SIZE) + bonus;
 }
 
 void bind_argument(Importer *im, IlVariable *variable, Value value)
@@ -136,27 +169,38 @@ void bind_argument(Importer *im, IlVariable *variable, Value value)
     }
 }
 
+// The size of its IL, or SIZE_MAX if it is to be called.
+static size_t size_if_inlined(Importer *im, Method *method, const Value *arguments)
+{
+    const Method *root = im->c->method;
+    size_t size = inlinable_size(im, method);
+    signature_of(im, method);
+    // A class constructor runs once, so there is nothing to gain.
+    bool runs_once = method_is_static(root) && (root->attributes & METHOD_RT_SPECIAL_NAME) && !is_in_loop(im->frame);
+    bool is_refused = size == SIZE_MAX || runs_once || debug_is_on || (root->impl_attributes & IMPL_NO_OPTIMIZATION) ||
+                      !is_worthwhile(im, method, arguments, size) || nests_too_deeply(im, method, size) ||
+                      (method_module(method) != method_module(root) && module_has_initializer(method_module(method)) );
+    return is_refused ? SIZE_MAX : size;
+}
+
+bool would_inline(Importer *im, Method *method, const Value *arguments) { return size_if_inlined(im, method, arguments) != SIZE_MAX; }
+
 bool try_inline(Importer *im, Method *method, Value *arguments)
 {
     Compile *c = im->c;
     Frame *caller = im->frame;
-    size_t size = inlinable_size(im, method);
-    Signature *signature = signature_of(im, method);
-    // A class constructor runs once, so there is nothing to gain.
-    bool runs_once =
-        method_is_static(c->method) && (c->method->attributes & METHOD_RT_SPECIAL_NAME) && !is_in_loop(caller);
-    if (size == SIZE_MAX || runs_once || debug_is_on || (c->method->impl_attributes & IMPL_NO_OPTIMIZATION) ||
-        !is_worthwhile(im, method, arguments, size) || nests_too_deeply(im, method) ||
-        (method_module(method) != method_module(c->method) && module_has_initializer(method_module(method))))
+    size_t size = size_if_inlined(im, method, arguments);
+    if (size == SIZE_MAX)
         return false;
     own_stack(im);
     Frame frame = { .caller = caller,
                     .method = method,
-                    .signature = signature,
+                    .signature = method->signature,
                     .index = c->frames.count,
                     .depth = caller->depth + 1,
                     .stack_base = im->stack.count,
-                    .is_in_loop = is_in_loop(caller) };
+                    .is_in_loop = is_in_loop(caller),
+ .frequency = is_guided(c) ? block_frequency(caller) : 0 };
     uint32_t site = c->site;
     VECTOR_PUSH(&c->arena, c->frames, { address32(method), caller->index, c->sites.items[site].il_offset });
     im->inlined_bytes += (uint32_t)size;
@@ -165,11 +209,8 @@ bool try_inline(Importer *im, Method *method, Value *arguments)
     if (!read_body(method, &c->arena, &frame.body, c->err))
         import_fail(im);
     find_blocks(im, &frame);
-    bool has_this = signature_has_this(signature);
-    for (uint32_t i = 0; i < frame.argument_count; i++) {
-        frame.arguments[i].type = has_this && i == 0 ? this_type(method) : signature->params[i - has_this];
+    for (uint32_t i = 0; i < frame.argument_count; i++)
         bind_argument(im, &frame.arguments[i], arguments[i]);
-    }
     import_frame(im, &frame);
     if (!enter_block(im, &frame.exit))
         im->stack.count = frame.stack_base;

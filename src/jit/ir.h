@@ -6,7 +6,7 @@
 // - Exceptions add no edges. A handler starts at a landing block that has no predecessors, where every variable is
 //   loaded afresh from its slot.
 #pragma once
-#include "vm/code.h"
+#include "jit/tiering.h"
 #include "vm/helpers.h"
 #include <setjmp.h>
 
@@ -31,6 +31,7 @@ enum {
     X(PHI, "phi", OP_REMOVABLE) \
     X(RECEIVE, "receive", OP_REMOVABLE)                /* a parameter, result or landing value, from Location imm */ \
     X(CONTEXT, "context", OP_PURE)                     /* the word of the thread's context at imm */ \
+    X(EXPOSED_SLOT, "exposed", OP_REMOVABLE)           /* the address of slot `index` if others have it, or 0 */ \
     X(ADD, "add", OP_PURE | OP_COMMUTES) X(SUB, "sub", OP_PURE) X(MUL, "mul", OP_PURE | OP_COMMUTES) \
     X(DIV, "div", OP_PURE) X(UDIV, "udiv", OP_PURE) X(REM, "rem", OP_PURE) X(UREM, "urem", OP_PURE) \
     X(MUL_HIGH, "mulhi", OP_PURE | OP_COMMUTES) X(UMUL_HIGH, "umulhi", OP_PURE | OP_COMMUTES) \
@@ -56,6 +57,7 @@ enum {
     X(EXCHANGE, "xchg", OP_CLOBBERS) X(FETCH_ADD, "xadd", OP_CLOBBERS) \
     X(COMPARE_EXCHANGE, "cmpxchg", OP_CLOBBERS)        /* address, value, comparand */ \
     X(FENCE, "fence", OP_CLOBBERS)                     /* imm is nonzero if the processor needs it too */ \
+    X(COUNT, "count", 0)                               /* adds in1 to the counter at in0, which nothing else sees */ \
     X(CHECK, "check", 0)                               /* throws ErrorKind imm unless in0 cond in1 */ \
     X(CHECK_NULL, "check.null", 0) \
     X(CHECK_ELEMENT, "check.element", OP_IDEMPOTENT | OP_SAFEPOINT) /* that array in0 can hold in1 */ \
@@ -73,6 +75,7 @@ enum {
     X(LOOKUP, "lookup", OP_PURE | OP_SAFEPOINT)        /* key data, in the dispatch cache of type in0 */ \
     X(CALL, "call", OP_CLOBBERS | OP_SAFEPOINT)        /* CallSite data; RECEIVE nodes follow */ \
     X(JUMP, "jump", OP_ENDS_BLOCK) \
+    /* The data of the next two, unless NULL, is how often each successor was taken. */ \
     X(BRANCH, "branch", OP_ENDS_BLOCK)                 /* to the first successor if in0 cond in1 */ \
     X(SWITCH, "switch", OP_ENDS_BLOCK)                 /* the last successor is the default */ \
     X(RETURN, "return", OP_ENDS_BLOCK)                 /* to the Locations in data */ \
@@ -98,6 +101,7 @@ enum {
     NODE_INDEXED = 8,     // after lowering: the last input, shifted left by `index`, is added to the address
     NODE_MARKED = 16,     // for the use of one pass
     NODE_TESTS_BITS = 32, // after lowering: compares in0 & in1 with zero
+    NODE_IS_OBJECT = 64, // a constant that is a reference
 };
 
 typedef struct Block Block;
@@ -128,6 +132,7 @@ struct Block {
     Block **successors;
     uint32_t successor_count;
     bool is_landing, is_filter, is_cold, is_loop_header;
+    bool is_new, is_fast, may_vectorize; // for version.c
     uint8_t loop_depth;
     // Valid after ir_order_blocks.
     uint32_t order, dominator_enter, dominator_exit;
@@ -136,7 +141,7 @@ struct Block {
 
 typedef struct {
     uint32_t size, alignment;
-    bool stays_in_memory, is_used;
+    bool stays_in_memory, is_used, is_exposed;
     int32_t offset;             // from the frame pointer, once the frame is laid out
     struct Variable *variables; // for promote.c
 } FrameSlot;
@@ -171,6 +176,9 @@ typedef struct {
 typedef struct {
     Arena arena;
     Method *method;
+    Goal goal;
+    Meter *meter; // NULL if the code is never to be replaced
+    bool depends_on_domain, has_continuations, is_imported;
     Error *err;
     jmp_buf failure;
     VECTOR(Block *) blocks;  // in the order of their code
@@ -186,6 +194,8 @@ typedef struct {
     Node *cursor;
     uint32_t site;
 } Compile;
+
+static inline bool is_guided(const Compile *c) { return c->goal.tier >= TIER_GUIDED; }
 
 #define FOR_EACH_BLOCK(block, list)                     \
     for (Block **block##_link = (list).items, *(block); \
@@ -216,6 +226,12 @@ static inline uint32_t ir_bits(IrType type)
 static inline bool ir_dominates(const Block *a, const Block *b)
 {
     return a->dominator_enter <= b->dominator_enter && b->dominator_exit <= a->dominator_exit;
+}
+
+// Whether an access is to a field or a static, and can overlap only those in the same word.
+static inline bool ir_is_within_word(const Node *access)
+{
+    return (access->alias == ALIAS_FIELD || access->alias == ALIAS_STATIC) && (uint64_t)access->imm % 8 + scalar_size(access->scalar) <= 8;
 }
 
 static inline Node *ir_resolve(Node *node)
@@ -283,6 +299,7 @@ void ir_keep_one_successor(Block *block, uint32_t successor);
 // Drops unreachable blocks, and computes `ordered` and the dominator tree.
 void ir_order_blocks(Compile *c);
 void ir_find_loops(Compile *c);
+void ir_find_cold_blocks(Compile *c);
 
 // Simplification that needs no context (fold.c). May rewrite the node, and may add nodes ahead of it.
 // Returns the node, another that has its value, or NULL if it has no value and does nothing.
@@ -310,7 +327,19 @@ void remove_trivial_phis(Compile *c);
 bool optimize(Compile *c);
 // Also counts uses.
 void remove_dead_code(Compile *c);
+// For the guided tiers. The first two return whether they have made slots to promote.
+bool move_objects_to_frame(Compile *c);
+bool version_loops(Compile *c);
+void bind_lazy_objects(Compile *c);
+// Where a LITERAL, TYPE_OBJECT or STATIC_OBJECT is in the domain, or 0 if that is not known until it runs.
+Slot lazy_object_slot(const Node *node);
+// After the last promotion.
+void settle_exposed_slots(Compile *c);
+// Sets NODE_NO_BARRIER where it can.
+void elide_barriers(Compile *c);
 
 // Debugging (dump.c)
+// Whether CLOISTER_JIT_DUMP asks for it.
+bool ir_wants_dump(const Compile *c, const char *pass);
 void ir_dump(const Compile *c, const char *title);
 void ir_verify(Compile *c, const char *after_pass);

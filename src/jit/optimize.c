@@ -35,9 +35,7 @@ static size_t memory_class(const Node *access)
 {
     if (access->alias == ALIAS_ELEMENT)
         return CLASS_ELEMENTS;
-    bool is_by_offset = (access->alias == ALIAS_FIELD || access->alias == ALIAS_STATIC) &&
-                        access->scalar != SCALAR_V128 && (uint64_t)access->imm % 8 + scalar_size(access->scalar) <= 8;
-    return is_by_offset ? (uint64_t)access->imm / 8 % OFFSET_CLASSES : CLASS_ANY;
+    return ir_is_within_word(access) ? (uint64_t)access->imm / 8 % OFFSET_CLASSES : CLASS_ANY;
 }
 
 static bool is_access(const Node *node) { return node->op == IR_LOAD || node->op == IR_STORE; }

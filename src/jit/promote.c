@@ -63,7 +63,7 @@ static void survey(Promotion *p)
 {
     FOR_EACH (slot, p->c->slots) {
         slot->variables = NULL;
-        p->escapes[slot - p->c->slots.items] = slot->stays_in_memory;
+        p->escapes[slot - p->c->slots.items] = slot->is_exposed = slot->stays_in_memory;
     }
     FOR_EACH_BLOCK (block, p->c->blocks)
         FOR_EACH_NODE (node, block) {
@@ -72,7 +72,7 @@ static void survey(Promotion *p)
             node->variable = is_access && !p->escapes[node->in[0]->index] ? variable_for(p, node) : NULL;
             for (uint32_t i = is_access; i < node->count; i++)
                 if (node->in[i]->op == IR_SLOT)
-                    (is_access ? p->address_is_stored : p->escapes)[node->in[i]->index] = true;
+                    (is_access ? p->address_is_stored : p->escapes)[node->in[i]->index] = p->c->slots.items[node->in[i]->index].is_exposed = true;
         }
 }
 
@@ -224,4 +224,14 @@ void remove_trivial_phis(Compile *c)
                 changed |= sole != NULL;
             }
     }
+}
+
+void settle_exposed_slots(Compile *c)
+{
+    FOR_EACH_BLOCK (block, c->blocks)
+        FOR_EACH_NODE (node, block)
+            if (node->op == IR_EXPOSED_SLOT) {
+                const FrameSlot *slot = &c->slots.items[node->index];
+                ir_replace(node, slot->is_exposed && slot->is_used ? ir_slot_address(c, node->index, 0) : ir_int64(c, 0));
+            }
 }

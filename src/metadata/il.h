@@ -66,6 +66,12 @@ static inline bool il_is_branch(IlOpcode opcode)
     return (opcode >= IL_BR && opcode <= IL_BLT_UN) || opcode == IL_LEAVE;
 }
 
+static inline bool il_ends_flow(IlOpcode opcode)
+{
+    return opcode == IL_BR || opcode == IL_LEAVE || opcode == IL_RET || opcode == IL_THROW || opcode == IL_RETHROW ||
+           opcode == IL_JMP || opcode == IL_ENDFINALLY || opcode == IL_ENDFILTER;
+}
+
 static inline bool il_takes_token(IlOpcode opcode)
 {
     return il_operand_size(opcode) == sizeof(Token) && !il_is_branch(opcode) && opcode != IL_SWITCH &&

@@ -69,6 +69,7 @@ struct Method {
     uint16_t compiler_traits; // the compiler's notes
     uint16_t intrinsic, icall;
     Address32 precode, unboxing_entry, code;
+    Address32 profile, career; // the compiler's, once it is hot
     Slot resolver_slot;
     Slot object_slot; // a handle to a DynamicMethod's resolver, or the function pointer of a method for native callers
     const char *name; // for those without metadata

@@ -47,9 +47,9 @@ static uint8_t *append(const Method *method, const uint8_t *bytes, size_t size, 
 {
     LoaderHeap *heap = loader_heap(method);
     CodeChunk chunk = heap->code_chunks.count ? heap->code_chunks.items[heap->code_chunks.count - 1] : (CodeChunk){ 0 };
-    if (heap->code_used + size + CODE_ALIGNMENT + sizeof(Address32) > chunk.size) {
+    if (heap->code_used + size + TOP_CODE_ALIGNMENT + sizeof(Address32) > chunk.size) {
         reserve_map();
-        size_t wanted = max_size(size + CODE_ALIGNMENT, min_size(chunk.size * 2, LARGEST_CHUNK_SIZE));
+        size_t wanted = max_size(size + TOP_CODE_ALIGNMENT, min_size(chunk.size * 2, LARGEST_CHUNK_SIZE));
         chunk.size = wanted <= PAGE_BYTES ? PAGE_BYTES : arena_chunk_size(wanted);
         chunk.start = space_take(REGION_CODE, chunk.size);
         space_set_owner(chunk.start, chunk.size, heap->saved.owner);
@@ -87,7 +87,7 @@ void code_install(Code *code, const uint8_t *bytes)
 {
     LOADER_LOCKED;
     LoaderHeap *heap = loader_heap(code->method);
-    code->start = append(code->method, bytes, code->size, CODE_ALIGNMENT);
+    code->start = append(code->method, bytes, code->size, code->tier == TIER_TOP ? TOP_CODE_ALIGNMENT : CODE_ALIGNMENT);
 
     if (heap->last_code)
         PUBLISH(heap->last_code->next, code);
@@ -158,6 +158,8 @@ InlineCursor inline_cursor(const Code *code, const void *pc)
 
 bool inline_next(InlineCursor *cursor)
 {
+    if (cursor->il_offset == IL_OFFSET_CONTINUED)
+        return false;
     if (cursor->method) {
         if (!cursor->frame)
             return false;
@@ -168,3 +170,5 @@ bool inline_next(InlineCursor *cursor)
     cursor->method = address32_pointer(cursor->code->frames[cursor->frame].method);
     return true;
 }
+
+const char *tier_name(Tier tier) { return (const char *[]){ "first", "watched", "guided", "top" }[tier]; }

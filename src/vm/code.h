@@ -1,8 +1,22 @@
 // Compiled code, and the map from an address to the method and handlers there. Lookups take no lock.
 #pragma once
 #include "types/member.h"
+#include "vm/context_offsets.h"
 
-enum { REGION_NONE = 0, REGION_FILTER = UINT16_MAX, CODE_ALIGNMENT = 16 };
+enum { REGION_NONE = 0, REGION_FILTER = UINT16_MAX, CODE_ALIGNMENT = 16, TOP_CODE_ALIGNMENT = 32 };
+// Of a call to the method's own continuation. Stack traces leave such a frame out.
+enum { IL_OFFSET_CONTINUED = INT32_MAX };
+
+// The second gathers the profile that guides the last two. The last is LLVM's.
+typedef enum { TIER_FIRST, TIER_WATCHED, TIER_GUIDED, TIER_TOP } Tier;
+const char *tier_name(Tier tier);
+
+// How much a piece of code has run lately. It is transient.
+typedef struct {
+    uint32_t heat;
+    uint8_t forwards; // counts down the calls that replaced code passes on
+} Meter;
+#define HEAT_OF_REPLACED 0x80000000u
 
 // Describes the code from `offset` up to the next site.
 typedef struct {
@@ -33,7 +47,13 @@ typedef struct Code {
     CodeSite *sites;
     InlineFrame *frames;
     CodeClause *clauses;
+    Address32 meter;
+    Address32 landings; // in the top tier, an offset for each site, where all its handlers are entered
+    uint32_t domain;    // the id of the only one that it serves, or 0
+    uint8_t tier;
+    bool is_continuation;
 } Code;
+static_assert(offsetof(Code, method) == 0 && offsetof(Code, meter) == CODE_METER_OFFSET, "stubs.S relies on these");
 
 // Copies position-independent code into executable memory and enters it in the map. `code` is in the loader heap.
 void code_install(Code *code, const uint8_t *bytes);

@@ -96,12 +96,19 @@ static void disarm(Method *method)
     PUBLISH(method->entry, method->code_address);
 }
 
-void method_unbind_from(Type *type, Method *method)
+void method_rebind(Type *type, const void *old, void *code)
 {
     for (uint32_t slot = 0; type->level == LEVEL_COMPLETE && type->vtable && slot < type_slot_count(type); slot++)
-        if (type->vtable[slot] == method->code_address)
-            PUBLISH(type->vtable[slot], method_precode(method));
-    dispatch_cache_replace(type, address32(method->code_address), address32(method_precode(method)));
+        if (type->vtable[slot] == old)
+            PUBLISH(type->vtable[slot], code);
+    dispatch_cache_replace(type, address32(old), address32(code));
+}
+
+void method_set_code(Method *method, Code *code)
+{
+    method->code_address = code->start;
+    disarm(method);
+    PUBLISH(method->code, address32(code));
 }
 
 void *method_prepare(Method *method, Error *err)
@@ -113,9 +120,7 @@ void *method_prepare(Method *method, Error *err)
         // Threads that race here all compile, and the first to finish wins.
         LOADER_LOCKED;
         if (!method->code) {
-            method->code_address = code->start;
-            disarm(method);
-            PUBLISH(method->code, address32(code));
+            method_set_code(method, code);
             if (method->kind < METHOD_STUB)
                 journal_note(EVENT_METHOD, method, 0);
         }

@@ -6,6 +6,7 @@
 #include "types/member.h"
 
 struct Callback;
+struct Code;
 struct Object;
 
 enum { PRECODE_SIZE = 20 };
@@ -21,9 +22,11 @@ void *method_prepare_boxed(Method *method, Error *err);
 
 // What RuntimeMethodHandle.GetFunctionPointer gives.
 void *method_function_pointer(Method *method);
-// Sends calls through the prestub again. The second does so for those that the type has bound to the code itself.
+// Sends calls through the prestub again.
 void method_arm(Method *method);
-void method_unbind_from(Type *type, Method *method);
+// The loader lock is held for these two. The second changes the calls that the type has bound to the code itself.
+void method_set_code(Method *method, struct Code *code);
+void method_rebind(Type *type, const void *old, void *code);
 // These find the code for a vtable slot, or for an interface or generic virtual method, and remember it in the type.
 void *method_for_slot(Type *type, uint32_t slot, Error *err);
 void *method_for_dispatch(Type *type, Method *method, Error *err);

@@ -134,6 +134,18 @@ entry thread_block
         mov fs:[rax + CONTEXT_BLOCKED_SP], rsp
         ret
 
+// The Code in r10 is hot, or has been replaced, or is for another domain. Replaced code passes most calls straight on.
+entry stub_hot
+        mov r11d, [r10 + CODE_METER_OFFSET]
+        cmp dword ptr [r11], 0
+        jns 2f
+        dec byte ptr [r11 + 4]
+        jz 2f
+        mov r11, [r10]
+        jmp [r11]
+2:      lea r11, [rip + tiering_at_entry]
+        jmp 1f
+
 // Calls the C function in r11 with r10 and rdi, keeping the argument registers, and jumps to what it returns.
 entry stub_slot_fixup
         lea r11, [rip + prestub_for_slot]
@@ -164,21 +176,26 @@ entry stub_fixup
         jz exception_throw_pending
         jmp rax
 
+// Probes the dispatch cache of a type for a key. On a hit, goes to the label with the entry in the last register.
+.macro  probe type, key, cache, entry, entry32, hit
+        mov \cache, [\type + TYPE_CACHE_OFFSET]
+        imul eax, \key, 0x9E3779B1
+        shr eax, 12
+1:      and eax, [\cache]
+        mov \entry, [\cache + rax + 8]
+        add eax, 8
+        cmp \entry32, \key
+        je \hit
+        test \entry32, \entry32
+        jnz 1b
+.endm
+
 // Finds the key r10 in the dispatch cache of the type r11, past the first probe. The value comes back in r11.
 entry stub_lookup
         push rax
         push rcx
         push rdx
-        mov rcx, [r11 + TYPE_CACHE_OFFSET]
-        imul eax, r10d, 0x9E3779B1
-        shr eax, 12
-1:      and eax, [rcx]
-        mov rdx, [rcx + rax + 8]
-        add eax, 8
-        cmp edx, r10d
-        je 2f
-        test edx, edx
-        jnz 1b
+        probe r11, r10d, rcx, rdx, edx, 2f
         find_context rax
         mov fs:[rax + CONTEXT_SLOW_ARGUMENT], r10
         pop rdx
@@ -221,6 +238,58 @@ entry stub_slow_call
         find_context r10
         cmp qword ptr fs:[r10 + CONTEXT_PENDING], 0
         jne exception_throw_pending
+        ret
+
+// The same two for the top tier, under LLVM's preserve_all convention: the arguments are in rdi and rsi, and the result
+// comes back in rax. The second has the function in rdx.
+entry stub_top_lookup
+        push rdx
+        probe rdi, esi, r11, rdx, edx, 2f
+        pop rdx
+        lea r11, [rip + helper_lookup]
+        jmp 3f
+2:      shr rdx, 32
+        mov eax, edx
+        pop rdx
+        ret
+entry stub_top_slow_call
+        mov r11, rdx
+3:      push rbp
+        mov rbp, rsp
+.irp r, rcx, rdx, rsi, rdi, r8, r9, r10
+        push \r
+.endr
+        sub rsp, 16 * 32 + 8
+.irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+        vmovups [rsp + \n * 32], ymm\n
+.endr
+        vzeroupper
+        call r11
+        find_context r11
+        cmp qword ptr fs:[r11 + CONTEXT_PENDING], 0
+        je 4f
+        leave
+        jmp exception_throw_pending
+        // Touching the upper halves slows the C library's SSE code, so they are restored only if they held something.
+4:      vpxor xmm0, xmm0, xmm0
+.irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+        vpor xmm0, xmm0, [rsp + \n * 32 + 16]
+.endr
+        vptest xmm0, xmm0
+        jnz 5f
+.irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+        vmovups xmm\n, [rsp + \n * 32]
+.endr
+        jmp 6f
+5:
+.irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+        vmovups ymm\n, [rsp + \n * 32]
+.endr
+6:      add rsp, 16 * 32 + 8
+.irp r, r10, r9, r8, rdi, rsi, rdx, rcx
+        pop \r
+.endr
+        pop rbp
         ret
 
         .section .note.GNU-stack, "", @progbits

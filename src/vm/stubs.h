@@ -25,6 +25,12 @@ void callback_dispatch(NativeCall *call);
 // Called from stub_to_windows, and found in interop/.
 void windows_dispatch(NativeCall *call);
 
+// Found in jit/. The first two return the code to go on in, which for a loop may be NULL.
+struct Code;
+void *tiering_at_entry(const struct Code *code, const Object *receiver);
+void *tiering_at_loop(uint32_t start, const void *const *addresses, uint32_t count);
+void profile_sight(void *cells, const void *value, const Method *method);
+
 // Not callable from C.
-extern const uint8_t stub_boundary_exit[], stub_fixup[], stub_slot_fixup[], stub_slow_call[], stub_lookup[],
+extern const uint8_t stub_boundary_exit[], stub_fixup[], stub_slot_fixup[], stub_slow_call[], stub_lookup[], stub_top_slow_call[], stub_top_lookup[], stub_hot[],
     stub_callback[], stub_to_windows[];

@@ -22,6 +22,12 @@ typedef struct ThreadContext {
     Allocator allocator;
     uint32_t lock_id; // this thread's id as a monitor's lock word holds it
     int32_t last_pinvoke_error;
+    uint32_t domain_id;
+    struct {
+        uint32_t region;
+        Object *exception;
+        uintptr_t target;
+    } landing; // for top-tier code, from the unwinder
     Domain *domain;
     struct Visit *visit; // NULL while between domains
     Thread *thread;

@@ -120,6 +120,15 @@ static uintptr_t first_pass(StackCursor cursor, Object *exception, bool skips_fi
     return region ? make_target(&cursor, region) : TO_BOUNDARY;
 }
 
+static NORETURN void land(const StackCursor *cursor, uint32_t region, uintptr_t target, Object *exception)
+{
+    const Code *code = cursor->code;
+    const uint32_t *landings = address32_pointer(code->landings);
+    thread_context.landing = (__typeof__(thread_context.landing)){ region, exception, target };
+    stub_land(code->start + (landings ? landings[code_site(code, cursor->pc) - code->sites] : code->clauses[region - 1].landing_offset),
+              cursor->frame, target, exception);
+}
+
 static NORETURN void second_pass(StackCursor cursor, Object *exception, uintptr_t target)
 {
     for (stack_step(&cursor); !at_boundary(&cursor) && !domain_is_halted(); stack_step(&cursor)) {
@@ -127,7 +136,7 @@ static NORETURN void second_pass(StackCursor cursor, Object *exception, uintptr_
             const CodeClause *clause = &cursor.code->clauses[region - 1];
             if (clause->kind == CLAUSE_FINALLY || clause->kind == CLAUSE_FAULT ||
                 make_target(&cursor, region) == target)
-                stub_land(cursor.code->start + clause->landing_offset, cursor.frame, target, exception);
+                land(&cursor, region, target, exception);
             region = clause->outer;
         }
     }

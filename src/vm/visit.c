@@ -96,6 +96,7 @@ static void arrive(Visit *visit)
         PUBLISH(visit->away_sp, away_sp);
     }
     context->domain = domain;
+    context->domain_id = domain->id;
     context->statics = domain->statics;
     context->thread_statics = visit->thread_statics;
     context->allocator = visit->allocator;

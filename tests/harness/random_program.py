@@ -137,6 +137,15 @@ class Generator:
         first = f"Mix(a_{kind}[{counter}]);" if self.chance(0.5) else ""
         return f"for (int {counter} = 0; {counter} < {limit} && fuel-- > 0; {counter}++) {{ {first} {self.block(depth - 1, exits + ['break;', 'continue;'])} }}"
 
+    def array_loop(self):
+        """One with no calls, whose indexes may stray."""
+        i, to, source = self.fresh_name(), *(self.random.choice(INTEGERS) for _ in range(2))
+        def index(): return self.random.choice([i, i, f"{i} + 1", f"{i} - (holder.h_int & 1)", f"7 - {i}", "holder.h_int & 7"])
+        def step(): return self.random.choice([f"a_{to}[{index()}] += ({to})a_{source}[{index()}];", f"holder.h_{to} ^= ({to})a_{source}[{index()}];",
+                                               f"if (a_{source}[{index()}] > 9) {self.random.choice(['break;', 'continue;', f'a_{to}[{index()}]++;'])}"])
+        bound = self.random.choice([f"< a_{to}.Length", "<= 6", "< (holder.h_int & 15)"])
+        return f"for (int {i} = {self.random.choice(['0', '1', 'holder.h_int % 3'])}; {i} {bound}; {i} += {self.random.choice(['1', '1', '2', '(fuel & 3) + 1'])}) {{ {step()} {step()} }}"
+
     def protected(self, depth, exits):
         text = f"try {self.block(depth - 1, exits)}"
         has_catch = self.chance(0.8)
@@ -157,7 +166,7 @@ class Generator:
         if roll < 0.72:
             return f"if {self.condition(2)} {self.block(depth - 1, exits)} else {self.block(depth - 1, exits)}"
         if roll < 0.80:
-            return self.loop(depth, exits)
+            return self.loop(depth, exits) if self.chance(0.6) else self.array_loop()
         if roll < 0.88:
             return self.protected(depth, exits)
         if roll < 0.93:

@@ -5,7 +5,7 @@ import unittest
 
 import tools
 
-LAYERS = ["base", "pe", "metadata", "types", "gc", "vm", "jit", "win32", "interop", "domain", "corelib", "image", "inspect", "inspector", "apphost", "host", "cli"]
+LAYERS = ["base", "pe", "metadata", "types", "gc", "vm", "jit", "win32", "interop", "domain", "corelib", "image", "inspect", "inspector", "optimizer", "apphost", "host", "cli"]
 
 
 class Layers(unittest.TestCase):

@@ -15,8 +15,13 @@ class RandomPrograms(unittest.TestCase):
         source.parent.mkdir(parents=True, exist_ok=True)
         source.write_text(Generator(seed).program())
         program = tools.build(source.with_suffix(".dll"), [source], "-warn:0")
-        expected, actual = tools.oracle(program), tools.cloister(program)
+        expected = tools.oracle(program)
         self.assertEqual((0, ""), (expected.status, expected.stderr))
+        for mode in ({}, {"CLOISTER_TIER": "top"}):
+            with self.subTest(mode):
+                self.compare(expected, tools.cloister(program, env=mode), source)
+
+    def compare(self, expected, actual, source):
         self.assertEqual((0, ""), (actual.status, actual.stderr[-2000:]))
         first_difference = next((pair for pair in zip(expected.stdout.splitlines(), actual.stdout.splitlines()) if pair[0] != pair[1]), None)
         self.assertIsNone(first_difference, source)

@@ -1,8 +1,8 @@
 // The x64 back end: lowering, register allocation and emission.
 #pragma once
-#include "jit/x64/abi.h"
+#include "jit/x64/assembler.h"
 
-// Selects addressing modes, drops needless barriers and puts the blocks in their final order.
+// Selects addressing modes and puts the blocks in their final order.
 void x64_lower(Compile *c);
 
 typedef struct Segment {
@@ -38,3 +38,7 @@ typedef struct {
 // Sets Node.interval and FrameSlot.offset.
 Allocation x64_allocate_registers(Compile *c);
 Code *x64_emit(Compile *c, Allocation allocation);
+
+// What comes before the prologue, and where that goes if the code is hot or is for another domain.
+Label x64_emit_tier_tests(Assembler *a, const Code *code, bool counts);
+void x64_emit_tier_exit(Assembler *a, const Code *code, Label leave);

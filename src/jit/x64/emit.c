@@ -7,6 +7,7 @@
 //                whatever localloc has taken
 //     rsp        outgoing arguments
 #include "jit/x64/emitter.h"
+#include "jit/install.h"
 
 enum { LOOP_ALIGNMENT = 16, RECENT_THROWS = 8 };
 
@@ -295,40 +296,43 @@ static uint32_t offset_of_block(const Emitter *e, const Block *block)
     return block ? asm_label_position(&e->a, e->block_labels[block->order]) : 0;
 }
 
-// Most inlined frames have no site left in them. Returns the frame's index among those that are kept.
-static uint32_t keep_frame(Compile *c, uint32_t index, uint32_t *new_indexes, InlineFrame *kept, uint32_t *kept_count)
-{
-    if (index && !new_indexes[index]) {
-        InlineFrame frame = c->frames.items[index];
-        frame.caller = keep_frame(c, frame.caller, new_indexes, kept, kept_count);
-        kept[new_indexes[index] = (*kept_count)++] = frame;
-    }
-    return new_indexes[index];
-}
-
-static Code *install(Emitter *e)
+static void install(Emitter *e, Code *code)
 {
     Compile *c = e->c;
-    uint32_t *new_indexes = NEW_ARRAY(&c->arena, uint32_t, c->frames.count), frame_count = 1;
-    InlineFrame *frames = NEW_ARRAY(&c->arena, InlineFrame, c->frames.count);
-    frames[0] = c->frames.items[0];
-    FOR_EACH (site, e->sites)
-        site->frame = (uint16_t)keep_frame(c, site->frame, new_indexes, frames, &frame_count);
-    LOADER_LOCKED;
-    Code *code = LOADER_NEW(c->method, Code);
-    *code = (Code){ .method = c->method,
-                    .size = e->a.size,
-                    .site_count = e->sites.count,
-                    .sites = loader_copy(c->method, e->sites.items, e->sites.count * sizeof(CodeSite)),
-                    .frames = loader_copy(c->method, frames, frame_count * sizeof *frames),
-                    .clauses = c->handlers.count ? LOADER_NEW_ARRAY(c->method, CodeClause, c->handlers.count) : NULL };
+    Product product = { .bytes = { e->a.code, e->a.size }, .sites = e->sites.items, .frames = c->frames.items,
+                        .clauses = NEW_ARRAY(&c->arena, CodeClause, c->handlers.count), .site_count = e->sites.count,
+                        .frame_count = c->frames.count, .clause_count = c->handlers.count };
     for (uint32_t i = 0; i < c->handlers.count; i++) {
-        code->clauses[i] = c->handlers.items[i].description;
-        code->clauses[i].landing_offset = offset_of_block(e, c->handlers.items[i].landing);
-        code->clauses[i].filter_offset = offset_of_block(e, c->handlers.items[i].filter);
+        product.clauses[i] = c->handlers.items[i].description;
+        product.clauses[i].landing_offset = offset_of_block(e, c->handlers.items[i].landing);
+        product.clauses[i].filter_offset = offset_of_block(e, c->handlers.items[i].filter);
     }
-    code_install(code, e->a.code);
-    return code;
+    install_product(code, &product, &c->arena);
+}
+
+Label x64_emit_tier_tests(Assembler *a, const Code *code, bool counts)
+{
+    Label leave = !code->is_continuation && (counts || code->domain) ? asm_label(a) : 0;
+    if (leave && code->domain) {
+        asm_alu_immediate(a, ALU_CMP, SIZE_32, in_context(CONTEXT_OFFSET(domain_id)), (int32_t)code->domain);
+        asm_jump(a, CC_NE, leave);
+    }
+    if (leave && counts) {
+        Operand heat = at_address(address32_pointer(code->meter));
+        asm_alu_immediate(a, ALU_ADD, SIZE_32, heat, HEAT_OF_CALL);
+        asm_alu_immediate(a, ALU_CMP, SIZE_32, heat, (int32_t)tier_call_threshold(code->tier));
+        asm_jump(a, CC_AE, leave);
+    }
+    return leave;
+}
+
+void x64_emit_tier_exit(Assembler *a, const Code *code, Label leave)
+{
+    if (!leave)
+        return;
+    asm_bind(a, leave);
+    asm_load_immediate(a, R10, address32(code));
+    asm_instruction(a, X_INDIRECT_GROUP, SIZE_32, EXT_JMP, at_address(helper_slot(HELPER_HOT)));
 }
 
 Code *x64_emit(Compile *c, Allocation allocation)
@@ -338,10 +342,14 @@ Code *x64_emit(Compile *c, Allocation allocation)
                   .allocation = allocation,
                   .block_labels = NEW_ARRAY(&c->arena, Label, c->ordered.count) };
     VECTOR_PUSH(&c->arena, e.sites, c->sites.items[0]);
+    Code outline = code_outline(c), *code = loader_copy(c->method, &outline, sizeof outline);
+    Label leave = x64_emit_tier_tests(&e.a, code, c->meter && goal_counts(&c->goal));
     emit_prologue(&e);
     emit_blocks(&e);
     emit_slow_paths(&e);
+    x64_emit_tier_exit(&e.a, code, leave);
     emit_pool(&e);
     asm_resolve(&e.a);
-    return install(&e);
+    install(&e, code);
+    return code;
 }

@@ -368,16 +368,8 @@ static void emit_bitcast(Emitter *e, const Node *node, Register to)
 
 static Register emit_vector(Emitter *e, const Node *node, Register to)
 {
-#define AS_ROW(id, prefix, map, opcode, form, options)                          \
-    [V_##id] = { { PREFIX_##prefix, MAP_##map, opcode, (options)&VECTOR_WIDE }, \
-                 FORM_##form,                                                   \
-                 ((options)&VECTOR_IMMEDIATE) != 0 },
-    static const struct {
-        Vex vex;
-        uint8_t form, immediate_size;
-    } rows[] = { VECTOR_OPS(AS_ROW) };
-#undef AS_ROW
-    VectorForm form = rows[node->index].form;
+    const VectorRow *row = &vector_rows[node->index];
+    VectorForm form = row->form;
     Register source = 0;
     Operand operand;
     if (form == FORM_FUSED) {
@@ -391,8 +383,8 @@ static Register emit_vector(Emitter *e, const Node *node, Register to)
         source = form == FORM_TO_INTEGER ? 0 : first;
         operand = form == FORM_BINARY ? use_operand(e, node->in[1], XMM14) : in_register(first);
     }
-    asm_vex(&e->a, rows[node->index].vex, to, source, operand, rows[node->index].immediate_size);
-    asm_bytes(&e->a, (uint64_t)node->imm, rows[node->index].immediate_size);
+    asm_vex(&e->a, (Vex){ row->prefix, row->map, row->opcode, row->is_wide }, to, source, operand, row->has_immediate);
+    asm_bytes(&e->a, (uint64_t)node->imm, row->has_immediate);
     return to;
 }
 

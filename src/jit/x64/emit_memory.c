@@ -125,6 +125,10 @@ void emit_memory(Emitter *e, Node *node)
     case IR_COPY:
     case IR_CLEAR:
         return emit_block(e, node);
+    case IR_COUNT:
+        if (is_immediate(node->in[1]))
+            return asm_alu_immediate(&e->a, ALU_ADD, SIZE_32, use_address(e, node->in[0], 0, R11), (int32_t)node->in[1]->imm);
+        return asm_instruction(&e->a, ALU_ADD << 3 | 1, SIZE_32, use_register(e, node->in[1], R10), use_address(e, node->in[0], 0, R11));
     case IR_FENCE:
         if (node->imm) {
             asm_byte(&e->a, X_LOCK);

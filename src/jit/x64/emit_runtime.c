@@ -101,10 +101,7 @@ static void slow_lazy_object(Emitter *e, const SlowPath *path)
 // An object in a slot of the domain, made on first use.
 static void emit_lazy_object(Emitter *e, Node *node)
 {
-    Slot slot = node->op == IR_STATIC_OBJECT ? node->index
-                : node->op == IR_LITERAL     ? slot_for_literal(node->data, node->index)
-                : node->data                 ? slot_for_reference(&((Type *)node->data)->object_slot)
-                                             : 0;
+    Slot slot = lazy_object_slot(node);
     Operand place = in_memory(use_register(e, node->in[0], R11), (int32_t)slot);
     if (!slot) { // a type with no slot yet reads the block's first word, which is always zero
         asm_load(&e->a, IR_I32, R10, use_address(e, node->in[1], offsetof(Type, object_slot), R10));

@@ -28,49 +28,13 @@ static void select_bit_test(Node *node)
     }
 }
 
-// `fresh` is the object allocated since the last safepoint, which is certainly young.
-static bool needs_barrier(const Node *write, const Node *fresh)
-{
-    const Node *base = write->in[0];
-    while (base->op == IR_ADD)
-        base = base->in[0];
-    return base != fresh && base->op != IR_SLOT && base->op != IR_CONTEXT &&
-           !(write->op == IR_STORE && ir_is_const(write->in[1]));
-}
-
 static void lower_block(Block *block)
 {
-    const Node *fresh = NULL;
     FOR_EACH_NODE (node, block) {
-        if (ir_has(node, OP_SAFEPOINT))
-            fresh = node->op == IR_NEW || node->op == IR_NEW_ARRAY ? node : NULL;
-        if ((node->op == IR_STORE || node->op == IR_COPY) && node->scalar == SCALAR_REF && !needs_barrier(node, fresh))
-            node->flags |= NODE_NO_BARRIER;
         if (node->op == IR_LOAD || node->op == IR_STORE)
             select_address(node);
         else if (node->op == IR_BRANCH || node->op == IR_COMPARE)
             select_bit_test(node);
-    }
-}
-
-static void spread_coldness(Compile *c)
-{
-    for (uint32_t i = c->ordered.count; i--;) {
-        Block *block = c->ordered.items[i];
-        bool all_cold = block->successor_count;
-        for (uint32_t s = 0; s < block->successor_count; s++)
-            all_cold &= block->successors[s]->is_cold;
-        block->is_cold |= all_cold;
-    }
-    // A method that does nothing but throw, or loops until something does, has no cold part.
-    if (c->blocks.items[0]->is_cold)
-        FOR_EACH_BLOCK (block, c->blocks)
-            block->is_cold = block->is_landing;
-    FOR_EACH_BLOCK (block, c->ordered) {
-        bool all_cold = block->predecessors.count;
-        FOR_EACH_BLOCK (predecessor, block->predecessors)
-            all_cold &= predecessor->is_cold;
-        block->is_cold |= all_cold;
     }
 }
 
@@ -121,6 +85,6 @@ void x64_lower(Compile *c)
         lower_block(block);
     remove_dead_code(c);
     ir_find_loops(c);
-    spread_coldness(c);
+    ir_find_cold_blocks(c);
     order_code(c);
 }

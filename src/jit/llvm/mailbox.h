@@ -1,0 +1,43 @@
+// The memory that a runtime shares with its cloister-llvm process, which turns LLVM assembly into machine code.
+// That is a process so that LLVM's memory goes when it does, and so that no fault in LLVM can hurt the program.
+#pragma once
+#include "base/os.h"
+#include <pthread.h>
+#include <semaphore.h>
+
+enum { MAILBOX_COUNT = 3, MAILBOX_SIZE = 8 * MB };
+
+// The runtime makes the first step and the last.
+typedef enum { MAIL_EMPTY, MAIL_POSTED, MAIL_TAKEN, MAIL_DONE, MAIL_FAILED } MailState;
+
+// Holds the text of a module, and then a Reply or the reason for failure.
+typedef struct {
+    uint32_t state, size, ticket;
+    _Alignas(8) char bytes[MAILBOX_SIZE];
+} Mailbox;
+
+typedef struct {
+    pthread_mutex_t life; // robust, and held by the process for as long as it lives
+    sem_t posted, answered;
+    pid_t client;
+    bool has_started;
+    Mailbox boxes[MAILBOX_COUNT];
+} PostOffice;
+
+// From `offset` on, the code is of that line of the module's debug information, and exceptions land at `landing`, unless that is 0.
+typedef struct {
+    uint32_t offset, line, landing;
+} Stretch;
+
+// The stretches follow, then the offset of each function, and then the code, which runs wherever it is put.
+// The functions are named f0, f1 and so on, and f0 comes first.
+typedef struct {
+    uint32_t stretch_count, function_count, code_size;
+} Reply;
+
+static inline bool await_post(sem_t *semaphore, long nanoseconds)
+{
+    enum { SECOND = 1000000000 };
+    uint64_t deadline = os_nanoseconds() + (uint64_t)nanoseconds;
+    return sem_clockwait(semaphore, CLOCK_MONOTONIC, &(struct timespec){ (time_t)(deadline / SECOND), (long)(deadline % SECOND) }) == 0;
+}

@@ -1,0 +1,122 @@
+// Arithmetic, comparisons, conversions and vector operations.
+#include "jit/llvm/writer.h"
+#include "jit/vector_ops.h"
+
+void write_condition(Writer *w, const Node *node)
+{
+    static const char *const integers[] = { "eq", "ne", "slt", "sge", "sle", "sgt", "ult", "uge", "ule", "ugt" };
+    static const char *const floats[] = { "oeq", "une", "olt", "oge", "ole", "ogt", "ult", "uge", "ule", "ugt" };
+    bool is_float = ir_is_float(node->in[0]->type);
+    put(w, "#c = %ccmp %s $s $0, $1", is_float ? 'f' : 'i', (is_float ? floats : integers)[node->cond]);
+}
+
+static void write_shift(Writer *w, const Node *node)
+{
+    put(w, "#masked = and %s $1, %u", type_text(node->in[1]->type), ir_bits(node->type) - 1);
+    put(w, "#count = %s %s #masked to $t", node->in[1]->type == node->type ? "bitcast" : node->type == IR_I64 ? "zext" : "trunc",
+        type_text(node->in[1]->type));
+    if (node->op == IR_ROTATE_RIGHT)
+        put(w, "$d = call $t @llvm.fshr.$t($t $0, $t $0, $t #count)");
+    else
+        put(w, "$d = %s $t $0, #count", node->op == IR_SHL ? "shl" : node->op == IR_SHR ? "lshr" : "ashr");
+}
+
+static void write_high_product(Writer *w, const Node *node)
+{
+    uint32_t bits = ir_bits(node->type), wide = 2 * bits;
+    const char *extend = node->op == IR_MUL_HIGH ? "sext" : "zext";
+    put(w, "#a = %s $t $0 to i%u\n#b = %s $t $1 to i%u", extend, wide, extend, wide);
+    put(w, "#product = mul i%u #a, #b\n#high = lshr i%u #product, %u\n$d = trunc i%u #high to $t", wide, wide, bits, wide);
+}
+
+static void write_checked(Writer *w, const Node *node)
+{
+    put(w, "#pair = call {$t, i1} @llvm.%c%s.with.overflow.$t($t $0, $t $1)", node->imm ? 'u' : 's',
+        ir_opcodes[IR_ADD + node->op - IR_ADD_CHECKED].text);
+    put(w, "$d = extractvalue {$t, i1} #pair, 0\n#over = extractvalue {$t, i1} #pair, 1\n#fine = xor i1 #over, true");
+    throw_unless(w, "#fine", ERROR_OVERFLOW);
+}
+
+static void write_bitcast(Writer *w, const Node *node)
+{
+    uint32_t from = ir_bits(node->in[0]->type), to = ir_bits(node->type);
+    if (from == to)
+        put(w, "$d = bitcast $s $0 to $t");
+    else if (node->type == IR_V128)
+        put(w, "#lanes = insertelement <%u x $s> zeroinitializer, $s $0, i32 0\n$d = bitcast <%u x $s> #lanes to $t", to / from, to / from);
+    else if (from > to)
+        put(w, "#lanes = bitcast $s $0 to <%u x $t>\n$d = extractelement <%u x $t> #lanes, i32 0", from / to, from / to);
+    else
+        put(w, "#bits = bitcast $s $0 to i32\n#wide = zext i32 #bits to i64\n$d = bitcast i64 #wide to $t");
+}
+
+static const char *float_suffix(IrType type) { return type == IR_F32 ? "f32" : "f64"; }
+
+// These are LLVM's own operations, so that loops over them can vectorise.
+static void write_float_function(Writer *w, const Node *node)
+{
+    static const char *const roundings[] = { "roundeven", "floor", "ceil", "trunc" };
+    const char *name = node->index == V_NOT_AND                                                   ? "fabs"
+                       : node->index == V_SCALAR_SQRT_F32 || node->index == V_SCALAR_SQRT_F64 ? "sqrt"
+                       : node->count == 3                                                     ? "fma"
+                                                                                              : roundings[node->imm % COUNT_OF(roundings)];
+    put(w, "$d = call $t @llvm.%s.%s(%s)", name, float_suffix(node->type),
+        node->count == 3 ? "$t $0, $t $1, $t $2" : node->count == 2 ? "$t $1" : "$t $0");
+}
+
+// The instruction itself, in the encoding of the table that both tiers share.
+static void write_vector(Writer *w, const Node *node)
+{
+    static const char *const operands[] = { [FORM_BINARY] = "$$2, $$1, $$0", [FORM_UNARY] = "$$1, $$0",
+                                            [FORM_TO_INTEGER] = "$$1, $$0", [FORM_FUSED] = "$$3, $$2, $$0" };
+    static const char *const constraints[] = { [FORM_BINARY] = "=x,x,x", [FORM_UNARY] = "=x,x", [FORM_TO_INTEGER] = "=r,x", [FORM_FUSED] = "=x,0,x,x" };
+    const VectorRow *row = &vector_rows[node->index];
+    if (node->index >= V_AND && node->index <= V_XOR)
+        return put(w, "$d = %s $t $0, $1", ir_opcodes[IR_AND + node->index - V_AND].text);
+    put(w, "$d = call $t asm \"%s %s%s\", \"%s\"(%s) memory(none) nounwind willreturn", row->mnemonic,
+        row->has_immediate ? arena_format(&w->c->arena, "$$$$%ld, ", node->imm) : "", operands[row->form], constraints[row->form],
+        node->count == 3 ? "$s $0, $s $1, $s $2" : node->count == 2 ? "$s $0, $s $1" : "$s $0");
+}
+
+void write_value(Writer *w, const Node *node)
+{
+    static const char *const integer_forms[IR_OPCODE_COUNT] = {
+        [IR_ADD] = "add $t $0, $1", [IR_SUB] = "sub $t $0, $1", [IR_MUL] = "mul $t $0, $1", [IR_DIV] = "sdiv $t $0, $1",
+        [IR_UDIV] = "udiv $t $0, $1", [IR_REM] = "srem $t $0, $1", [IR_UREM] = "urem $t $0, $1", [IR_AND] = "and $t $0, $1",
+        [IR_OR] = "or $t $0, $1", [IR_XOR] = "xor $t $0, $1", [IR_NEG] = "sub $t 0, $0", [IR_NOT] = "xor $t $0, -1",
+        [IR_BYTE_SWAP] = "call $t @llvm.bswap.$t($t $0)", [IR_POPULATION] = "call $t @llvm.ctpop.$t($t $0)",
+        [IR_LEADING_ZEROS] = "call $t @llvm.ctlz.$t($t $0, i1 false)", [IR_TRAILING_ZEROS] = "call $t @llvm.cttz.$t($t $0, i1 false)",
+        [IR_SIGN_EXTEND] = "sext $s $0 to $t", [IR_ZERO_EXTEND] = "zext $s $0 to $t", [IR_TRUNCATE] = "trunc $s $0 to $t",
+    };
+    static const char *const float_forms[IR_OPCODE_COUNT] = {
+        [IR_ADD] = "fadd $t $0, $1", [IR_SUB] = "fsub $t $0, $1", [IR_MUL] = "fmul $t $0, $1", [IR_DIV] = "fdiv $t $0, $1",
+        [IR_NEG] = "fneg $t $0", [IR_INT_TO_FLOAT] = "sitofp $s $0 to $t", [IR_UINT_TO_FLOAT] = "uitofp $s $0 to $t",
+    };
+    switch (node->op) {
+    case IR_MUL_HIGH:
+    case IR_UMUL_HIGH:
+        return write_high_product(w, node);
+    case IR_SHL ... IR_ROTATE_RIGHT:
+        return write_shift(w, node);
+    case IR_ADD_CHECKED ... IR_MUL_CHECKED:
+        return write_checked(w, node);
+    case IR_COMPARE:
+    case IR_SELECT:
+        write_condition(w, node);
+        return put(w, node->op == IR_COMPARE ? "$d = zext i1 #c to $t" : "$d = select i1 #c, $t $2, $t $3");
+    case IR_NARROW:
+        return put(w, "#small = trunc i32 $0 to i%u\n$d = %s i%u #small to i32", 8 * scalar_size(node->scalar),
+                   scalar_extension(node->scalar), 8 * scalar_size(node->scalar));
+    case IR_FLOAT_TO_INT:
+    case IR_FLOAT_TO_UINT:
+        return put(w, "$d = call $t @llvm.fpto%ci.sat.$t.%s($s $0)", node->op == IR_FLOAT_TO_INT ? 's' : 'u', float_suffix(node->in[0]->type));
+    case IR_FLOAT_RESIZE:
+        return put(w, "$d = %s $s $0 to $t", node->type == IR_F32 ? "fptrunc" : "fpext");
+    case IR_BITCAST:
+        return write_bitcast(w, node);
+    case IR_VECTOR:
+        return (ir_is_float(node->type) ? write_float_function : write_vector)(w, node);
+    default:
+        return put(w, "$d = %s", (ir_is_float(node->type) ? float_forms : integer_forms)[node->op]);
+    }
+}

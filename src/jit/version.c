@@ -1,0 +1,451 @@
+// Gives each counted inner loop a fast copy, which has no polls, no invariant work and few checks, and so can vectorise.
+//
+//     head:   the loop's phis
+//     guard:  the invariant work and tests, and how far the counter may go with no check failing
+//     fast:   that many trips, up to a limit
+//     then:   the loop as it was, for one trip, and back to the head
+//
+// Whatever the guard or the copy cannot handle simply goes on in the original, so exceptions and polls happen there.
+// Values pass from one to the other through slots, which promote.c then lifts.
+#include "jit/ir.h"
+
+enum { MAX_NODES = 400, MAX_TRIPS_BETWEEN_POLLS = 1 << 16, FEWEST_TRIPS = 3, MAX_AFFINE_DEPTH = 4 };
+
+typedef struct {
+    Node *twin, *slot;
+    bool is_used_elsewhere;
+} NodeNotes;
+
+typedef struct {
+    Compile *c;
+    NodeNotes *notes; // of the nodes that there were at the start
+    uint32_t noted_count;
+    Block **copies;   // by order
+    uint32_t *owners; // by order: one more than that of the header
+} Versioner;
+
+typedef struct {
+    Versioner *v;
+    Block *header, *latch, *head, *guard;
+    VECTOR(Block *) blocks; // those to copy, in order
+    VECTOR(Node *) stores;
+    Node *counter, *step, *fast_counter;
+    Node *distance, *room; // how far the counter has gone in the copy, and may
+    Node *heat;
+    uint32_t latch_edge, node_count;
+    bool clobbers;
+    // Whether what the current block loads may be safe only because of a test that the guard does not make.
+    bool has_passed_exit, has_passed_choice;
+} Loop;
+
+static bool contains(const Loop *loop, const Block *block)
+{
+    return block && !block->is_new && loop->v->owners[block->order] == loop->header->order + 1;
+}
+
+static bool is_back_edge(const Block *from, const Block *to) { return !from->is_new && ir_dominates(to, from); }
+
+// Fails if the loop has a warm loop inside it, or a call.
+static bool survey_block(Loop *loop, Block *block)
+{
+    FOR_EACH_BLOCK (predecessor, block->predecessors)
+        if (block != loop->header && contains(loop, predecessor) && predecessor->order >= block->order)
+            return false;
+    FOR_EACH_NODE (node, block) {
+        if (node->op == IR_CALL || node->op == IR_STACK_ALLOCATE || ++loop->node_count > MAX_NODES)
+            return false;
+        if (node->op == IR_STORE)
+            VECTOR_PUSH(&loop->v->c->arena, loop->stores, node);
+        loop->clobbers |= ir_has(node, OP_CLOBBERS) || node->alias == ALIAS_VOLATILE;
+    }
+    VECTOR_PUSH(&loop->v->c->arena, loop->blocks, block);
+    return true;
+}
+
+static bool find_body(Loop *loop)
+{
+    Compile *c = loop->v->c;
+    Block *header = loop->header;
+    for (uint32_t i = 0; i < header->predecessors.count; i++) {
+        Block *from = header->predecessors.items[i];
+        if (!is_back_edge(from, header) || from->is_cold)
+            continue;
+        if (loop->latch)
+            return false;
+        loop->latch = from;
+        loop->latch_edge = i;
+    }
+    if (!loop->latch || loop->latch->order - header->order > MAX_NODES)
+        return false;
+    loop->v->owners[loop->latch->order] = header->order + 1;
+    for (uint32_t order = loop->latch->order; order > header->order; order--) {
+        const Block *block = c->ordered.items[order];
+        FOR_EACH_BLOCK (predecessor, block->predecessors) {
+            if (contains(loop, block) && predecessor->is_new)
+                return false;
+            if (contains(loop, block) && !predecessor->is_cold)
+                loop->v->owners[predecessor->order] = header->order + 1;
+        }
+    }
+    for (uint32_t order = header->order; order <= loop->latch->order; order++)
+        if (contains(loop, c->ordered.items[order]) && !survey_block(loop, c->ordered.items[order]))
+            return false;
+    return contains(loop, header);
+}
+
+static bool find_counter(Loop *loop)
+{
+    for (Node *phi = loop->header->first; phi->op == IR_PHI; phi = phi->next) {
+        const Node *next = phi->in[loop->latch_edge];
+        if (phi->type != IR_I32 || next->op != IR_ADD || (next->in[0] != phi && next->in[1] != phi))
+            continue;
+        Node *step = next->in[next->in[0] == phi];
+        if (ir_is_const(step) ? step->imm <= 0 : contains(loop, step->block))
+            continue;
+        // The one that is compared or indexed with is likely to be used most.
+        if (!loop->counter || phi->uses > loop->counter->uses) {
+            loop->counter = phi;
+            loop->step = step;
+        }
+    }
+    return loop->counter;
+}
+
+static bool is_short(const Loop *loop)
+{
+    FOR_EACH_BLOCK (block, loop->blocks) {
+        const uint32_t *counts = block->last->op == IR_BRANCH && ir_dominates(block, loop->latch) ? block->last->data : NULL;
+        for (uint32_t exit = 0; counts && exit < 2; exit++)
+            if (!contains(loop, block->successors[exit]) && counts[!exit] / FEWEST_TRIPS < counts[exit])
+                return true;
+    }
+    return false;
+}
+
+static Node *twin_of(const Loop *loop, Node *node)
+{
+    return contains(loop, node->block) || node->block == loop->head ? loop->v->notes[node->id].twin : node;
+}
+
+static bool is_invariant(const Node *twin) { return !twin->block || !twin->block->is_fast; }
+
+// The value on the first trip, if it goes up with the counter. Otherwise NULL.
+static Node *first_value(Loop *loop, Node *twin, uint32_t depth)
+{
+    if (twin == loop->fast_counter)
+        return loop->counter;
+    if (depth == MAX_AFFINE_DEPTH || twin->type != IR_I32 || (twin->op != IR_ADD && twin->op != IR_SUB))
+        return NULL;
+    bool swaps = twin->op == IR_ADD && is_invariant(twin->in[0]);
+    Node *first = is_invariant(twin->in[!swaps]) ? first_value(loop, twin->in[swaps], depth + 1) : NULL;
+    return first ? ir_binary(loop->v->c, twin->op, first, twin->in[!swaps]) : NULL;
+}
+
+static Block *new_block(Compile *c, bool is_fast)
+{
+    Block *block = ir_new_block(c);
+    block->is_new = true;
+    block->is_fast = is_fast;
+    return block;
+}
+
+// From here to `hoist`, nodes go in the guard.
+static void require(Loop *loop, Condition cond, Node *a, Node *b)
+{
+    static const uint32_t nearly_always[] = { 1000, 1 };
+    Compile *c = loop->v->c;
+    Block *from = loop->guard;
+    ir_branch(c, cond, a, b, loop->guard = new_block(c, false), loop->header);
+    from->last->data = (void *)nearly_always;
+    c->block = loop->guard;
+}
+
+static Node *least(Compile *c, Node *a, Node *b) { return ir_select(c, COND_LT, a, b, a, b); }
+static void limit_room(Loop *loop, Node *room) { loop->room = least(loop->v->c, room, loop->room); }
+
+// Whether the guard can make sure of `a cond b` for every trip.
+static bool guarantee(Loop *loop, Condition cond, Node *a, Node *b)
+{
+    Compile *c = loop->v->c;
+    if (is_invariant(a) && is_invariant(b))
+        return require(loop, cond, a, b), true;
+    if (is_invariant(a))
+        return guarantee(loop, condition_swap(cond), b, a);
+    bool is_upper = cond == COND_LT || cond == COND_LE || cond == COND_ULT || cond == COND_ULE;
+    Node *first = is_invariant(b) && cond > COND_NE ? first_value(loop, a, 0) : NULL;
+    if (!first)
+        return false;
+    IrOpcode widen = cond >= COND_ULT ? IR_ZERO_EXTEND : IR_SIGN_EXTEND;
+    require(loop, cond, first, b);
+    Node *last = is_upper ? ir_binary_imm(c, IR_ADD, ir_unary(c, widen, IR_I64, b), cond == COND_LE || cond == COND_ULE)
+                          : ir_int64(c, (int64_t)(widen == IR_ZERO_EXTEND ? UINT32_MAX : INT32_MAX) + 1);
+    limit_room(loop, ir_binary(c, IR_SUB, last, ir_unary(c, widen, IR_I64, first)));
+    return true;
+}
+
+static bool may_overwrite(const Node *store, const Node *load)
+{
+    if (store->alias == ALIAS_ANY || load->alias == ALIAS_ANY)
+        return true;
+    if (store->alias == ALIAS_ELEMENT || load->alias == ALIAS_ELEMENT)
+        return store->alias == load->alias && (store->scalar == SCALAR_REF) == (load->scalar == SCALAR_REF);
+    return store->imm < load->imm + scalar_size(load->scalar) && load->imm < store->imm + scalar_size(store->scalar);
+}
+
+static bool may_hoist_load(const Loop *loop, const Node *load, bool is_certain)
+{
+    bool is_at_safe_place = load->alias == ALIAS_FIELD || load->alias == ALIAS_STATIC ||
+                            (load->alias == ALIAS_IMMUTABLE && load->imm <= LENGTH_OFFSET);
+    if (load->alias == ALIAS_VOLATILE ||
+        !(is_at_safe_place ? is_certain || !loop->has_passed_choice : is_certain && !loop->has_passed_exit))
+        return false;
+    FOR_EACH (store, loop->stores)
+        if (load->alias != ALIAS_IMMUTABLE && may_overwrite(*store, load))
+            return false;
+    return load->alias == ALIAS_IMMUTABLE || !loop->clobbers;
+}
+
+// Does in the guard what it can of a node that is in no block yet. Returns whether that is all of it.
+static bool hoist(Loop *loop, Node **copy, bool is_certain)
+{
+    Compile *c = loop->v->c;
+    Node *node = *copy;
+    if (node->op == IR_CHECK || node->op == IR_CHECK_NULL)
+        return (is_certain || !loop->has_passed_choice) &&
+               guarantee(loop, node->count == 2 ? node->cond : COND_NE, node->in[0],
+                         node->count == 2 ? node->in[1] : ir_int64(c, 0));
+    if (node->op == IR_POLL || node->op == IR_COUNT) {
+        loop->heat = node->op == IR_COUNT ? node->in[0] : loop->heat;
+        return true;
+    }
+    for (uint32_t i = 0; i < node->count; i++)
+        if (!is_invariant(node->in[i]))
+            return false;
+    if (node->op == IR_LOAD ? !may_hoist_load(loop, node, is_certain)
+                            : !ir_has(node, OP_PURE) || ir_has(node, OP_SAFEPOINT) || (node->op >= IR_DIV && node->op <= IR_UREM))
+        return false;
+    if (node->op == IR_LOAD && !(node->in[0]->flags & NODE_NOT_NULL))
+        require(loop, COND_NE, node->in[0], ir_int64(c, 0));
+    *copy = ir_add(c, node);
+    return true;
+}
+
+// An index that goes up with the counter becomes a sum that plainly cannot wrap.
+static Node *widened_start(Loop *loop, const Node *node)
+{
+    Compile *c = loop->v->c;
+    Node *first = node->op == IR_ZERO_EXTEND || node->op == IR_SIGN_EXTEND ? first_value(loop, node->in[0], 0) : NULL;
+    if (!first)
+        return NULL;
+    Node *wide = ir_unary(c, node->op, IR_I64, first);
+    limit_room(loop, ir_binary(c, IR_SUB, ir_int64(c, (int64_t)(node->op == IR_ZERO_EXTEND ? UINT32_MAX : INT32_MAX) + 1), wide));
+    return wide;
+}
+
+static Node *duplicate(Loop *loop, const Node *node)
+{
+    Node *copy = ir_node(loop->v->c, node->op, node->type, node->count, node->in), fresh = *copy;
+    *copy = *node;
+    copy->id = fresh.id;
+    copy->in = fresh.in;
+    for (uint32_t i = 0; i < node->count; i++)
+        copy->in[i] = twin_of(loop, node->in[i]);
+    return copy;
+}
+
+static void keep_for_others(Versioner *v, const Node *node, Node *value)
+{
+    NodeNotes *notes = &v->notes[node->id];
+    if (!notes->is_used_elsewhere)
+        return;
+    notes->slot = notes->slot ?: ir_new_slot(v->c, ir_bits(node->type) / 8, ir_bits(node->type) / 8);
+    ir_store(v->c, ir_type_scalar(node->type), notes->slot, 0, value, ALIAS_ANY);
+}
+
+static void copy_node(Loop *loop, Node *node, Block *into, bool is_certain)
+{
+    Compile *c = loop->v->c;
+    Node *copy = duplicate(loop, node), *start = NULL;
+    c->block = loop->guard;
+    c->site = node->site;
+    bool is_hoisted = hoist(loop, &copy, is_certain);
+    if (!is_hoisted) {
+        start = widened_start(loop, copy);
+        loop->has_passed_exit |= node->op == IR_CHECK;
+        // The test of a type is what makes that type's fields safe to read.
+        loop->has_passed_choice |= node->op == IR_LOOKUP;
+    }
+    c->block = into;
+    loop->v->notes[node->id].twin = is_hoisted ? copy : start ? ir_binary(c, IR_ADD, loop->distance, start) : ir_add(c, copy);
+}
+
+static void copy_edge(Loop *loop, const Block *from, uint32_t successor, Block *copy, uint32_t copy_successor, Block *again)
+{
+    Compile *c = loop->v->c;
+    Block *to = from->successors[successor], **inner = contains(loop, to) ? &loop->v->copies[to->order] : NULL;
+    if (inner && !*inner)
+        *inner = new_block(c, true);
+    Block *target = to == loop->head ? again : inner ? *inner : to;
+    ir_link(c, copy, copy_successor, target);
+    for (Node *phi = to->first; phi->op == IR_PHI; phi = phi->next) {
+        Node **merged = target == to ? &phi : &loop->v->notes[phi->id].twin;
+        if (target != to && target != again && target->predecessors.count == 1)
+            *merged = ir_new_phi(c, target, phi->type);
+        if (*merged != loop->fast_counter)
+            ir_add_phi_input(c, *merged, twin_of(loop, phi->in[ir_predecessor_index(to, from)]));
+    }
+}
+
+// The only successor that the copy can take, or -1.
+static int decide_branch(Loop *loop, const Block *block, const Node *branch, bool is_certain)
+{
+    bool stays[2];
+    for (int i = 0; i < 2; i++)
+        stays[i] = contains(loop, block->successors[i]) || block->successors[i] == loop->head;
+    loop->v->c->block = loop->guard;
+    bool is_exit = stays[0] != stays[1], is_fixed = is_invariant(branch->in[0]) && is_invariant(branch->in[1]);
+    if (is_exit && (is_certain || (block->successors[stays[0]]->is_cold && !loop->has_passed_choice)) &&
+        guarantee(loop, stays[0] ? branch->cond : condition_negate(branch->cond, branch->in[0]->type), branch->in[0], branch->in[1]))
+        return stays[1];
+    loop->has_passed_exit |= is_exit;
+    loop->has_passed_choice |= is_fixed || (branch->in[0]->op == IR_LOAD && branch->in[0]->alias == ALIAS_IMMUTABLE);
+    return -1;
+}
+
+static void copy_block(Loop *loop, Block *block, Block *copy, Block *again)
+{
+    Versioner *v = loop->v;
+    Compile *c = v->c;
+    bool is_certain = ir_dominates(block, loop->latch);
+    for (Node *node = block->first; node != block->last; node = node->next) {
+        Node **twin = &v->notes[node->id].twin;
+        if (node->op != IR_PHI)
+            copy_node(loop, node, copy, is_certain);
+        else if ((*twin)->count == 1)
+            *twin = (*twin)->in[0];
+        c->block = copy;
+        keep_for_others(v, node, *twin);
+    }
+    Node *last = duplicate(loop, block->last);
+    int only = last->op == IR_BRANCH ? decide_branch(loop, block, last, is_certain) : -1;
+    loop->has_passed_exit |= last->op == IR_SWITCH;
+    loop->has_passed_choice |= last->op == IR_SWITCH && is_invariant(last->in[0]);
+    c->block = copy;
+    ir_end_block(c, only < 0 ? last : ir_node(c, IR_JUMP, IR_VOID, 0, NULL), only < 0 ? block->successor_count : 1);
+    for (uint32_t i = 0; i < copy->successor_count; i++)
+        copy_edge(loop, block, only < 0 ? i : (uint32_t)only, copy, i, again);
+}
+
+// Moves the header's phis and incoming edges to a block of their own.
+static Block *split_head(Loop *loop)
+{
+    Block *header = loop->header, *head = loop->head = new_block(loop->v->c, false);
+    SWAP(head->predecessors, header->predecessors);
+    FOR_EACH_BLOCK (predecessor, head->predecessors)
+        for (uint32_t i = 0; i < predecessor->successor_count; i++)
+            if (predecessor->successors[i] == header)
+                predecessor->successors[i] = head;
+    for (Node *phi; (phi = header->first)->op == IR_PHI;) {
+        ir_remove(phi);
+        ir_insert(head, NULL, phi);
+    }
+    return head;
+}
+
+static void version(Loop *loop)
+{
+    static const uint32_t mostly[] = { 100, 1 };
+    Versioner *v = loop->v;
+    Compile *c = v->c;
+    Block *head = split_head(loop), *top = new_block(c, true), *again = new_block(c, true);
+    c->block = head;
+    ir_jump(c, loop->guard = new_block(c, false));
+    c->block = loop->guard;
+    if (!ir_is_const(loop->step))
+        require(loop, COND_GT, loop->step, ir_int32(c, 0));
+    Node *stride = ir_unary(c, IR_ZERO_EXTEND, IR_I64, loop->step);
+    loop->room = ir_binary_imm(c, IR_MUL, stride, MAX_TRIPS_BETWEEN_POLLS);
+
+    // The back edge is linked first, so that it is the first input of each phi.
+    loop->distance = ir_new_phi(c, top, IR_I64);
+    for (Node *phi = head->first; phi->op == IR_PHI; phi = phi->next)
+        if (phi != loop->counter)
+            v->notes[phi->id].twin = ir_new_phi(c, top, phi->type);
+    Node *start = ir_unary(c, IR_ZERO_EXTEND, IR_I64, loop->counter);
+    c->block = top;
+    v->notes[loop->counter->id].twin = loop->fast_counter = ir_unary(c, IR_TRUNCATE, IR_I32, ir_binary(c, IR_ADD, loop->distance, start));
+    top->may_vectorize = ir_is_const(loop->step);
+    v->copies[loop->header->order] = new_block(c, true);
+    FOR_EACH_BLOCK (block, loop->blocks)
+        if (v->copies[block->order])
+            copy_block(loop, block, v->copies[block->order], again);
+    c->block = again;
+    ir_add_phi_input(c, loop->distance, ir_binary(c, IR_ADD, loop->distance, stride));
+    ir_jump(c, top);
+
+    c->block = loop->guard;
+    if (loop->heat)
+        ir_add(c, IR_NODE(c, IR_COUNT, IR_VOID, loop->heat, ir_unary(c, IR_TRUNCATE, IR_I32, least(c, loop->room, ir_int64(c, MAX_TRIPS_BETWEEN_POLLS)))));
+    ir_jump(c, top);
+    ir_add_phi_input(c, loop->distance, ir_int64(c, 0));
+    c->block = top;
+    for (Node *phi = head->first; phi->op == IR_PHI; phi = phi->next) {
+        if (phi != loop->counter)
+            ir_add_phi_input(c, v->notes[phi->id].twin, phi);
+        keep_for_others(v, phi, v->notes[phi->id].twin);
+    }
+    ir_branch(c, COND_LT, loop->distance, loop->room, v->copies[loop->header->order], loop->header);
+    top->last->data = (void *)mostly;
+}
+
+static Block *block_of_use(const Node *user, uint32_t index)
+{
+    return user->op == IR_PHI ? user->block->predecessors.items[index] : user->block;
+}
+
+static void pass_through_slots(Versioner *v)
+{
+    Compile *c = v->c;
+    FOR_EACH_BLOCK (block, c->blocks)
+        FOR_EACH_NODE (node, block)
+            for (uint32_t i = 0; i < node->count; i++) {
+                Node *input = node->in[i], *slot = input->id < v->noted_count ? v->notes[input->id].slot : NULL;
+                if (!slot || (c->block = block_of_use(node, i)) == input->block)
+                    continue;
+                c->cursor = node->op == IR_PHI ? c->block->last : node;
+                node->in[i] = ir_load(c, ir_type_scalar(input->type), slot, 0, ALIAS_ANY);
+            }
+    FOR_EACH_BLOCK (block, c->blocks)
+        FOR_EACH_NODE (node, block)
+            if (node->id < v->noted_count && v->notes[node->id].slot) {
+                c->block = block;
+                c->cursor = block->last;
+                keep_for_others(v, node, node);
+            }
+}
+
+bool version_loops(Compile *c)
+{
+    Versioner v = { c, NEW_ARRAY(&c->arena, NodeNotes, c->node_count), c->node_count,
+                    NEW_ARRAY(&c->arena, Block *, c->ordered.count), NEW_ARRAY(&c->arena, uint32_t, c->ordered.count) };
+    ir_find_cold_blocks(c);
+    FOR_EACH_BLOCK (block, c->ordered)
+        FOR_EACH_NODE (node, block)
+            for (uint32_t i = 0; i < node->count; i++)
+                v.notes[node->in[i]->id].is_used_elsewhere |=
+                    block_of_use(node, i) != node->in[i]->block || node->in[i]->op == IR_PHI;
+    bool has_changed = false;
+    c->cursor = NULL;
+    FOR_EACH_BLOCK (block, c->ordered) {
+        Loop loop = { .v = &v, .header = block };
+        if (!block->is_cold && find_body(&loop) && find_counter(&loop) && !is_short(&loop)) {
+            version(&loop);
+            has_changed = true;
+        }
+    }
+    if (has_changed) {
+        pass_through_slots(&v);
+        ir_order_blocks(c);
+    }
+    return has_changed;
+}

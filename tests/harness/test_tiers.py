@@ -1,0 +1,45 @@
+"""Hot code moves up the tiers, and gives the same results there."""
+
+import re
+import shutil
+
+import test_programs
+import tools
+
+TRACE = {"CLOISTER_TRACE": "tier"}
+
+
+def built(name):
+    return tools.build(tools.OUTPUT / name / f"{name}.dll", test_programs.sources_of(next(test_programs.PROGRAMS.glob(f"{name}.*"))))
+
+
+class Tiers(tools.TestInFolder):
+    maxDiff = 4000
+
+    def run_traced(self, name, env, runtime=tools.CLOISTER) -> str:
+        expected, actual = tools.oracle(built(name)), tools.run(runtime, built(name), env={**TRACE, **env})
+        self.assertEqual(expected[:2], actual[:2])
+        self.assertNotIn("LLVM has failed", actual.stderr)
+        return actual.stderr
+
+    def test_methods_and_loops_climb_every_tier(self):
+        for stress in ({}, test_programs.STRESS):
+            trace = self.run_traced("tiers", {"CLOISTER_TIER": "eager", **stress})
+            for tier in ("watched", "guided", "top"):
+                for method in ("Filtered", "Shifted", "RunsInPhases, from a loop", "LeavesLoopInsideHandlers, from a loop"):
+                    self.assertRegex(trace, rf"(?m){tier} +\d+ bytes Tiers\.{method}$")
+
+    def test_programs_forced_to_the_top_tier(self):
+        for name in ("arithmetic", "collector", "dispatch", "exceptions", "opcodes", "structs", "threads", "tiers", "vectors"):
+            with self.subTest(name):
+                tiers = re.findall(r"ms (\w+)", self.run_traced(name, {"CLOISTER_TIER": "top"}))
+                self.assertGreater(tiers.count("top"), len(tiers) * 0.8)
+
+    def test_runtime_is_whole_without_llvm(self):
+        for name in ("cloister", "Cloister.dll"):
+            shutil.copy(tools.CLOISTER.parent / name, self.folder)
+        trace = self.run_traced("tiers", {"CLOISTER_TIER": "eager"}, self.folder / "cloister")
+        self.assertEqual({"watched", "guided"}, set(re.findall(r"ms (\w+)", trace)))
+
+    def test_unknown_setting_is_named(self):
+        self.assertIn("CLOISTER_TIER is 'best'", tools.cloister(built("tiers"), env={"CLOISTER_TIER": "best"}).stderr)

@@ -1,0 +1,218 @@
+using System.Diagnostics;
+
+// Code that is hot enough to be compiled again, and then meets what its profile did not foresee.
+internal static class Tiers
+{
+    private const int Long = 400_000, Often = 8000;
+    private static readonly int[] Table = [3, 1, 4, 1, 5];
+    private static readonly (int Scale, string Name) Pair = (7, "seven");
+
+    private static void Main()
+    {
+        Show(LeavesLoopsWithEveryKindOfVariable(3, new Wide { Last = 2 }));
+        Show(LeavesLoopInsideHandlers());
+        Show(RunsInPhases());
+        Show(FramesAfterLongLoop());
+        LoopEdges();
+        Guesses();
+        Show(Repeat(Temporaries));
+        Show(Repeat(i => Table[i % Table.Length] * Pair.Scale + Pair.Name.Length + Table[0]++));
+        Show(Repeat(Filtered));
+        Show(Repeat(i => ThroughPointer(ref i % 1000 == 999 ? ref Unsafe.NullRef<int>() : ref Table[1])));
+        Show(KeepsWhatItIndexes());
+    }
+
+    private static long Repeat(Func<int, long> step)
+    {
+        long hash = 0;
+        for (int i = 0; i < Often; i++)
+            hash = hash * 31 + step(i);
+        return hash;
+    }
+
+    private static unsafe Wide LeavesLoopsWithEveryKindOfVariable(int argument, Wide wide)
+    {
+        int pointedAt = 0, copied = 1;
+        ref int alias = ref Opaque(true) ? ref pointedAt : ref copied;
+        Span<int> cells = stackalloc int[4];
+        List<int>.Enumerator walker = new List<int>(Table).GetEnumerator();
+        (byte Small, double Real) pair = (1, 0.5);
+        fixed (int* pinned = Table)
+            for (int i = 0; i < Long; i++)
+            {
+                alias += argument++ & 3;
+                copied ^= pointedAt;
+                cells[i & 3] += pinned[i % 5];
+                pair = ((byte)(pair.Small * 3), pair.Real + 1);
+                wide.Last += i % 90_000 == 0 && walker.MoveNext() ? walker.Current : 0;
+            }
+        return wide with { First = $"{pointedAt} {copied} {cells[2]} {pair} {argument}" };
+    }
+
+    private static string LeavesLoopInsideHandlers()
+    {
+        string log = "";
+        int i = 0;
+        try
+        {
+            try
+            {
+                for (long sum = 0; ; i++)
+                    sum += Long / (Long - i);
+            }
+            finally { log += $"finally {i}, "; }
+        }
+        catch (DivideByZeroException) when ((log += $"filter {i}, ").Length > 0)
+        {
+            return log + "caught";
+        }
+    }
+
+    private static long RunsInPhases()
+    {
+        long total = 0;
+        for (int i = 0; i < Long; i++)
+            total += i ^ 5;
+        for (int i = 0; i < 3; i++)
+            for (int j = 0; j < 6_000_000; j++)
+                total += j % 3 == i ? 1 : 0;
+        foreach (int n in Enumerable.Range(0, Long))
+            total -= n;
+        return total;
+    }
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    private static int FramesAfterLongLoop()
+    {
+        for (int i = 0; ; i++)
+            if (Opaque(i) == Long)
+                return new StackTrace().GetFrames().Count(frame => frame.GetMethod()!.Name == nameof(FramesAfterLongLoop));
+    }
+
+    private static void LoopEdges()
+    {
+        (int Start, int End, int Shift, int Step)[] cases = [(0, 100, 0, 1), (0, 100, 1, 1), (0, 100, -1, 1), (5, 101, 0, 3), (-1, 9, 1, 1), (50, 0, 0, 1),
+            (int.MaxValue - 40, int.MaxValue, int.MinValue + 41, 7), (9, 60, 0, -1), (1, 99, 0, int.MaxValue), (0, 64, int.MaxValue, 1)];
+        Func<int[], int[]?, int, int, int, int, long>[] loops = [Shifted, Strided, Conditional, ThroughFields, Inclusive];
+        foreach (var loop in loops)
+        {
+            Repeat(_ => loop(new int[100], new int[100], 0, 90, 1, 1));
+            foreach (var (start, end, shift, step) in cases)
+                for (int source = 0; source < 3; source++)
+                {
+                    int[] to = [.. Enumerable.Range(1, 100)];
+                    int[]? from = source == 0 ? to : source == 1 ? [.. Enumerable.Range(7, 70)] : null;
+                    Show($"{Outcome(() => loop(to, from, start, end, shift, step))} {to.Aggregate((hash, n) => hash * 31 + n)}", loop.Method.Name);
+                }
+        }
+    }
+
+    private static long Shifted(int[] to, int[]? from, int start, int end, int shift, int step)
+    {
+        for (int i = start; i < end; i++)
+            to[i + shift] += from![i] * step;
+        return 0;
+    }
+
+    private static long Strided(int[] to, int[]? from, int start, int end, int shift, int step)
+    {
+        int i = start;
+        for (; i < end; i += step)
+            to[i + shift] = i;
+        return i;
+    }
+
+    private static long Conditional(int[] to, int[]? from, int start, int end, int shift, int step)
+    {
+        long sum = 0;
+        for (int i = start; i < end; i++)
+        {
+            if (from != null && i >= shift)
+                sum += from[i - shift];
+            if ((to[i]++ ^ step) == 97)
+                return -sum;
+        }
+        return sum;
+    }
+
+    private static long ThroughFields(int[] to, int[]? from, int start, int end, int shift, int step)
+    {
+        StrongBox<int[]?> first = Opaque(new StrongBox<int[]?>(to)), second = Opaque(step == 3 ? first : new(from));
+        object unknown = shift == 0 ? "text" : first;
+        long sum = 0;
+        for (int i = start; i < end; i++)
+        {
+            sum += first.Value![i] + (unknown is StrongBox<int[]?> box ? box.Value!.Length : 0);
+            second.Value = i == 20 ? from : second.Value;
+        }
+        return sum;
+    }
+
+    private static long Inclusive(int[] to, int[]? from, int start, int end, int shift, int step)
+    {
+        long sum = 0;
+        Span<int> span = to;
+        for (int i = start; i <= end; i++)
+            sum += (uint)(i + shift) + (span[i + shift] = i);
+        return sum;
+    }
+
+    private static void Guesses()
+    {
+        static long Measure(object value, Func<object, int> measure) =>
+            value.GetHashCode() + (value is IComparable<int> number ? number.CompareTo(5) : 9) + measure(value);
+
+        Show(Repeat(i => Measure(i, _ => 1)));
+        Func<object, int> twice = _ => 2;
+        foreach (object value in new object[] { 7L, 'c', DayOfWeek.Friday, null! })
+            foreach (Func<object, int> measure in new[] { twice, twice + (_ => 3), Convert.ToInt32, null! })
+                Try(() => Measure(value, measure));
+    }
+
+    private static long Temporaries(int i)
+    {
+        int[] small = [i, 0, 2];
+        object boxed = i * 3L;
+        var cell = new StrongBox<int>();
+        Func<int, int> add = n => cell.Value += n + small[n % 3];
+        for (int n = 0; n < 3; n++)
+            small[new StrongBox<int>().Value++ + n] += add(n);
+        return (long)boxed + small[i % 3] + cell.Value;
+    }
+
+    private static long Filtered(int i)
+    {
+        long progress = 1;
+        try
+        {
+            progress *= 3;
+            progress += Table[i % 16 == 0 ? 9 : 1];
+        }
+        catch (Exception) when ((progress += 100) < 0 || i % 32 == 0) { progress *= 5; }
+        catch (IndexOutOfRangeException) { progress *= 7; }
+        finally { progress++; }
+        return progress;
+    }
+
+    private static long ThroughPointer(ref int place)
+    {
+        try { return place; }
+        catch (NullReferenceException) { return -1; }
+    }
+
+    private static long KeepsWhatItIndexes()
+    {
+        static long Sum(int offset)
+        {
+            long[] values = Opaque(Enumerable.Range(0, 20).Select(n => (long)n).ToArray());
+            long sum = 0;
+            for (long k = offset; k < offset + 20; k++)
+                sum += Unsafe.Add(ref System.Runtime.InteropServices.MemoryMarshal.GetArrayDataReference(values), (nint)(k - offset)) + Opaque(new long[20]).Length;
+            return sum;
+        }
+
+        return Enumerable.Range(0, 500).Sum(_ => Sum(100_000));
+    }
+
+    private record struct Wide(string First, long A, long B, long C, long D, long E, long F, long G, long H, long Last);
+}
