@@ -1,4 +1,4 @@
-"""Times Cloister beside dotnet and Mono. Usage: run.py [start-up | domains | hosting | inspector | windows | framework | workload]...
+"""Times Cloister beside dotnet and Mono. Usage: run.py [start-up | domains | hosting | inspector | windows | framework | programs | workload]...
 
 A ratio is the peer's figure over Cloister's, so above 1 Cloister is ahead.
 """
@@ -14,8 +14,10 @@ import tempfile
 import time
 
 sys.path.insert(0, str(pathlib.Path(__file__).resolve().parents[1] / "tests" / "harness"))
+import real_programs as real
 import tools
 import windows
+from random_program import Generator
 
 SECONDS_PER_WORKLOAD = os.environ.get("BENCH_SECONDS", "2")
 SOURCES = sorted((tools.ROOT / "bench").glob("*.cs"))
@@ -70,7 +72,7 @@ def time_runs(count, command, env=None, between=lambda: None):
         start = time.perf_counter()
         child = os.posix_spawn(command[0], command, environment, file_actions=[(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)])
         if os.waitpid(child, 0)[1] != 0:
-            sys.exit(f"{command} has failed")
+            sys.exit(f"{command[:2]} has failed")
         times.append((time.perf_counter() - start) * 1000)
     return statistics.median(times)
 
@@ -193,11 +195,61 @@ def compare_framework_programs(folder):
         print_row(f"{pathlib.Path(arguments[0]).name}, later runs", time_runs(7, ours, cache.env, cache.await_builders), None, on_mono)
 
 
+def generated_sources(folder):
+    """Thirty of the tests' random programs."""
+    sources = [folder / f"Seed{seed}.cs" for seed in range(30)]
+    for seed, source in enumerate(sources):
+        source.write_text(f"namespace Seed{seed};\n{Generator(seed).program()}")
+    return sources
+
+
+def serve(runtime, folder, cache):
+    """Milliseconds to start, requests a second on each path after a warm-up, and resident megabytes."""
+    def load(url, seconds):
+        return float(re.search(r"Requests/sec:\s*(\S+)", tools.run("wrk", "-t1", "-c16", f"-d{seconds}", url).stdout)[1])
+
+    cache.await_builders()
+    program, start = real.project("web"), time.perf_counter()
+    with real.started(runtime, program, folder, env=cache.env) as (server, addresses):
+        figures = {"web app, start, ms": (time.perf_counter() - start) * 1000}
+        for name, path in (("minimal API", "hello/you"), ("MVC and EF Core", "products?than=3")):
+            url = f"{addresses.split()[0]}/{path}"
+            load(url, 20)
+            figures[f"{name}, us a request"] = 1e6 / load(url, 10)
+        figures["web app, resident MB"] = real.resident_megabytes(server)
+        server.terminate()
+        server.wait()
+    return figures
+
+
+def compare_real_programs(folder):
+    cache = tools.Cache(folder / "cache")
+    script = folder / "tour.ps1"
+    script.write_text((real.SOURCES / "tour.ps1").read_text().replace("exit 3", ""))
+    cases = {"PowerShell, one command": [*real.powershell(), "-Command", "1"], "PowerShell, a script": [*real.powershell(), "-File", script],
+             "fsi, a script": [real.from_sdk("FSharp/fsi.dll"), real.SOURCES / "tour.fsx"],
+             "csc, 30 large files": [tools.csc(), "-nologo", "-optimize", "-unsafe", "-warn:0", "-target:library", f"-out:{folder / 'large.dll'}", *tools.references(), *generated_sources(folder)],
+             "Jint, a script": [real.project("scripting")]}
+    print_heading("Real programs")
+    for name, arguments in cases.items():
+        cache.await_builders()
+        shutil.rmtree(cache.folder, ignore_errors=True)
+        peer, ours, env = time_runs(3, [tools.dotnet(), *arguments], real.QUIET), [tools.CLOISTER, *arguments], {**real.QUIET, **cache.env}
+        print_row(f"{name}, first run, ms", time_runs(1, ours, env), peer, None)
+        print_row(f"{name}, later runs, ms", time_runs(3, ours, env, cache.await_builders), peer, None)
+    with real.started(tools.CLOISTER, real.project("web"), folder, env=cache.env) as (server, _):
+        server.terminate()
+        server.wait()
+    ours, peer = (serve(runtime, folder, cache) for runtime in (tools.CLOISTER, tools.dotnet()))
+    for name in ours:
+        print_row(name, ours[name], peer[name], None)
+
+
 def main():
     folder = tools.OUTPUT / "bench"
     folder.mkdir(parents=True, exist_ok=True)
     tables = {"start-up": compare_start_up, "domains": compare_domains, "hosting": compare_hosting, "inspector": time_inspector, "windows": compare_with_wine,
-              "framework": compare_framework_programs}
+              "framework": compare_framework_programs, "programs": compare_real_programs}
     os.environ["XDG_CACHE_HOME"] = str(folder / "cache")
     chosen = sys.argv[1:]
     for name, compare in tables.items():

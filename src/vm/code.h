@@ -50,7 +50,7 @@ typedef struct Code {
     Address32 meter;
     Address32 landings; // in the top tier, an offset for each site, where all its handlers are entered
     uint32_t domain;    // the id of the only one that it serves, or 0
-    uint8_t tier;
+    uint8_t tier, prologue_offset;
     bool is_continuation;
 } Code;
 static_assert(offsetof(Code, method) == 0 && offsetof(Code, meter) == CODE_METER_OFFSET, "stubs.S relies on these");

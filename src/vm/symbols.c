@@ -41,11 +41,12 @@ static void add_symbol(const Code *code, void *argument)
         s->start = (uintptr_t)code->start;
     }
     Elf64_Sym symbol = { (uint32_t)s->names.length, ELF64_ST_INFO(STB_GLOBAL, STT_FUNC), .st_shndx = 1,
-                         .st_value = (uintptr_t)code->start, .st_size = code->size };
+                         .st_value = (uintptr_t)code->start + code->prologue_offset, // where gdb expects it to begin
+ .st_size = code->size - code->prologue_offset };
     text_add_bytes(&s->symbols, (const char *)&symbol, sizeof symbol);
     text_add_bytes(&s->names, name, strlen(name) + 1);
     s->start = min_size(s->start, symbol.st_value);
-    s->end = max_size(s->end, symbol.st_value + code->size);
+    s->end = max_size(s->end, symbol.st_value + symbol.st_size);
 }
 
 static void register_symbols(Symbols *s)

@@ -183,6 +183,7 @@ static Code *install(Job *job)
     Code *code = loader_copy(job->outline.method, &job->outline, sizeof *code);
     Assembler header = { .arena = &job->arena };
     write_header(&header, code);
+    code->prologue_offset = (uint8_t)header.size;
 
     Product product = job->tables;
     uint8_t *bytes = arena_alloc(&job->arena, header.size + reply->code_size);

@@ -344,6 +344,7 @@ Code *x64_emit(Compile *c, Allocation allocation)
     VECTOR_PUSH(&c->arena, e.sites, c->sites.items[0]);
     Code outline = code_outline(c), *code = loader_copy(c->method, &outline, sizeof outline);
     Label leave = x64_emit_tier_tests(&e.a, code, c->meter && goal_counts(&c->goal));
+    code->prologue_offset = (uint8_t)e.a.size;
     emit_prologue(&e);
     emit_blocks(&e);
     emit_slow_paths(&e);
