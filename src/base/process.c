@@ -65,9 +65,10 @@ static void through_go_between(int (*start)(void *), void *argument)
     os_release(stack, STACK_SIZE);
 }
 
+// A session of its own would get a share of the processor as large as ours, however nice it was.
 void process_detach(const char *const *arguments, const char *const *environment, int input)
 {
-    through_go_between(spawn, &(Request){ arguments, environment, input, POSIX_SPAWN_SETSID });
+    through_go_between(spawn, &(Request){ arguments, environment, input, POSIX_SPAWN_SETPGROUP });
 }
 
 typedef struct {

@@ -13,11 +13,10 @@ static void make_young(Heap *heap, Block *block)
     block->is_young = true;
 }
 
-static void account(Allocator *allocator, size_t size)
+static void account(Heap *heap, size_t size)
 {
-    allocator->granted_bytes += size;
-    allocator->heap->statistics.young_bytes += size;
-    allocator->heap->statistics.granted_bytes += size;
+    heap->statistics.young_bytes += size;
+    heap->statistics.granted_bytes += size;
 }
 
 static Block *take_blocks(Heap *heap, size_t count, BlockState state)
@@ -37,46 +36,50 @@ static Block *take_blocks(Heap *heap, size_t count, BlockState state)
     return block;
 }
 
-static Span take_fresh_block(Heap *heap)
+// The heap's lock is taken once for a block, however many holes that has.
+static Block *take_block(Heap *heap, bool may_have_holes)
 {
-    Block *block = take_blocks(heap, 1, BLOCK_SMALL);
-    if (!block)
-        return (Span){ 0 };
-    block->hole_starts[0] = 1;
-    return (Span){ block_start(block), block_start(block) + BLOCK_SIZE, block->is_dirty };
-}
-
-static Span take_hole(Heap *heap)
-{
-    while (heap->recyclable.count) {
-        Block *block = &gc_blocks[heap->recyclable.items[heap->recyclable.count - 1]];
-        uint32_t first = heap->next_line;
-        while (first < LINES_PER_BLOCK && block->live_lines[first])
-            first++;
-        uint32_t end = first;
-        while (end < LINES_PER_BLOCK && !block->live_lines[end])
-            end++;
-        heap->next_line = end % LINES_PER_BLOCK;
-        heap->recyclable.count -= end == LINES_PER_BLOCK;
-        if (first == end)
-            continue;
+    SCOPED_LOCK(&heap->lock);
+    Block *block = may_have_holes && heap->recyclable.count ? &gc_blocks[heap->recyclable.items[--heap->recyclable.count]]
+                                                            : take_blocks(heap, 1, BLOCK_SMALL);
+    if (block) {
         make_young(heap, block);
-        bitmap_set(block->hole_starts, first);
-        return (Span){ block_start(block) + (size_t)first * LINE_SIZE, block_start(block) + (size_t)end * LINE_SIZE,
-                       true };
+        account(heap, (size_t)(LINES_PER_BLOCK - block->live_line_count) * LINE_SIZE);
     }
-    return take_fresh_block(heap);
+    return block;
 }
 
-static bool refill(Allocator *allocator, Span (*take)(Heap *), uint8_t **cursor, uint8_t **end)
+static Span open_hole(Block *block, uint8_t *first, const uint8_t *end)
 {
-    lock_acquire(&allocator->heap->lock);
-    Span span = take(allocator->heap);
-    account(allocator, (size_t)(span.end - span.start));
-    lock_release(&allocator->heap->lock);
+    size_t line = (size_t)(first - block->live_lines);
+    bitmap_set(block->hole_starts, line);
+    uint8_t *start = block_start(block) + line * LINE_SIZE;
+    return (Span){ start, start + (end - first) * LINE_SIZE, block->is_dirty || block->live_line_count };
+}
+
+static Span take_fresh_block(Allocator *allocator)
+{
+    Block *block = take_block(allocator->heap, false);
+    return block ? open_hole(block, block->live_lines, block->live_lines + LINES_PER_BLOCK) : (Span){ 0 };
+}
+
+static Span take_hole(Allocator *allocator)
+{
+    size_t line = (uintptr_t)allocator->span_end % BLOCK_SIZE / LINE_SIZE;
+    Block *block = line ? block_of(allocator->span_end) : NULL;
+    uint8_t *first = block ? memchr(block->live_lines + line, 0, LINES_PER_BLOCK - line) : NULL;
+    if (!first && !(block = take_block(allocator->heap, true)))
+        return (Span){ 0 };
+    uint8_t *end = block->live_lines + LINES_PER_BLOCK;
+    first = first ?: memchr(block->live_lines, 0, LINES_PER_BLOCK);
+    return open_hole(block, first, memchr(first, 1, (size_t)(end - first)) ?: end);
+}
+
+static bool refill(Allocator *allocator, Span span, uint8_t **cursor, uint8_t **end)
+{
     if (span.is_dirty)
         memset(span.start, 0, (size_t)(span.end - span.start));
-    allocator->granted_bytes -= (size_t)(*end - *cursor);
+    allocator->granted_bytes += (size_t)(span.end - span.start) - (size_t)(*end - *cursor);
     *cursor = span.start;
     *end = span.end;
     return span.start;
@@ -95,11 +98,11 @@ static uint8_t *allocate_small(Allocator *allocator, size_t size)
     uint8_t *memory = bump(&allocator->cursor, allocator->span_end, size);
     // Every hole fits an object of at most one line. A bigger one does not get to waste the rest of this hole.
     if (!memory && (size_t)(allocator->span_end - allocator->cursor) < LINE_SIZE &&
-        refill(allocator, take_hole, &allocator->cursor, &allocator->span_end))
+        refill(allocator, take_hole(allocator), &allocator->cursor, &allocator->span_end))
         memory = bump(&allocator->cursor, allocator->span_end, size);
     if (!memory)
         memory = bump(&allocator->overflow_cursor, allocator->overflow_end, size);
-    if (!memory && refill(allocator, take_fresh_block, &allocator->overflow_cursor, &allocator->overflow_end))
+    if (!memory && refill(allocator, take_fresh_block(allocator), &allocator->overflow_cursor, &allocator->overflow_end))
         memory = bump(&allocator->overflow_cursor, allocator->overflow_end, size);
     allocator->limit = allocator->heap->stress_interval ? allocator->cursor : allocator->span_end;
     return memory;
@@ -110,7 +113,8 @@ static uint8_t *allocate_large(Allocator *allocator, size_t size)
     size_t count = align_up(size, BLOCK_SIZE) / BLOCK_SIZE;
     lock_acquire(&allocator->heap->lock);
     Block *first = take_blocks(allocator->heap, count, BLOCK_LARGE);
-    account(allocator, first ? size : 0);
+    account(allocator->heap, first ? size : 0);
+    allocator->granted_bytes += first ? size : 0;
     lock_release(&allocator->heap->lock);
     for (size_t i = 0; first && i < count; i++)
         if (first[i].is_dirty)

@@ -7,7 +7,10 @@
 enum {
     SMALLEST_YOUNG_BUDGET = 4 * MB,
     LARGEST_YOUNG_BUDGET = 256 * MB,
-    SMALLEST_FULL_THRESHOLD = 32 * MB,
+    USUAL_YOUNG_BUDGET = 12 * MB, // the most, unless much is alive
+    SMALLEST_OLD_GROWTH = 6 * MB,
+    KEPT_FREE_BYTES = 64 * MB,    // for the next domain
+    SMALLEST_PRESSURE = 128 * MB,
     // The young budget doubles while collecting takes more than this share of the time, and shrinks well below it.
     TARGET_PAUSE_PERCENT = 4,
     // Fewer free lines than this are not worth the slow allocations that would fill them.
@@ -20,7 +23,7 @@ Heap *gc_heap_new(void *owner)
     heap->owner = owner;
     heap->statistics.young_budget = SMALLEST_YOUNG_BUDGET;
     heap->statistics.limit_bytes = blocks_capacity_bytes();
-    heap->full_threshold = SMALLEST_FULL_THRESHOLD;
+    heap->full_threshold = 2 * (size_t)SMALLEST_OLD_GROWTH;
     heap->last_collection_end = os_nanoseconds();
     heap->stress_interval = os_setting("CLOISTER_GC_STRESS", 0);
     heap->verifies = os_setting("CLOISTER_GC_VERIFY", 0);
@@ -48,7 +51,7 @@ void gc_heap_free(Heap *heap)
         *block = (Block){ .run = block->run };
         blocks_give_back(block, block->run);
     }
-    blocks_trim(2 * (size_t)SMALLEST_FULL_THRESHOLD);
+    blocks_trim(KEPT_FREE_BYTES);
     for (HandleChunk *chunk = heap->handle_chunks, *next; chunk; chunk = next) {
         next = chunk->next;
         free(chunk);
@@ -95,10 +98,7 @@ static void sweep(Heap *heap)
         }
         heap->blocks.count = heap->recyclable.count = 0;
         heap->occupied_bytes = 0;
-    } else if (heap->next_line) {
-        heap->recyclable.count--; // it is young, so it comes back below
     }
-    heap->next_line = 0;
     FOR_EACH (index, heap->young_blocks) {
         Block *block = &gc_blocks[*index];
         block->is_young = false;
@@ -137,7 +137,8 @@ static void adapt(Heap *heap, uint64_t start, uint64_t end)
     HeapStatistics *statistics = &heap->statistics;
     uint64_t percent = statistics->last_pause_percent = (end - start) * 100 / (end - heap->last_collection_end + 1);
     if (heap->is_full_collection) {
-        heap->full_threshold = max_size(heap->occupied_bytes * 2, SMALLEST_FULL_THRESHOLD);
+        heap->full_threshold = heap->occupied_bytes + max_size(heap->marked_bytes, SMALLEST_OLD_GROWTH);
+        heap->surviving_bytes = heap->marked_bytes;
         heap->pressure_bytes = 0;
         blocks_trim(statistics->young_budget + heap->occupied_bytes / 2);
     } else if (statistics->young_bytes >= statistics->young_budget) {
@@ -145,7 +146,7 @@ static void adapt(Heap *heap, uint64_t start, uint64_t end)
         if (percent >= TARGET_PAUSE_PERCENT)
             statistics->young_budget =
                 min_size(statistics->young_budget * 2,
-                         min_size(largest, heap->occupied_bytes * 2 + 8 * (size_t)SMALLEST_YOUNG_BUDGET));
+                         min_size(largest, heap->surviving_bytes + USUAL_YOUNG_BUDGET));
         else if (percent < TARGET_PAUSE_PERCENT / 4)
             statistics->young_budget = max_size(statistics->young_budget * 3 / 4, SMALLEST_YOUNG_BUDGET);
     }
@@ -217,7 +218,7 @@ void collect_if_still_due(Heap *heap, size_t seen_collections)
 
 void gc_add_pressure(Heap *heap, size_t bytes)
 {
-    if (__atomic_add_fetch(&heap->pressure_bytes, bytes, __ATOMIC_RELAXED) >= heap->full_threshold * 4 && heap->quiet != QUIET_SO_FAR)
+    if (__atomic_add_fetch(&heap->pressure_bytes, bytes, __ATOMIC_RELAXED) >= max_size(heap->full_threshold * 4, SMALLEST_PRESSURE) && heap->quiet != QUIET_SO_FAR)
         gc_collect(heap, COLLECT_FULL);
 }
 

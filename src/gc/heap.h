@@ -52,7 +52,7 @@ struct Heap {
     BlockList blocks;       // small blocks and heads of large objects that held a survivor at the last collection
     BlockList young_blocks; // those allocated into since
     BlockList recyclable;   // old blocks with holes
-    uint32_t next_line;     // where the search for a hole resumes in the last recyclable block
+    
     BlockList parsed;       // those whose `starts` are valid
     ObjectList gray;
     HandleChunk *handle_chunks;
@@ -61,6 +61,7 @@ struct Heap {
     uint32_t old_finalizable_count, ready_head[2];
     HeapStatistics statistics;
     size_t marked_bytes, occupied_bytes, full_threshold, pressure_bytes;
+    size_t surviving_bytes; // of the last full collection
     uint64_t last_collection_end;
     uint64_t stress_interval, stress_count;
     Quiet quiet;

@@ -139,7 +139,11 @@ void begin_loop_trip(Importer *im)
     if (!c->meter || (!goal_counts(&c->goal) && !(is_unwatched && may_leave_here(im))))
         return;
     Node *heat = ir_pointer(c, &c->meter->heat);
-    add_count(im, heat);
+    c->has_loops = true;
+    if (goal_burns_fuel(&c->goal))
+        ir_unary(c, IR_BURN, IR_VOID, ir_int32(c, 1));
+    else
+        add_count(im, heat);
     if (!may_leave_here(im))
         return;
     Block *stay = ir_new_block(c);

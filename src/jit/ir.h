@@ -58,6 +58,7 @@ enum {
     X(COMPARE_EXCHANGE, "cmpxchg", OP_CLOBBERS)        /* address, value, comparand */ \
     X(FENCE, "fence", OP_CLOBBERS)                     /* imm is nonzero if the processor needs it too */ \
     X(COUNT, "count", 0)                               /* adds in1 to the counter at in0, which nothing else sees */ \
+    X(BURN, "burn", 0)                                 /* takes in0 from the thread's fuel */ \
     X(CHECK, "check", 0)                               /* throws ErrorKind imm unless in0 cond in1 */ \
     X(CHECK_NULL, "check.null", 0) \
     X(CHECK_ELEMENT, "check.element", OP_IDEMPOTENT | OP_SAFEPOINT) /* that array in0 can hold in1 */ \
@@ -178,7 +179,7 @@ typedef struct {
     Method *method;
     Goal goal;
     Meter *meter; // NULL if the code is never to be replaced
-    bool depends_on_domain, has_continuations, is_imported;
+    bool depends_on_domain, has_loops, has_continuations, is_imported;
     Error *err;
     jmp_buf failure;
     VECTOR(Block *) blocks;  // in the order of their code

@@ -14,6 +14,7 @@ enum {
     TIME_SHARE = 4,                             // recompiling takes at most this fraction of the time
     MAX_FRESH_STARTS = 4,
     PATIENCE_WITH_OLD_FRAME = 8,
+    HEAT_OF_SAMPLE = 10000,
     EAGER_HEAT = 40 * HEAT_OF_CALL,
 };
 
@@ -145,6 +146,13 @@ static Code *advance(Method *method, Way *way, Tier tier)
 
 static bool is_current(const Code *code) { return OBSERVE(code->method->code) == address32(code); }
 
+// Guided code is good enough to go on running, and its callers are mended as it is sampled.
+static void retire(const Code *code)
+{
+    if (code->tier < TIER_GUIDED && !is_current(code))
+        meter_of(code)->heat = HEAT_OF_REPLACED;
+}
+
 static void replace(const Code *old, Code *code)
 {
     LOADER_LOCKED;
@@ -152,7 +160,7 @@ static void replace(const Code *old, Code *code)
         return;
     cool(code);
     method_set_code(code->method, code);
-    meter_of(old)->heat = HEAT_OF_REPLACED;
+    retire(old);
 }
 
 static bool claim(Career *career) { return !__atomic_exchange_n(&career->is_busy, true, __ATOMIC_ACQUIRE); }
@@ -162,21 +170,31 @@ static void mend_receiver(const Code *code, const Object *receiver)
 {
     const Method *method = code->method;
     LOADER_LOCKED;
-    if (!is_current(code))
-        meter_of(code)->heat = HEAT_OF_REPLACED;
+    retire(code);
     if (method_is_virtual(method) && !method_is_static(method) && !type_is_value(method->owner) && receiver)
         method_rebind(receiver->type, code->start, method->entry);
+}
+
+// The interval varies, so as not to keep in step with the program.
+void tiering_sample(Meter *meter)
+{
+    meter->heat += HEAT_OF_SAMPLE;
+    thread_context.fuel = policy == POLICY_EAGER ? EAGER_HEAT : (int32_t)(HEAT_OF_SAMPLE / 2 + __builtin_ia32_rdtsc() / 64 % HEAT_OF_SAMPLE);
 }
 
 void *tiering_at_entry(const Code *code, const Object *receiver)
 {
     KEEP_ERRNO;
     Method *method = code->method;
-    cool(code);
+    if (code->tier == TIER_GUIDED && thread_context.fuel < 0)
+        tiering_sample(meter_of(code));
+    bool is_hot = meter_of(code)->heat >= tier_call_threshold(code->tier);
+    if (is_hot)
+        cool(code);
     if (is_current(code) && !serves_this_domain(code)) {
         career_of(method)->serves_every_domain = true;
         replace(code, career_of(method)->first);
-    } else if (is_current(code) && code->tier != TIER_TOP && has_time() && claim(career_of(method))) {
+    } else if (is_hot && is_current(code) && code->tier != TIER_TOP && has_time() && claim(career_of(method))) {
         replace(code, advance(method, &career_of(method)->whole, code->tier + 1));
         PUBLISH(career_of(method)->is_busy, false);
     }

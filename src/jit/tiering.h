@@ -17,6 +17,9 @@ typedef struct {
 
 static inline bool goal_counts(const Goal *goal) { return goal->tier != TIER_TOP && !goal->is_last; }
 
+// Guided code may stay for long, so it does not write to a meter that all threads share.
+static inline bool goal_burns_fuel(const Goal *goal) { return goal->tier == TIER_GUIDED && !goal->is_last; }
+
 void tiering_init(void);
 uint32_t tier_call_threshold(Tier tier);
 uint32_t tier_loop_threshold(Tier tier, bool is_inner_loop);

@@ -31,7 +31,7 @@ typedef struct {
     VECTOR(Node *) stores;
     Node *counter, *step, *fast_counter;
     Node *distance, *room; // how far the counter has gone in the copy, and may
-    Node *heat;
+    Node *tally; // a copy of the node that counts trips
     uint32_t latch_edge, node_count;
     bool clobbers;
     // Whether what the current block loads may be safe only because of a test that the guard does not make.
@@ -214,8 +214,8 @@ static bool hoist(Loop *loop, Node **copy, bool is_certain)
         return (is_certain || !loop->has_passed_choice) &&
                guarantee(loop, node->count == 2 ? node->cond : COND_NE, node->in[0],
                          node->count == 2 ? node->in[1] : ir_int64(c, 0));
-    if (node->op == IR_POLL || node->op == IR_COUNT) {
-        loop->heat = node->op == IR_COUNT ? node->in[0] : loop->heat;
+    if (node->op == IR_POLL || node->op == IR_COUNT || node->op == IR_BURN) {
+        loop->tally = node->op == IR_POLL ? loop->tally : node;
         return true;
     }
     for (uint32_t i = 0; i < node->count; i++)
@@ -384,8 +384,10 @@ static void version(Loop *loop)
     ir_jump(c, top);
 
     c->block = loop->guard;
-    if (loop->heat)
-        ir_add(c, IR_NODE(c, IR_COUNT, IR_VOID, loop->heat, ir_unary(c, IR_TRUNCATE, IR_I32, least(c, loop->room, ir_int64(c, MAX_TRIPS_BETWEEN_POLLS)))));
+    if (loop->tally) {
+        loop->tally->in[loop->tally->count - 1] = ir_unary(c, IR_TRUNCATE, IR_I32, least(c, loop->room, ir_int64(c, MAX_TRIPS_BETWEEN_POLLS)));
+        ir_add(c, loop->tally);
+    }
     ir_jump(c, top);
     ir_add_phi_input(c, loop->distance, ir_int64(c, 0));
     c->block = top;

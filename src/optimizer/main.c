@@ -11,10 +11,11 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
+#include <sched.h>
+#include <time.h>
 
-enum { IDLE_TICKS = 30, TICK_NANOSECONDS = 100 * 1000 * 1000, NICENESS = 10, SECONDS_PER_JOB = 60 };
+enum { IDLE_TICKS = 30, TICK_NANOSECONDS = 100 * 1000 * 1000,  SECONDS_PER_JOB = 60 };
 
 static const char triple[] = "x86_64-unknown-linux-gnu";
 
@@ -106,9 +107,13 @@ int main(void)
         fatal("cloister-llvm is for the runtime to start");
     pthread_mutex_lock(&office->life);
     PUBLISH(office->has_started, true);
-    setpriority(PRIO_PROCESS, 0, NICENESS);
+    
     LLVMTargetMachineRef machine = start_llvm();
-    for (Mailbox *box; (box = await_job(office)); sem_post(&office->answered))
+    for (Mailbox *box; (box = await_job(office)); sem_post(&office->answered)) {
+        // The hottest methods come first, and are worth competing with the program for. The rest are not.
+        if (clock() > CLOCKS_PER_SEC)
+            sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){ 0 });
         answer(machine, box);
+    }
     _exit(EXIT_SUCCESS);
 }

@@ -12,6 +12,7 @@
     X(TOP_SLOW_CALL, stub_top_slow_call, false) \
     X(TOP_LOOKUP, stub_top_lookup, false) \
     X(HOT, stub_hot, false) \
+    X(SAMPLE, tiering_sample, false) \
     X(CONTINUATION, tiering_at_loop, false) \
     X(SIGHT, profile_sight, false)                        \
     X(POLL, thread_poll, false)                          \

@@ -1,6 +1,7 @@
 // The routines in stubs.S.
 #pragma once
 #include "vm/exception.h"
+#include "vm/code.h"
 
 void *stub_call_managed(void *code, const Arguments *arguments, Boundary *boundary);
 int32_t stub_call_filter(void *code, void *frame, Boundary *boundary, Object *exception);
@@ -26,9 +27,9 @@ void callback_dispatch(NativeCall *call);
 void windows_dispatch(NativeCall *call);
 
 // Found in jit/. The first two return the code to go on in, which for a loop may be NULL.
-struct Code;
-void *tiering_at_entry(const struct Code *code, const Object *receiver);
+void *tiering_at_entry(const Code *code, const Object *receiver);
 void *tiering_at_loop(uint32_t start, const void *const *addresses, uint32_t count);
+void tiering_sample(Meter *meter);
 void profile_sight(void *cells, const void *value, const Method *method);
 
 // Not callable from C.

@@ -23,6 +23,7 @@ typedef struct ThreadContext {
     uint32_t lock_id; // this thread's id as a monitor's lock word holds it
     int32_t last_pinvoke_error;
     uint32_t domain_id;
+    int32_t fuel; // guided code burns it, and is sampled when it runs out
     struct {
         uint32_t region;
         Object *exception;

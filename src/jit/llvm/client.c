@@ -166,7 +166,7 @@ uint32_t llvm_submit(Compile *c)
 // Code for one domain starts with a test of that.
 static void write_header(Assembler *a, const Code *code)
 {
-    Label leave = x64_emit_tier_tests(a, code, false), body = asm_label(a);
+    Label leave = x64_emit_domain_test(a, code), body = asm_label(a);
     if (leave)
         asm_jump(a, CC_ALWAYS, body);
     x64_emit_tier_exit(a, code, leave);

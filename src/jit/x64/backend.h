@@ -40,5 +40,5 @@ Allocation x64_allocate_registers(Compile *c);
 Code *x64_emit(Compile *c, Allocation allocation);
 
 // What comes before the prologue, and where that goes if the code is hot or is for another domain.
-Label x64_emit_tier_tests(Assembler *a, const Code *code, bool counts);
+Label x64_emit_domain_test(Assembler *a, const Code *code);
 void x64_emit_tier_exit(Assembler *a, const Code *code, Label leave);

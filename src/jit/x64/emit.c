@@ -310,16 +310,32 @@ static void install(Emitter *e, Code *code)
     install_product(code, &product, &c->arena);
 }
 
-Label x64_emit_tier_tests(Assembler *a, const Code *code, bool counts)
+Label x64_emit_domain_test(Assembler *a, const Code *code)
 {
-    Label leave = !code->is_continuation && (counts || code->domain) ? asm_label(a) : 0;
-    if (leave && code->domain) {
-        asm_alu_immediate(a, ALU_CMP, SIZE_32, in_context(CONTEXT_OFFSET(domain_id)), (int32_t)code->domain);
-        asm_jump(a, CC_NE, leave);
-    }
-    if (leave && counts) {
-        Operand heat = at_address(address32_pointer(code->meter));
+    if (!code->domain || code->is_continuation)
+        return 0;
+    Label leave = asm_label(a);
+    asm_alu_immediate(a, ALU_CMP, SIZE_32, in_context(CONTEXT_OFFSET(domain_id)), (int32_t)code->domain);
+    asm_jump(a, CC_NE, leave);
+    return leave;
+}
+
+static Label emit_tier_tests(Emitter *e, const Code *code)
+{
+    const Compile *c = e->c;
+    Assembler *a = &e->a;
+    Label leave = x64_emit_domain_test(a, code);
+    if (!c->meter || !goal_counts(&c->goal) || code->is_continuation)
+        return leave;
+    leave = leave ?: asm_label(a);
+    Operand heat = at_address(&c->meter->heat);
+    if (goal_burns_fuel(&c->goal)) {
+        asm_alu_immediate(a, ALU_SUB, SIZE_32, in_context(CONTEXT_OFFSET(fuel)), HEAT_OF_CALL);
+        asm_jump(a, CC_S, leave);
+    } else {
         asm_alu_immediate(a, ALU_ADD, SIZE_32, heat, HEAT_OF_CALL);
+    }
+    if (!goal_burns_fuel(&c->goal) || c->has_loops) {
         asm_alu_immediate(a, ALU_CMP, SIZE_32, heat, (int32_t)tier_call_threshold(code->tier));
         asm_jump(a, CC_AE, leave);
     }
@@ -343,7 +359,7 @@ Code *x64_emit(Compile *c, Allocation allocation)
                   .block_labels = NEW_ARRAY(&c->arena, Label, c->ordered.count) };
     VECTOR_PUSH(&c->arena, e.sites, c->sites.items[0]);
     Code outline = code_outline(c), *code = loader_copy(c->method, &outline, sizeof outline);
-    Label leave = x64_emit_tier_tests(&e.a, code, c->meter && goal_counts(&c->goal));
+    Label leave = emit_tier_tests(&e, code);
     code->prologue_offset = (uint8_t)e.a.size;
     emit_prologue(&e);
     emit_blocks(&e);

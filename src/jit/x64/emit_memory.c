@@ -114,6 +114,18 @@ static void emit_null_check(Emitter *e, const Node *node)
         asm_alu_immediate(&e->a, ALU_CMP, SIZE_8, use_address(e, node->in[0], 0, R11), 0);
 }
 
+static void slow_burn(Emitter *e, UNUSED const SlowPath *path)
+{
+    asm_load_immediate(&e->a, R11, address32(e->c->meter));
+    call_preserving(e, HELPER_SAMPLE);
+}
+
+static void emit_burn(Emitter *e, Node *node)
+{
+    asm_instruction(&e->a, ALU_SUB << 3 | 1, SIZE_32, use_register(e, node->in[0], R10), in_context(CONTEXT_OFFSET(fuel)));
+    asm_bind(&e->a, defer(e, CC_S, node, slow_burn));
+}
+
 void emit_memory(Emitter *e, Node *node)
 {
     switch (node->op) {
@@ -129,6 +141,8 @@ void emit_memory(Emitter *e, Node *node)
         if (is_immediate(node->in[1]))
             return asm_alu_immediate(&e->a, ALU_ADD, SIZE_32, use_address(e, node->in[0], 0, R11), (int32_t)node->in[1]->imm);
         return asm_instruction(&e->a, ALU_ADD << 3 | 1, SIZE_32, use_register(e, node->in[1], R10), use_address(e, node->in[0], 0, R11));
+    case IR_BURN:
+        return emit_burn(e, node);
     case IR_FENCE:
         if (node->imm) {
             asm_byte(&e->a, X_LOCK);
