@@ -57,7 +57,7 @@ void gc_heap_free(Heap *heap)
         free(chunk);
     }
     void *lists[] = { heap->blocks.items, heap->young_blocks.items, heap->recyclable.items, heap->parsed.items,
-                      heap->gray.items,   heap->finalizable.items,  heap->ready[0].items,   heap->ready[1].items };
+                      heap->gray.items,   heap->finalizable.items,  heap->ready[0].items,   heap->ready[1].items, heap->doubtful_handles.items };
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         free(lists[i]);
     free(heap);

@@ -1,9 +1,5 @@
 #include "gc/heap.h"
 
-#define FOR_EACH_HANDLE(handle, heap)                                            \
-    for (HandleChunk *chunk = (heap)->handle_chunks; chunk; chunk = chunk->next) \
-        for (Handle * (handle) = chunk->handles; (handle) < chunk->handles + HANDLES_PER_CHUNK; (handle)++)
-
 static void push_free(Heap *heap, Handle *handle)
 {
     *handle = (Handle){ .next_free = heap->free_handles, .kind = HANDLE_FREE };
@@ -33,11 +29,19 @@ void handle_free(Heap *heap, Handle *handle)
         push_free(heap, handle);
 }
 
+static bool is_settled(const Object *object) { return !object || is_marked(object); }
+
+// Most weak handles are to what is marked already, and need no second look.
 void handles_mark_strong(Heap *heap)
 {
-    FOR_EACH_HANDLE(handle, heap)
-    if (handle->kind == HANDLE_STRONG || handle->kind == HANDLE_PINNED)
-        gc_mark(heap, handle->target);
+    heap->doubtful_handles.count = 0;
+    for (HandleChunk *chunk = heap->handle_chunks; chunk; chunk = chunk->next)
+        for (Handle *handle = chunk->handles; handle < chunk->handles + HANDLES_PER_CHUNK; handle++) {
+            if (handle->kind == HANDLE_STRONG || handle->kind == HANDLE_PINNED)
+                gc_mark(heap, handle->target);
+            else if (!is_settled(handle->target) || (handle->kind == HANDLE_DEPENDENT && !is_settled(handle->dependent)))
+                VECTOR_PUSH(NULL, heap->doubtful_handles, handle);
+        }
 }
 
 // Leaves nothing gray. A dependent may make another handle's target reachable, so this runs to a fixed point.
@@ -46,10 +50,9 @@ void handles_mark_dependents(Heap *heap)
     mark_drain(heap);
     for (bool progress = true; progress;) {
         progress = false;
-        FOR_EACH_HANDLE(handle, heap)
-        {
-            if (handle->kind != HANDLE_DEPENDENT || !handle->target || !handle->dependent ||
-                !is_marked(handle->target) || is_marked(handle->dependent))
+        FOR_EACH (entry, heap->doubtful_handles) {
+            const Handle *handle = *entry;
+            if (handle->kind != HANDLE_DEPENDENT || !handle->target || !is_marked(handle->target) || is_settled(handle->dependent))
                 continue;
             gc_mark(heap, handle->dependent);
             mark_drain(heap);
@@ -60,7 +63,7 @@ void handles_mark_dependents(Heap *heap)
 
 void handles_clear_dead(Heap *heap, HandleKind kind)
 {
-    FOR_EACH_HANDLE(handle, heap)
-    if (handle->kind == kind && (!handle->target || !is_marked(handle->target)))
-        handle->target = handle->dependent = NULL;
+    FOR_EACH (entry, heap->doubtful_handles)
+        if ((*entry)->kind == kind && (!(*entry)->target || !is_marked((*entry)->target)))
+            (*entry)->target = (*entry)->dependent = NULL;
 }

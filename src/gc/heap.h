@@ -57,6 +57,7 @@ struct Heap {
     ObjectList gray;
     HandleChunk *handle_chunks;
     Handle *free_handles;
+    VECTOR(Handle *) doubtful_handles; // of this collection
     ObjectList finalizable, ready[2]; // ready[1] holds the critical ones
     uint32_t old_finalizable_count, ready_head[2];
     HeapStatistics statistics;

@@ -318,7 +318,7 @@ static void import_block(Importer *im, IlBlock *block)
         return;
     if (frame->body.il.clause_count) {
         im->region = region_at(frame, block->offset);
-        im->is_in_handler = is_in_handler(frame, block->offset);
+        im->is_in_handler = frame->is_in_handler || is_in_handler(frame, block->offset);
         reach_handlers(im);
     }
     begin_site(im, block->offset);

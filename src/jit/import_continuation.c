@@ -163,7 +163,7 @@ void receive_variables(Importer *im)
     lay_out_buffer(frame);
     for (uint32_t i = 0; i < variable_count(frame); i++) {
         IlVariable *variable = variable_numbered(frame, i);
-        variable->is_written |= i >= frame->argument_count || frame->body.il.clause_count;
+        variable->is_written |= i >= frame->argument_count;
         if ((variable->is_indirect = c->goal.addresses[i])) {
             variable->address = keep_in_slot(im, ir_load(c, SCALAR_I64, buffer, (int64_t)(i * sizeof(void *)), ALIAS_ANY));
         } else if (is_live(im, i, c->goal.start)) {

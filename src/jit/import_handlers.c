@@ -28,9 +28,9 @@ uint16_t region_at(const Frame *frame, uint32_t offset)
         if (in_filter(&body->clauses[i], offset))
             return REGION_FILTER;
         if (in_try(&body->clauses[i], offset))
-            return (uint16_t)(i + 1);
+            return (uint16_t)(frame->regions_before + i + 1);
     }
-    return REGION_NONE;
+    return frame->outer_region;
 }
 
 bool is_in_handler(const Frame *frame, uint32_t offset)
@@ -50,9 +50,9 @@ static uint16_t outer_region(Importer *im, uint32_t index)
             import_invalid(im, "a filter contains a protected block");
         if (in_try(&body->clauses[i], inner->try_start) &&
             in_try(&body->clauses[i], inner->try_start + inner->try_length - 1))
-            return (uint16_t)(i + 1);
+            return (uint16_t)(im->frame->regions_before + i + 1);
     }
-    return REGION_NONE;
+    return im->frame->outer_region;
 }
 
 void prepare_handlers(Importer *im)
@@ -60,6 +60,7 @@ void prepare_handlers(Importer *im)
     Frame *frame = im->frame;
     if (frame->body.il.clause_count >= REGION_FILTER)
         import_invalid(im, "the method has more than %d handlers", REGION_FILTER - 1);
+    frame->regions_before = (uint16_t)im->c->handlers.count;
     frame->clauses = NEW_ARRAY(&im->c->arena, ClauseState, frame->body.il.clause_count);
     for (uint32_t i = 0; i < frame->body.il.clause_count; i++) {
         const IlClause *clause = &frame->body.il.clauses[i];
@@ -91,7 +92,7 @@ static Block *add_landing(Importer *im, uint32_t index, uint32_t offset, Type *e
     landing->is_landing = landing->is_cold = true;
     Node *exception = receive(im, IR_I64, (Location){ .reg = RAX });
     exception->flags |= NODE_NOT_NULL;
-    im->stack.count = 0;
+    im->stack.count = im->frame->stack_base;
     if (state->selector) {
         set_entry(im, state, UNWINDING, exception, receive(im, IR_I64, (Location){ .reg = RDX }));
     } else {
@@ -108,17 +109,18 @@ void reach_handlers(Importer *im)
     Block *resume = c->block;
     uint32_t depth = im->stack.count;
     for (uint32_t region = im->region;
-         region && region != REGION_FILTER && !im->frame->clauses[region - 1].has_landing;) {
-        const IlClause *clause = &im->frame->body.il.clauses[region - 1];
+         region > im->frame->regions_before && region != REGION_FILTER && !c->handlers.items[region - 1].landing;) {
+        uint32_t index = region - 1 - im->frame->regions_before;
+        const IlClause *clause = &im->frame->body.il.clauses[index];
         Handler *handler = &c->handlers.items[region - 1];
-        if (depth)
+        if (depth != im->frame->stack_base)
             import_invalid(im, "the stack is not empty on entry to a protected block");
-        im->frame->clauses[region - 1].has_landing = true;
+        
         Type *caught = clause->kind == CLAUSE_CATCH ? resolve_laid_out_type(im, clause->catch_type) : NULL;
         handler->description.catch_type = address32(caught);
-        handler->landing = add_landing(im, region - 1, clause->handler_start, caught);
+        handler->landing = add_landing(im, index, clause->handler_start, caught);
         if (clause->kind == CLAUSE_FILTER) {
-            handler->filter = add_landing(im, region - 1, clause->filter_start, NULL);
+            handler->filter = add_landing(im, index, clause->filter_start, NULL);
             handler->filter->is_filter = true;
         }
         region = handler->description.outer;
@@ -214,7 +216,7 @@ void finish_handlers(Importer *im)
         // Unwinding goes on with the clause after this one, even one that protects the very same block.
         VECTOR_PUSH(&c->arena, c->sites,
                     { .il_offset = im->frame->body.il.clauses[i].handler_start,
-                      .region = c->handlers.items[i].description.outer });
+                      .frame = (uint16_t)im->frame->index, .region = c->handlers.items[im->frame->regions_before + i].description.outer, .is_in_handler = im->frame->is_in_handler });
         c->site = c->sites.count - 1;
         c->block = state->dispatcher;
         Node *selector = ir_load(c, SCALAR_I32, state->selector, 0, ALIAS_ANY);

@@ -79,7 +79,7 @@ void profile_branch(Importer *im, Node *branch, uint32_t successor_count)
 
 Guesses profile_value(Importer *im, Node *value)
 {
-    enum { RAREST_PERCENT = 12 };
+    enum { RAREST_PERCENT = 4 };
     Compile *c = im->c;
     Guesses guesses = { 0 };
     const Sightings *cells = (const Sightings *)instruction_cells(im, sizeof *cells / sizeof(uint32_t));

@@ -61,7 +61,7 @@ typedef struct {
     VECTOR(uint32_t) leave_targets;      // by selector value; any other value means that an exception is passing
     VECTOR(Block *) routes;              // the blocks that go on to those targets
     Block *dispatcher;                   // where endfinally goes
-    bool has_landing;
+    
 } ClauseState;
 
 // The method being compiled, or one being inlined.
@@ -76,6 +76,8 @@ typedef struct Frame {
     IlBlock *current, exit;
     VECTOR(IlBlock *) all_blocks;
     ClauseState *clauses;
+    uint16_t regions_before, outer_region; // the clauses of frames imported earlier, and the innermost around the call
+    bool is_in_handler;
     IlInstruction instruction;
     bool has_loops, is_in_loop;
     Profile *profile;
@@ -102,7 +104,8 @@ typedef struct {
 } Importer;
 
 // The notes in Method.compiler_traits.
-enum { TRAIT_BODY_GENERATED = 1, TRAIT_SCANNED = 2, TRAIT_NOT_INLINABLE = 4, TRAIT_NEVER_RETURNS = 8, TRAIT_LARGE = 16 };
+enum { TRAIT_BODY_GENERATED = 1, TRAIT_SCANNED = 2, TRAIT_NOT_INLINABLE = 4, TRAIT_NEVER_RETURNS = 8, TRAIT_LARGE = 16, // inlined only where a profile asks for it
+ TRAIT_HAS_FAULT_HANDLER = 32 };
 
 // import.c
 NORETURN void import_fail(Importer *im);

@@ -59,7 +59,10 @@ bool read_body(Method *method, Arena *arena, MethodBody *out, Error *err)
 
 static uint16_t scan(const IlBody *il)
 {
-    uint16_t traits = il->clause_count ? TRAIT_NOT_INLINABLE : 0;
+    // A fault handler, as iterators have, never comes back to its caller, whose values it could not restore.
+    uint16_t traits = 0;
+    for (uint32_t i = 0; i < il->clause_count; i++)
+        traits |= il->clauses[i].kind == CLAUSE_FAULT ? TRAIT_LARGE | TRAIT_HAS_FAULT_HANDLER : TRAIT_NOT_INLINABLE;
     bool returns = false;
     IlInstruction it;
     for (uint32_t offset = 0; il_decode(il->code, offset, &it); offset = it.next) {
@@ -169,6 +172,13 @@ void bind_argument(Importer *im, IlVariable *variable, Value value)
     }
 }
 
+static bool may_add_handlers(const Importer *im, const Method *method)
+{
+    enum { MAX_HANDLERS = 16 };
+    return !(method->compiler_traits & TRAIT_HAS_FAULT_HANDLER) ||
+           (im->region != REGION_FILTER && im->c->handlers.count < MAX_HANDLERS && !method->signature->count);
+}
+
 // The size of its IL, or SIZE_MAX if it is to be called.
 static size_t size_if_inlined(Importer *im, Method *method, const Value *arguments)
 {
@@ -177,7 +187,7 @@ static size_t size_if_inlined(Importer *im, Method *method, const Value *argumen
     signature_of(im, method);
     // A class constructor runs once, so there is nothing to gain.
     bool runs_once = method_is_static(root) && (root->attributes & METHOD_RT_SPECIAL_NAME) && !is_in_loop(im->frame);
-    bool is_refused = size == SIZE_MAX || runs_once || debug_is_on || (root->impl_attributes & IMPL_NO_OPTIMIZATION) ||
+    bool is_refused = size == SIZE_MAX || runs_once || !may_add_handlers(im, method) || debug_is_on || (root->impl_attributes & IMPL_NO_OPTIMIZATION) ||
                       !is_worthwhile(im, method, arguments, size) || nests_too_deeply(im, method, size) ||
                       (method_module(method) != method_module(root) && module_has_initializer(method_module(method)) );
     return is_refused ? SIZE_MAX : size;
@@ -199,7 +209,7 @@ bool try_inline(Importer *im, Method *method, Value *arguments)
                     .index = c->frames.count,
                     .depth = caller->depth + 1,
                     .stack_base = im->stack.count,
-                    .is_in_loop = is_in_loop(caller),
+                    .outer_region = im->region, .is_in_handler = im->is_in_handler, .is_in_loop = is_in_loop(caller),
  .frequency = is_guided(c) ? block_frequency(caller) : 0 };
     uint32_t site = c->site;
     VECTOR_PUSH(&c->arena, c->frames, { address32(method), caller->index, c->sites.items[site].il_offset });
@@ -215,6 +225,8 @@ bool try_inline(Importer *im, Method *method, Value *arguments)
     if (!enter_block(im, &frame.exit))
         im->stack.count = frame.stack_base;
     im->frame = caller;
+    im->region = frame.outer_region;
+    im->is_in_handler = frame.is_in_handler;
     c->site = site;
     return true;
 }

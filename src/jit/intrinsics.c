@@ -309,6 +309,13 @@ static bool fence(Expansion *e)
     return ir_add(e->c, node);
 }
 
+static bool thread_id(Expansion *e)
+{
+    Node *node = ir_node(e->c, IR_CONTEXT, IR_I64, 0, NULL);
+    node->imm = CONTEXT_OFFSET(thread);
+    return yield(e, ir_load(e->c, SCALAR_I32, ir_add(e->c, node), offsetof(Thread, id), ALIAS_IMMUTABLE));
+}
+
 static bool poll(Expansion *e) { return ir_add(e->c, ir_node(e->c, IR_POLL, IR_VOID, 0, NULL)); }
 static bool keep_alive(Expansion *e) { return ir_unary(e->c, IR_KEEP_ALIVE, IR_VOID, argument(e, 0)); }
 
@@ -482,6 +489,7 @@ static const Intrinsic rows[] = {
     { "Volatile", "ReadBarrier", fence, false, REQUIRED },
     { "Volatile", "WriteBarrier", fence, false, REQUIRED },
     { "Thread", "FastPollGC", poll, 0, REQUIRED },
+    { "Environment", "get_CurrentManagedThreadId", thread_id, 0, OPTIONAL },
     { "GC", "KeepAlive", keep_alive, 0, OPTIONAL },
     { "StubHelpers", "NextCallReturnAddress", constant, 0, REQUIRED },
     { "BitOperations", "PopCount", bit_operation, IR_POPULATION, OPTIONAL },
