@@ -195,3 +195,11 @@ void os_fence_all_threads(void)
         fatal("the membarrier system call is not available: %s", strerror(errno));
     errno = saved;
 }
+
+bool os_uses_avx2(void)
+{
+    static int setting = -1;
+    return setting < 0 ? (setting = os_setting("DOTNET_EnableAVX2", 1) != 0) : setting;
+}
+
+bool os_has_aes(void) { return __builtin_cpu_supports("aes") && __builtin_cpu_supports("pclmul"); }

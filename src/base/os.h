@@ -29,6 +29,9 @@ void os_await_settling(const char *path);
 
 uint64_t os_nanoseconds(void);
 uint32_t os_processor_count(void);
+// What programs are told of the processor. DOTNET_EnableAVX2=0 turns the first off.
+bool os_uses_avx2(void);
+bool os_has_aes(void);
 // Physical memory, or the control group's limit when that is lower.
 size_t os_memory_limit(void);
 // Under `ulimit -v`, how many times each large reservation must be halved to leave room for the rest. Otherwise zero.

@@ -6,8 +6,11 @@
 #include "vm/report.h"
 #include <stdio.h>
 #include <unistd.h>
+#include <cpuid.h>
 
 enum { WIN32_VARIABLE_NOT_FOUND = 203 };
+
+static void identify_processor(uint32_t out[4], uint32_t leaf, uint32_t subleaf) { __cpuid_count(leaf, subleaf, out[0], out[1], out[2], out[3]); }
 
 static Lock lock;
 static VECTOR(char *) variables; // "name=value"
@@ -114,6 +117,7 @@ static void fail_fast(UNUSED void *mark, const char16_t *wide_message, Object **
 }
 
 const Icall environment_icalls[] = {
+    QCALL("X86BaseCpuId", identify_processor),
     QCALL("GetEnvironmentVariableW", get_variable),
     QCALL("SetEnvironmentVariableW", set_variable),
     QCALL("GetEnvironmentStringsW", get_all_variables),

@@ -27,7 +27,7 @@ static bool is_loaded;
 // Dumps are made as code is compiled, and perf looks for the names of code in a file in that file.
 static bool are_images_on(void)
 {
-    return strcasecmp(getenv("CLOISTER_IMAGES") ?: "", "off") != 0 && !getenv("CLOISTER_JIT_DUMP") &&
+    return strcasecmp(getenv("CLOISTER_IMAGES") ?: "", "off") != 0 && os_uses_avx2() && !getenv("CLOISTER_JIT_DUMP") &&
            !symbols_are_for_perf() && !debug_is_on && !os_address_shift();
 }
 

@@ -48,7 +48,7 @@ void image_set_program(const char *path) { program_path = path; }
 // The processor's features do not come into it, because the compiler needs and uses one fixed set.
 uint64_t image_variant(bool is_for_framework_program)
 {
-    uint64_t parts[] = { binary_identity(), (uint64_t)thread_context_offset(), is_for_framework_program };
+    uint64_t parts[] = { binary_identity(), (uint64_t)thread_context_offset(), is_for_framework_program, os_has_aes() };
     return XXH3_64bits(parts, sizeof parts);
 }
 

@@ -290,7 +290,7 @@ static Node *evaluate_unary(Compile *c, Node *node, const Node *a)
     case IR_TRUNCATE:
         return ir_const(c, node->type, a->imm);
     case IR_BITCAST:
-        return node->type == IR_V128 ? ir_vector_const(c, (int64_t[2]){ a->imm }) : ir_const(c, node->type, a->imm);
+        return node->type == IR_V128 ? ir_vector_const(c, IR_V128, (int64_t[2]){ a->imm }) : ir_const(c, node->type, a->imm);
     case IR_POPULATION:
         return ir_const(c, node->type, __builtin_popcountll(value));
     case IR_LEADING_ZEROS:
@@ -320,8 +320,8 @@ static Node *fold_unary(Compile *c, Node *node)
     case IR_TRUNCATE:
         return a->op == IR_SIGN_EXTEND || a->op == IR_ZERO_EXTEND ? input(a, 0) : node;
     case IR_BITCAST:
-        if (a->op == IR_VECTOR_CONST && node->type != IR_V128)
-            return ir_const(c, node->type, (int64_t)read_u64(a->data));
+        if (a->op == IR_VECTOR_CONST)
+            return ir_is_vector(node->type) ? ir_vector_const(c, node->type, a->data) : ir_const(c, node->type, (int64_t)read_u64(a->data));
         return a->type == node->type ? a
                : a->op == IR_BITCAST && input(a, 0)->type == node->type && ir_bits(a->type) >= ir_bits(node->type)
                    ? input(a, 0)

@@ -29,7 +29,16 @@ static void send_to(Outgoing *out, Node *node, Location location)
     VECTOR_PUSH(&out->im->c->arena, out->locations, location);
 }
 
-static void send(Outgoing *out, Node *node) { send_to(out, node, abi_next_argument(&out->abi, node->type)); }
+// A wide vector travels as its halves, so that no upper half of a register is ever live across a call.
+static void send_through(Outgoing *out, Node *node, Location (*next)(Abi *, IrType))
+{
+    if (node->type != IR_V256)
+        return send_to(out, node, next(&out->abi, node->type));
+    send_through(out, vector_half(out->im->c, node, false), next);
+    send_through(out, vector_half(out->im->c, node, true), next);
+}
+
+static void send(Outgoing *out, Node *node) { send_through(out, node, abi_next_argument); }
 
 // Native structs move as whole eightbytes, by way of a slot that has room for them.
 static Node *native_staging(Importer *im, const Type *type)
@@ -87,7 +96,7 @@ static Node *receive_scalar(Importer *im, Scalar scalar, Location location, bool
 // A value that has arrived in pieces. Receiving comes first, so that RECEIVE nodes stay together.
 typedef struct {
     Type *type;
-    Node **parts;
+    Node **parts; // then the upper half of each, or NULL
     uint32_t count;
     bool is_pointer;
 } Incoming;
@@ -103,19 +112,24 @@ static Incoming receive_parts(Importer *im, Type *type, bool native, Abi *abi, L
         class.count = 0;
         next = abi_next_on_stack;
     }
-    in.parts = NEW_ARRAY(&im->c->arena, Node *, in.count);
+    in.parts = NEW_ARRAY(&im->c->arena, Node *, 2 * in.count);
     for (uint32_t i = 0; i < in.count; i++) {
         Scalar scalar = !is_struct(type)          ? type->scalar
                         : class.count             ? ir_type_scalar(class.types[i])
                         : native || in.is_pointer ? SCALAR_I64
                                                   : type->leaves[i].scalar;
-        in.parts[i] = receive_scalar(im, scalar, next(abi, scalar_ir_type(scalar)), native);
+        Scalar part = scalar == SCALAR_V256 ? SCALAR_V128 : scalar;
+        in.parts[i] = receive_scalar(im, part, next(abi, scalar_ir_type(part)), native);
+        in.parts[in.count + i] = part == scalar ? NULL : receive(im, IR_V128, next(abi, IR_V128));
     }
     return in;
 }
 
 static Value assemble(Importer *im, Incoming in, bool native)
 {
+    for (uint32_t i = 0; i < in.count; i++)
+        if (in.parts[in.count + i])
+            in.parts[i] = vector_from_halves(im->c, in.parts[i], in.parts[in.count + i]);
     if (!is_struct(in.type))
         return coerce(im, scalar_value(in.parts[0]), in.type);
     if (in.is_pointer)
@@ -278,8 +292,8 @@ void emit_return(Importer *im, Value value)
         memcpy(parts, is_struct(type) ? value.leaves : &value.node, count * sizeof(Node *));
     }
     for (uint32_t i = 0; i < count; i++)
-        send_to(&out, parts[i], abi_next_result(&out.abi, parts[i]->type));
-    Node *node = ir_node(c, IR_RETURN, IR_VOID, count, parts);
+        send_through(&out, parts[i], abi_next_result);
+    Node *node = ir_node(c, IR_RETURN, IR_VOID, out.nodes.count, out.nodes.items);
     node->data = out.locations.items;
     ir_end_block(c, node, 0);
 }

@@ -5,7 +5,7 @@
 static Node *pop_number(Importer *im)
 {
     Node *node = pop_node(im);
-    if (node->type == IR_V128)
+    if (ir_is_vector(node->type))
         import_invalid(im, "a vector is on the stack where a number is needed");
     return node;
 }

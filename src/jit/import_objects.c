@@ -74,7 +74,7 @@ static Place static_place(Importer *im, Field *field)
 static Place instance_place(Importer *im, Field *field, Value instance)
 {
     Type *owner = field->owner;
-    if (instance.kind != VALUE_SCALAR || instance.node->type == IR_V128)
+    if (instance.kind != VALUE_SCALAR || ir_is_vector(instance.node->type))
         return (Place){ private_copy(im, coerce(im, instance, owner), owner), field->offset, ALIAS_ANY };
     if (type_is_primitive(owner) && instance.node->type != IR_I64)
         return (Place){ private_copy(im, instance, owner), 0, ALIAS_ANY };
@@ -133,6 +133,8 @@ static void import_load_field(Importer *im, Field *field, bool has_instance)
     Type *type = REQUIRE(im, field_type(field, im->c->err));
     const Value *top =
         has_instance && im->stack.count > im->frame->stack_base ? &im->stack.items[im->stack.count - 1] : NULL;
+    if (top && field->owner->scalar == SCALAR_V256 && type->scalar == SCALAR_V128 && top->kind == VALUE_SCALAR && top->node->type == IR_V256)
+        return push_node(im, vector_half(im->c, pop_node(im), field->offset));
     if (top && top->kind != VALUE_SCALAR && !field_is_static(field))
         return push(im, extract_field(im, coerce(im, pop(im), field->owner), field->offset, type));
     if (!has_instance && field->owner == known_type(KNOWN_BIT_CONVERTER) && type->kind == ELEMENT_BOOLEAN)

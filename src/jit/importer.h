@@ -304,3 +304,10 @@ enum {
     FLOAT_RECIPROCAL_SQRT
 };
 bool expand_float_function(Expansion *e);
+
+// intrinsics_x86.c
+bool expand_hardware(Expansion *e);
+
+// vectors.c
+Node *vector_half(Compile *c, Node *vector, bool is_upper);
+Node *vector_from_halves(Compile *c, Node *lower, Node *upper);

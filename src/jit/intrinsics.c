@@ -32,12 +32,6 @@ static bool nothing(UNUSED Expansion *e) { return true; }
 static bool identity(Expansion *e) { return yield(e, argument(e, 0)); }
 static bool size_of(Expansion *e) { return yield_int(e, type_value_size(type_argument(e, 0))); }
 
-static bool throws(Expansion *e)
-{
-    CALL_HELPER(e->im, HELPER_THROW_KIND, IR_VOID, ir_int32(e->c, e->detail));
-    end_unreachable(e->im);
-    return true;
-}
 
 static bool unsafe_as(Expansion *e)
 {
@@ -384,11 +378,7 @@ static bool create_instance(Expansion *e)
            yield_value(e, zero_value(e->im, type));
 }
 
-static bool hardware(Expansion *e)
-{
-    e->detail = text_equal(method_name(e->method), "get_IsSupported") ? false : ERROR_PLATFORM_NOT_SUPPORTED;
-    return e->detail ? throws(e) : constant(e);
-}
+static bool has_wide_vectors(Expansion *e) { return yield_int(e, os_uses_avx2()); }
 
 typedef enum { OPTIONAL, REQUIRED } Need;
 
@@ -414,7 +404,7 @@ typedef struct {
 
 // An OPTIONAL method that is itself being compiled runs its IL, whose calls to itself are expanded.
 static const Intrinsic rows[] = {
-    { "", NULL, hardware, 0, OPTIONAL },
+    { "", NULL, expand_hardware, 0, OPTIONAL },
     { "Unsafe", "AsPointer", identity, 0, REQUIRED },
     { "Unsafe", "AsRef", identity, 0, REQUIRED },
     { "Unsafe", "As", unsafe_as, 0, REQUIRED },
@@ -485,9 +475,9 @@ static const Intrinsic rows[] = {
     { "Interlocked", "CompareExchange", atomic, IR_COMPARE_EXCHANGE, OPTIONAL },
     { "Interlocked", "ExchangeObject", atomic, IR_EXCHANGE, REQUIRED },
     { "Interlocked", "CompareExchangeObject", atomic, IR_COMPARE_EXCHANGE, REQUIRED },
-    { "Interlocked", "MemoryBarrier", fence, true, REQUIRED },
-    { "Volatile", "ReadBarrier", fence, false, REQUIRED },
-    { "Volatile", "WriteBarrier", fence, false, REQUIRED },
+    { "Interlocked", "MemoryBarrier", fence, FENCE_FULL, REQUIRED },
+    { "Volatile", "ReadBarrier", fence, FENCE_ORDER, REQUIRED },
+    { "Volatile", "WriteBarrier", fence, FENCE_ORDER, REQUIRED },
     { "Thread", "FastPollGC", poll, 0, REQUIRED },
     { "Environment", "get_CurrentManagedThreadId", thread_id, 0, OPTIONAL },
     { "GC", "KeepAlive", keep_alive, 0, OPTIONAL },
@@ -511,12 +501,14 @@ static const Intrinsic rows[] = {
     { "Vector", "get_IsHardwareAccelerated", constant, true, REQUIRED },
     { "Vector128", "get_IsHardwareAccelerated", constant, true, REQUIRED },
     { "Vector64", "get_IsHardwareAccelerated", constant, false, REQUIRED },
-    { "Vector256", "get_IsHardwareAccelerated", constant, false, REQUIRED },
+    { "Vector256", "get_IsHardwareAccelerated", has_wide_vectors, 0, REQUIRED },
     { "Vector512", "get_IsHardwareAccelerated", constant, false, REQUIRED },
     { "Vector", NULL, expand_vector, 0, OPTIONAL },
     { "Vector`1", NULL, expand_vector, 0, OPTIONAL },
     { "Vector128", NULL, expand_vector, 0, OPTIONAL },
     { "Vector128`1", NULL, expand_vector, 0, OPTIONAL },
+    { "Vector256", NULL, expand_vector, 0, OPTIONAL },
+    { "Vector256`1", NULL, expand_vector, 0, OPTIONAL },
 };
 
 // Method.intrinsic is an index into the rows, offset so that zero can mean that nobody has looked.

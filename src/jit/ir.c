@@ -8,13 +8,13 @@ const IrOpcodeInfo ir_opcodes[IR_OPCODE_COUNT] = { IR_OPCODES(AS_INFO) };
 IrType scalar_ir_type(Scalar scalar)
 {
     static const uint8_t types[] = { IR_VOID, IR_I32, IR_I32, IR_I32, IR_I32,  IR_I32,
-                                     IR_I64,  IR_I64, IR_F32, IR_F64, IR_V128, IR_VOID };
+                                     IR_I64,  IR_I64, IR_F32, IR_F64, IR_V128, IR_V256, IR_VOID };
     return types[scalar];
 }
 
 Scalar ir_type_scalar(IrType type)
 {
-    static const uint8_t scalars[] = { SCALAR_VOID, SCALAR_I32, SCALAR_I64, SCALAR_F32, SCALAR_F64, SCALAR_V128 };
+    static const uint8_t scalars[] = { SCALAR_VOID, SCALAR_I32, SCALAR_I64, SCALAR_F32, SCALAR_F64, SCALAR_V128, SCALAR_V256 };
     return scalars[type];
 }
 
@@ -115,16 +115,16 @@ double ir_float_value(const Node *constant)
     return constant->type == IR_F32 ? view.single : view.wide;
 }
 
-Node *ir_vector_const(Compile *c, const void *bytes)
+Node *ir_vector_const(Compile *c, IrType type, const void *bytes)
 {
-    Node *node = ir_node(c, IR_VECTOR_CONST, IR_V128, 0, NULL);
-    node->data = arena_copy(&c->arena, bytes, 16);
+    Node *node = ir_node(c, IR_VECTOR_CONST, type, 0, NULL);
+    node->data = memcpy(arena_alloc(&c->arena, ir_bits(IR_V256) / 8), bytes, ir_bits(type) / 8);
     return node;
 }
 
 Node *ir_zero(Compile *c, IrType type)
 {
-    return type == IR_V128 ? ir_vector_const(c, (uint8_t[16]){ 0 }) : ir_const(c, type, 0);
+    return ir_is_vector(type) ? ir_vector_const(c, type, (uint64_t[4]){ 0 }) : ir_const(c, type, 0);
 }
 Node *ir_slot_address(Compile *c, uint32_t index, int64_t offset)
 {

@@ -10,7 +10,7 @@
 #include "vm/helpers.h"
 #include <setjmp.h>
 
-typedef enum { IR_VOID, IR_I32, IR_I64, IR_F32, IR_F64, IR_V128 } IrType;
+typedef enum { IR_VOID, IR_I32, IR_I64, IR_F32, IR_F64, IR_V128, IR_V256 } IrType;
 
 enum {
     OP_PURE = 1,      // has no effect, and equal inputs give equal results
@@ -26,7 +26,7 @@ enum {
 // clang-format off
 #define IR_OPCODES(X) /* id, text, properties */ \
     X(CONST, "const", OP_FLOATS)                       /* imm holds the bits */ \
-    X(VECTOR_CONST, "vconst", OP_FLOATS)               /* data points at 16 bytes */ \
+    X(VECTOR_CONST, "vconst", OP_FLOATS)               /* data points at 32 bytes */ \
     X(SLOT, "slot", OP_FLOATS)                         /* the address of frame slot `index`, plus imm */ \
     X(PHI, "phi", OP_REMOVABLE) \
     X(RECEIVE, "receive", OP_REMOVABLE)                /* a parameter, result or landing value, from Location imm */ \
@@ -56,7 +56,7 @@ enum {
     X(CLEAR, "clear", OP_CLOBBERS)                     /* imm bytes at in0 */ \
     X(EXCHANGE, "xchg", OP_CLOBBERS) X(FETCH_ADD, "xadd", OP_CLOBBERS) \
     X(COMPARE_EXCHANGE, "cmpxchg", OP_CLOBBERS)        /* address, value, comparand */ \
-    X(FENCE, "fence", OP_CLOBBERS)                     /* imm is nonzero if the processor needs it too */ \
+    X(FENCE, "fence", OP_CLOBBERS)                     /* Fence imm */ \
     X(COUNT, "count", 0)                               /* adds in1 to the counter at in0, which nothing else sees */ \
     X(BURN, "burn", 0)                                 /* takes in0 from the thread's fuel */ \
     X(CHECK, "check", 0)                               /* throws ErrorKind imm unless in0 cond in1 */ \
@@ -91,6 +91,9 @@ typedef enum { IR_OPCODES(AS_ENUM) IR_OPCODE_COUNT } IrOpcode;
 
 // On floats, NE and the U forms are also true when the operands are unordered.
 typedef enum { COND_EQ, COND_NE, COND_LT, COND_GE, COND_LE, COND_GT, COND_ULT, COND_UGE, COND_ULE, COND_UGT } Condition;
+
+// The first binds only the compiler.
+typedef enum { FENCE_ORDER, FENCE_FULL, FENCE_PAUSE } Fence;
 
 // What an access may overlap. Fields and statics overlap only at the same offset.
 typedef enum { ALIAS_ANY, ALIAS_FIELD, ALIAS_ELEMENT, ALIAS_STATIC, ALIAS_IMMUTABLE, ALIAS_VOLATILE } Alias;
@@ -218,11 +221,12 @@ static inline bool ir_has(const Node *node, unsigned properties)
 }
 static inline bool ir_is_float(IrType type) { return type == IR_F32 || type == IR_F64; }
 static inline bool ir_is_integer(IrType type) { return type == IR_I32 || type == IR_I64; }
+static inline bool ir_is_vector(IrType type) { return type >= IR_V128; }
 static inline bool ir_is_const(const Node *node) { return node->op == IR_CONST; }
 static inline bool ir_is_int(const Node *node, int64_t value) { return node->op == IR_CONST && node->imm == value; }
 static inline uint32_t ir_bits(IrType type)
 {
-    return type == IR_I32 || type == IR_F32 ? 32 : type == IR_V128 ? 128 : 64;
+    return type == IR_I32 || type == IR_F32 ? 32 : type == IR_V128 ? 128 : type == IR_V256 ? 256 : 64;
 }
 static inline bool ir_dominates(const Block *a, const Block *b)
 {
@@ -267,7 +271,7 @@ static inline Node *ir_int64(Compile *c, int64_t value) { return ir_const(c, IR_
 static inline Node *ir_pointer(Compile *c, const void *pointer) { return ir_int64(c, (intptr_t)pointer); }
 Node *ir_float(Compile *c, IrType type, double value);
 double ir_float_value(const Node *constant);
-Node *ir_vector_const(Compile *c, const void *bytes);
+Node *ir_vector_const(Compile *c, IrType type, const void *bytes);
 Node *ir_zero(Compile *c, IrType type);
 Node *ir_new_slot(Compile *c, uint32_t size, uint32_t alignment);
 Node *ir_slot_address(Compile *c, uint32_t index, int64_t offset);

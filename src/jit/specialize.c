@@ -20,8 +20,8 @@ bool is_initialized_for_good(Compile *c, Type *type)
 
 static Node *scalar_constant(Compile *c, Scalar scalar, const uint8_t *place)
 {
-    if (scalar == SCALAR_V128)
-        return ir_vector_const(c, place);
+    if (scalar_is_vector(scalar))
+        return ir_vector_const(c, scalar_ir_type(scalar), place);
     int64_t bits = 0;
     memcpy(&bits, place, scalar_size(scalar));
     return scalar == SCALAR_REF ? object_constant(c, (const Object *)bits)

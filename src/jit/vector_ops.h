@@ -8,6 +8,10 @@ typedef enum {
     FORM_SCALAR,     // binary, with the one operand given twice
     FORM_TO_INTEGER, // a general register, from a vector register
     FORM_FUSED,      // first * second + third
+FORM_BLEND,      // binary, and a third register that chooses
+    FORM_EXTRACT,    // unary, with the result where the operand would be
+    FORM_REVERSED,   // binary, with the first where the second would be
+    FORM_CHECKSUM,   // not a VEX instruction; the immediate is the size of the second operand
 } VectorForm;
 
 enum { PREFIX_NONE, PREFIX_66, PREFIX_F3, PREFIX_F2 };
@@ -16,6 +20,8 @@ enum { VECTOR_WIDE = 1, VECTOR_IMMEDIATE = 2 };
 
 // clang-format off
 #define VECTOR_OPS(X) /* id, mnemonic, prefix, map, opcode, form, options */ \
+    X(UPPER_HALF, "vextracti128", 66, 0F3A, 0x39, EXTRACT, VECTOR_IMMEDIATE) X(CRC32, "crc32", F2, 0F38, 0xF1, CHECKSUM, 0) \
+    X(WITH_HALF, "vinserti128", 66, 0F3A, 0x38, BINARY, VECTOR_IMMEDIATE) \
     X(ADD_8, "vpaddb", 66, 0F, 0xFC, BINARY, 0) X(ADD_16, "vpaddw", 66, 0F, 0xFD, BINARY, 0) \
     X(ADD_32, "vpaddd", 66, 0F, 0xFE, BINARY, 0) X(ADD_64, "vpaddq", 66, 0F, 0xD4, BINARY, 0) \
     X(ADD_F32, "vaddps", NONE, 0F, 0x58, BINARY, 0) X(ADD_F64, "vaddpd", 66, 0F, 0x58, BINARY, 0) \
@@ -74,7 +80,7 @@ enum { VECTOR_WIDE = 1, VECTOR_IMMEDIATE = 2 };
     X(FUSED_F64, "vfmadd213pd", 66, 0F38, 0xA8, FUSED, VECTOR_WIDE)
 
 #define AS_ENUM(id, ...) V_##id,
-typedef enum { V_NONE, VECTOR_OPS(AS_ENUM) VECTOR_OP_COUNT } VectorOp;
+typedef enum { V_NONE, VECTOR_OPS(AS_ENUM) } VectorOp;
 #undef AS_ENUM
 // clang-format on
 
@@ -83,4 +89,7 @@ typedef struct {
     uint8_t prefix, map, opcode, form;
     bool is_wide, has_immediate;
 } VectorRow;
-extern const VectorRow vector_rows[VECTOR_OP_COUNT];
+extern const VectorRow vector_rows[];
+extern const uint32_t vector_row_count;
+// V_NONE if there is none.
+VectorOp vector_op_named(const char *mnemonic, bool has_immediate);

@@ -343,8 +343,10 @@ static bool finish_value_type(Layout *layout)
         draft->flags |= TYPE_CATEGORY_NULLABLE;
         draft->nullable_value_offset = layout->members.items[1].field->offset;
         draft->nullable_value_size = layout->members.items[1].size;
-    } else if (definition == known_type(KNOWN_VECTOR128) || definition == known_type(KNOWN_VECTOR)) {
-        draft->scalar = SCALAR_V128;
+    } else if (definition == known_type(KNOWN_VECTOR128) || definition == known_type(KNOWN_VECTOR256) || definition == known_type(KNOWN_VECTOR)) {
+        bool is_wide = definition == known_type(KNOWN_VECTOR) ? os_uses_avx2() : definition == known_type(KNOWN_VECTOR256);
+        draft->scalar = is_wide ? SCALAR_V256 : SCALAR_V128;
+        draft->data_size = scalar_size(draft->scalar);
     }
     return true;
 }

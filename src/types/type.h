@@ -52,14 +52,17 @@ typedef enum {
     SCALAR_F32,
     SCALAR_F64,
     SCALAR_V128,
+    SCALAR_V256,
     SCALAR_STRUCT,
 } Scalar;
 
 static inline uint32_t scalar_size(Scalar scalar)
 {
-    static const uint8_t sizes[] = { 0, 1, 1, 2, 2, 4, 8, 8, 4, 8, 16, 0 };
+    static const uint8_t sizes[] = { 0, 1, 1, 2, 2, 4, 8, 8, 4, 8, 16, 32, 0 };
     return sizes[scalar];
 }
+
+static inline bool scalar_is_vector(Scalar scalar) { return scalar == SCALAR_V128 || scalar == SCALAR_V256; }
 
 // A small struct without overlap is "flat": a list of scalars that the compiler may keep apart.
 enum { MAX_LEAVES = 8, DISPLAY_SIZE = 8 };

@@ -30,6 +30,7 @@
     X(MOVE, helper_move, true)                           \
     X(MOVE_REFERENCES, helper_move_references, true)     \
     X(FILL, helper_fill, true)                           \
+    X(DIVIDE_WIDE, helper_divide_wide, true) \
     X(REMAINDER_F32, fmodf, false)                       \
     X(REMAINDER_F64, fmod, false)                        \
     X(CALLBACK, stub_callback, false)                    \

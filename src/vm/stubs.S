@@ -210,6 +210,33 @@ entry stub_lookup
         pop rax
         ret
 
+.macro  save_vectors
+        sub rsp, 16 * 32 + 8
+.irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+        vmovups [rsp + \n * 32], ymm\n
+.endr
+        vzeroupper
+.endm
+
+.macro  restore_vectors
+        // Touching the upper halves slows the C library's SSE code, so they are restored only if they held something.
+        vpxor xmm0, xmm0, xmm0
+.irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+        vpor xmm0, xmm0, [rsp + \n * 32 + 16]
+.endr
+        vptest xmm0, xmm0
+        jnz 5f
+.irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+        vmovups xmm\n, [rsp + \n * 32]
+.endr
+        jmp 6f
+5:
+.irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+        vmovups ymm\n, [rsp + \n * 32]
+.endr
+6:      add rsp, 16 * 32 + 8
+.endm
+
 // Calls the C function in r10 with r11 and the context's slow argument, keeping every allocatable register, so that
 // a slow path costs the fast path nothing. The result comes back in r11.
 entry stub_slow_call
@@ -218,19 +245,13 @@ entry stub_slow_call
         .irp r, rax, rcx, rdx, rsi, rdi, r8, r9
         push \r
         .endr
-        sub rsp, 14 * 16 + 8
-        .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13
-        vmovups [rsp + \n * 16], xmm\n
-        .endr
+        save_vectors
         mov rdi, r11
         find_context rax
         mov rsi, fs:[rax + CONTEXT_SLOW_ARGUMENT]
         call r10
         mov r11, rax
-        .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13
-        vmovups xmm\n, [rsp + \n * 16]
-        .endr
-        add rsp, 14 * 16 + 8
+        restore_vectors
         .irp r, r9, r8, rdi, rsi, rdx, rcx, rax
         pop \r
         .endr
@@ -259,33 +280,14 @@ entry stub_top_slow_call
 .irp r, rcx, rdx, rsi, rdi, r8, r9, r10
         push \r
 .endr
-        sub rsp, 16 * 32 + 8
-.irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
-        vmovups [rsp + \n * 32], ymm\n
-.endr
-        vzeroupper
+        save_vectors
         call r11
         find_context r11
         cmp qword ptr fs:[r11 + CONTEXT_PENDING], 0
         je 4f
         leave
         jmp exception_throw_pending
-        // Touching the upper halves slows the C library's SSE code, so they are restored only if they held something.
-4:      vpxor xmm0, xmm0, xmm0
-.irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
-        vpor xmm0, xmm0, [rsp + \n * 32 + 16]
-.endr
-        vptest xmm0, xmm0
-        jnz 5f
-.irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
-        vmovups xmm\n, [rsp + \n * 32]
-.endr
-        jmp 6f
-5:
-.irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
-        vmovups ymm\n, [rsp + \n * 32]
-.endr
-6:      add rsp, 16 * 32 + 8
+4:      restore_vectors
 .irp r, r10, r9, r8, rdi, rsi, rdx, rcx
         pop \r
 .endr

@@ -30,10 +30,15 @@ class Tiers(tools.TestInFolder):
                     self.assertRegex(trace, rf"(?m){tier} +\d+ bytes Tiers\.{method}$")
 
     def test_programs_forced_to_the_top_tier(self):
-        for name in ("arithmetic", "collector", "dispatch", "exceptions", "opcodes", "structs", "threads", "tiers", "vectors"):
+        for name in ("arithmetic", "collector", "dispatch", "exceptions", "instructions", "opcodes", "structs", "threads", "tiers", "vectors"):
             with self.subTest(name):
                 tiers = re.findall(r"ms (\w+)", self.run_traced(name, {"CLOISTER_TIER": "top"}))
                 self.assertGreater(tiers.count("top"), len(tiers) * 0.8)
+
+    def test_without_avx2(self):
+        env = {"DOTNET_EnableAVX2": "0"}
+        for name in ("text", "vectors"):
+            self.assertEqual(tools.run(tools.dotnet(), built(name), env=env), tools.cloister(built(name), env=env))
 
     def test_runtime_is_whole_without_llvm(self):
         for name in ("cloister", "Cloister.dll"):

@@ -29,7 +29,6 @@ static struct {
 #define LEFT(why, names) { .reason = (why), .pattern = (names) }
     LEFT("compiled inline", "Math?(F).@(Ceiling|Floor|FusedMultiplyAdd|Sqrt)"),
     LEFT("compiled inline", "Interlocked.*ExchangeObject"),
-    LEFT("X86Base is reported unsupported", "QCall.X86BaseCpuId"),
     LEFT("the compiler makes strings and arrays", "@(String.@(.ctor|FastAllocateString)|*_StrCns|*_CreateInstanceMDArray)"),
     LEFT("the slow path of a call that cannot fail here", "QCall.*@(Slow|WithGCTransition)"),
     LEFT("for CoreCLR's delegate stubs", "QCall.Delegate_@(AdjustTarget|InitializeVirtualCallStub)"),

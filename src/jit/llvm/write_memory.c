@@ -170,7 +170,9 @@ void write_memory(Writer *w, const Node *node)
     case IR_CLEAR:
         return write_block_operation(w, node);
     case IR_FENCE:
-        return node->imm ? put(w, "call void asm sideeffect \"lock orl $$$$0, -8(%%rsp)\", \"~{memory},~{flags}\"() nounwind") : order_accesses(w);
+        if (node->imm == FENCE_PAUSE)
+            return put(w, "call void @llvm.x86.sse2.pause()");
+        return node->imm == FENCE_FULL ? put(w, "call void asm sideeffect \"lock orl $$$$0, -8(%%rsp)\", \"~{memory},~{flags}\"() nounwind") : order_accesses(w);
     case IR_COUNT:
         return put(w, "#p = inttoptr i64 $0 to ptr\n#old = load volatile i32, ptr #p\n#new = add i32 #old, $1\nstore volatile i32 #new, ptr #p");
     case IR_CHECK:

@@ -42,6 +42,8 @@ static void write_bitcast(Writer *w, const Node *node)
     uint32_t from = ir_bits(node->in[0]->type), to = ir_bits(node->type);
     if (from == to)
         put(w, "$d = bitcast $s $0 to $t");
+    else if (ir_is_vector(node->type) && ir_is_vector(node->in[0]->type))
+        put(w, "$d = shufflevector $s $0, $s zeroinitializer, %s", to > from ? "<4 x i32> <i32 0, i32 1, i32 2, i32 3>" : "<2 x i32> <i32 0, i32 1>");
     else if (node->type == IR_V128)
         put(w, "#lanes = insertelement <%u x $s> zeroinitializer, $s $0, i32 0\n$d = bitcast <%u x $s> #lanes to $t", to / from, to / from);
     else if (from > to)
@@ -64,18 +66,34 @@ static void write_float_function(Writer *w, const Node *node)
         node->count == 3 ? "$t $0, $t $1, $t $2" : node->count == 2 ? "$t $1" : "$t $0");
 }
 
-// The instruction itself, in the encoding of the table that both tiers share.
+static void write_checksum(Writer *w, const Node *node)
+{
+    put(w, "#data = %s %s $1 to i%ld", node->imm < 4 ? "trunc" : "bitcast", type_text(node->in[1]->type), 8 * node->imm);
+    put(w, "$d = call $t @llvm.x86.sse42.crc32.%u.%ld($t $0, i%ld #data)", ir_bits(node->type), 8 * node->imm, 8 * node->imm);
+}
+
+// The instruction itself, from the table that both tiers share.
 static void write_vector(Writer *w, const Node *node)
 {
-    static const char *const operands[] = { [FORM_BINARY] = "$$2, $$1, $$0", [FORM_UNARY] = "$$1, $$0",
-                                            [FORM_TO_INTEGER] = "$$1, $$0", [FORM_FUSED] = "$$3, $$2, $$0" };
-    static const char *const constraints[] = { [FORM_BINARY] = "=x,x,x", [FORM_UNARY] = "=x,x", [FORM_TO_INTEGER] = "=r,x", [FORM_FUSED] = "=x,0,x,x" };
     const VectorRow *row = &vector_rows[node->index];
     if (node->index >= V_AND && node->index <= V_XOR)
         return put(w, "$d = %s $t $0, $1", ir_opcodes[IR_AND + node->index - V_AND].text);
-    put(w, "$d = call $t asm \"%s %s%s\", \"%s\"(%s) memory(none) nounwind willreturn", row->mnemonic,
-        row->has_immediate ? arena_format(&w->c->arena, "$$$$%ld, ", node->imm) : "", operands[row->form], constraints[row->form],
-        node->count == 3 ? "$s $0, $s $1, $s $2" : node->count == 2 ? "$s $0, $s $1" : "$s $0");
+    if (row->form == FORM_CHECKSUM)
+        return write_checksum(w, node);
+    SCOPED_TEXT(operands);
+    SCOPED_TEXT(constraints);
+    SCOPED_TEXT(arguments);
+    if (row->has_immediate)
+        text_format(&operands, "$$$$%ld, ", node->imm);
+    for (uint32_t i = 0; i < node->count; i++) {
+        bool is_result = row->form == FORM_FUSED && !i;
+        if (row->form != FORM_FUSED || i + 1 < node->count)
+            text_format(&operands, "$$%u, ", node->count - i);
+        text_format(&constraints, ",%c", is_result ? '0' : ir_is_integer(node->in[i]->type) ? 'r' : 'x');
+        text_format(&arguments, "%s%s $%u", i ? ", " : "", type_text(node->in[i]->type), i);
+    }
+    put(w, "$d = call $t asm \"%s %s$$0\", \"=%c%s%s\"(%s) memory(none) nounwind willreturn", row->mnemonic, operands.chars,
+        ir_is_integer(node->type) ? 'r' : 'x', constraints.chars, row->form == FORM_REVERSED ? ",~{flags}" : "", arguments.chars);
 }
 
 void write_value(Writer *w, const Node *node)

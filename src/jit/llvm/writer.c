@@ -13,14 +13,15 @@ enum { FIRST_SCOPE = 100, FIRST_LOOP = FIRST_SCOPE + REGION_FILTER };
 
 const char *type_text(IrType type)
 {
-    return (const char *[]){ "void", "i32", "i64", "float", "double", "<2 x i64>" }[type];
+    return (const char *[]){ "void", "i32", "i64", "float", "double", "<2 x i64>", "<4 x i64>" }[type];
 }
 
 const char *value_text(Writer *w, const Node *node)
 {
     Arena *arena = &w->c->arena;
+    const int64_t *words = node->data;
     if (node->op == IR_VECTOR_CONST)
-        return arena_format(arena, "<i64 %ld, i64 %ld>", read_u64(node->data), read_u64((uint8_t *)node->data + 8));
+        return arena_format(arena, node->type == IR_V128 ? "<i64 %ld, i64 %ld>" : "<i64 %ld, i64 %ld, i64 %ld, i64 %ld>", words[0], words[1], words[2], words[3]);
     if (!ir_is_const(node))
         return arena_format(arena, "%%v%u", node->id);
     return ir_is_integer(node->type) ? arena_format(arena, "%ld", node->imm)

@@ -27,11 +27,13 @@ bool abi_passes_as_leaves(const Type *type) { return type->is_flat && type->leaf
 
 bool abi_returns_as_leaves(const Type *type)
 {
-    uint32_t integers = 0;
-    for (uint32_t i = 0; i < type->leaf_count; i++)
+    uint32_t integers = 0, parts = type->leaf_count;
+    for (uint32_t i = 0; i < type->leaf_count; i++) {
         integers += ir_is_integer(scalar_ir_type(type->leaves[i].scalar));
+        parts += type->leaves[i].scalar == SCALAR_V256;
+    }
     return type->is_flat && integers <= INTEGER_RESULT_REGISTERS &&
-           type->leaf_count - integers <= VECTOR_RESULT_REGISTERS;
+           parts - integers <= VECTOR_RESULT_REGISTERS;
 }
 
 // Notes which eightbytes hold integers and which hold floats. Fails if a field is misaligned.

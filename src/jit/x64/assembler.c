@@ -92,7 +92,7 @@ void asm_vex(Assembler *a, Vex vex, unsigned reg, unsigned source, Operand opera
     make_room(a);
     if (operand.kind == OPERAND_CONTEXT)
         put(a, FS_PREFIX);
-    unsigned high = high_bits(reg, operand), tail = (~source & 15) << 3 | vex.prefix;
+    unsigned high = high_bits(reg, operand), tail = (~source & 15) << 3 | (unsigned)vex.is_long << 2 | vex.prefix;
     if (vex.map == MAP_0F && !vex.is_wide && !(high & 3)) {
         put(a, 0xC5);
         put(a, (high ? 0 : 0x80) | tail);
@@ -153,7 +153,7 @@ void asm_push_or_pop(Assembler *a, uint8_t opcode, Register reg)
 
 static Vex vector_move(IrType type, uint8_t opcode)
 {
-    return (Vex){ type == IR_F32 ? PREFIX_F3 : type == IR_F64 ? PREFIX_F2 : PREFIX_NONE, MAP_0F, opcode, false };
+    return (Vex){ type == IR_F32 ? PREFIX_F3 : type == IR_F64 ? PREFIX_F2 : PREFIX_NONE, MAP_0F, opcode, false, type == IR_V256 };
 }
 
 void asm_load(Assembler *a, IrType type, Register to, Operand from)
@@ -163,7 +163,7 @@ void asm_load(Assembler *a, IrType type, Register to, Operand from)
     if (ir_is_integer(type))
         asm_instruction(a, X_MOV_LOAD, ir_bits(type) / 8, to, from);
     else
-        asm_vex(a, vector_move(from.kind == OPERAND_REGISTER ? IR_V128 : type, 0x10), to, 0, from, 0);
+        asm_vex(a, vector_move(from.kind == OPERAND_REGISTER && type != IR_V256 ? IR_V128 : type, 0x10), to, 0, from, 0);
 }
 
 void asm_store(Assembler *a, IrType type, Operand to, Register from)
@@ -179,7 +179,7 @@ void asm_store(Assembler *a, IrType type, Operand to, Register from)
 void asm_transfer(Assembler *a, Size size, Register to, Register from)
 {
     bool into_vector = register_is_vector(to);
-    asm_vex(a, (Vex){ PREFIX_66, MAP_0F, into_vector ? 0x6E : 0x7E, size == SIZE_64 }, into_vector ? to : from, 0,
+    asm_vex(a, (Vex){ PREFIX_66, MAP_0F, into_vector ? 0x6E : 0x7E, size == SIZE_64, false }, into_vector ? to : from, 0,
             in_register(into_vector ? from : to), 0);
 }
 

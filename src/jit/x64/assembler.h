@@ -96,6 +96,7 @@ enum {
     X_POP = 0x58,
     X_SIGN_TO_RDX = 0x99,
     X_REX_W = 0x48,
+    X_PAUSE = 0x90F3, // as its bytes lie in memory
 };
 // What goes in the register field of a group's opcode.
 enum {
@@ -116,7 +117,7 @@ enum {
 
 typedef struct {
     uint8_t prefix, map, opcode;
-    bool is_wide;
+    bool is_wide, is_long; // the W and L bits
 } Vex;
 
 typedef struct {

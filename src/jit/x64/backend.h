@@ -32,7 +32,7 @@ typedef struct {
     uint32_t frame_size;        // from rbp down to rsp
     uint32_t outgoing_size;
     int32_t stack_pointer_home; // where rsp is kept when localloc moves it, or 0
-    bool makes_calls;
+    bool makes_calls, has_wide_vectors;
 } Allocation;
 
 // Sets Node.interval and FrameSlot.offset.

@@ -98,6 +98,13 @@ static void emit_prologue(Emitter *e)
         emit_poll(e);
 }
 
+void clear_upper_halves(Emitter *e)
+{
+    enum { VZEROUPPER = 0x77F8C5 };
+    if (e->allocation.has_wide_vectors)
+        asm_bytes(&e->a, VZEROUPPER, 3);
+}
+
 void emit_epilogue(Emitter *e)
 {
     enum { LEAVE = 0xC9 };
@@ -286,8 +293,8 @@ static void emit_pool(Emitter *e)
         asm_align(&e->a, CODE_ALIGNMENT);
     FOR_EACH (entry, e->pool) {
         asm_bind(&e->a, entry->label);
-        asm_bytes(&e->a, read_u64(entry->bytes), 8);
-        asm_bytes(&e->a, read_u64(entry->bytes + 8), 8);
+        for (size_t offset = 0; offset < entry->size; offset += 8)
+            asm_bytes(&e->a, read_u64(entry->bytes + offset), 8);
     }
 }
 

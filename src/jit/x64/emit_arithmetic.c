@@ -16,11 +16,11 @@ enum {
 
 static Vex scalar_op(IrType type, uint8_t opcode, bool is_wide)
 {
-    return (Vex){ type == IR_F32 ? PREFIX_F3 : PREFIX_F2, MAP_0F, opcode, is_wide };
+    return (Vex){ type == IR_F32 ? PREFIX_F3 : PREFIX_F2, MAP_0F, opcode, is_wide, false };
 }
 static Vex packed_op(IrType type, uint8_t opcode)
 {
-    return (Vex){ type == IR_F32 ? PREFIX_NONE : PREFIX_66, MAP_0F, opcode, false };
+    return (Vex){ type == IR_F32 ? PREFIX_NONE : PREFIX_66, MAP_0F, opcode, false, false };
 }
 static bool lives_in(const Node *node, Register reg) { return !ir_has(node, OP_FLOATS) && node->interval->reg == reg; }
 
@@ -172,7 +172,7 @@ static void shift_by_register(Emitter *e, IrOpcode op, Size size, Register to, O
             (Vex){ op == IR_SHL   ? PREFIX_66
                    : op == IR_SHR ? PREFIX_F2
                                   : PREFIX_F3,
-                   MAP_0F38, 0xF7, size == SIZE_64 },
+                   MAP_0F38, 0xF7, size == SIZE_64, false },
             to, count, value, 0);
 }
 
@@ -366,25 +366,54 @@ static void emit_bitcast(Emitter *e, const Node *node, Register to)
                      use_register(e, value, scratch_for(value->type)));
 }
 
+static Register emit_checksum(Emitter *e, const Node *node)
+{
+    enum { OPERAND_16 = 0x66, MANDATORY = 0xF2, REX_R11_R10 = 0x45, CRC32_R11_R10 = 0xDAF1380F, OF_BYTE = 0x010000 };
+    load_into(e, R11, node->in[0]);
+    load_into(e, R10, node->in[1]);
+    if (node->imm == SIZE_16)
+        asm_byte(&e->a, OPERAND_16);
+    asm_byte(&e->a, MANDATORY);
+    asm_byte(&e->a, REX_R11_R10 | (node->imm == SIZE_64 ? X_REX_W : 0));
+    asm_bytes(&e->a, CRC32_R11_R10 - (node->imm == SIZE_8 ? OF_BYTE : 0), 4);
+    return R11;
+}
+
 static Register emit_vector(Emitter *e, const Node *node, Register to)
 {
     const VectorRow *row = &vector_rows[node->index];
-    VectorForm form = row->form;
-    Register source = 0;
+    Vex vex = { row->prefix, row->map, row->opcode, row->is_wide || node->type == IR_I64, node->type == IR_V256 || node->in[0]->type == IR_V256 };
+    bool is_general = ir_is_integer(node->in[0]->type);
+    Register one = is_general ? R11 : XMM15, other = is_general ? R10 : XMM14, reg = to, source = 0;
     Operand operand;
-    if (form == FORM_FUSED) {
-        load_into(e, to = XMM15, node->in[0]);
-        source = use_register(e, node->in[1], XMM14);
-        operand = use_operand(e, node->in[2], XMM14);
-    } else if (form == FORM_UNARY) {
-        operand = use_operand(e, node->in[0], XMM15);
-    } else {
-        Register first = use_register(e, node->in[0], XMM15);
-        source = form == FORM_TO_INTEGER ? 0 : first;
-        operand = form == FORM_BINARY ? use_operand(e, node->in[1], XMM14) : in_register(first);
+    int64_t imm = node->imm;
+    switch (row->form) {
+    case FORM_CHECKSUM:
+        return emit_checksum(e, node);
+    case FORM_UNARY:
+        operand = use_operand(e, node->in[0], one);
+        break;
+    case FORM_TO_INTEGER:
+        operand = in_register(use_register(e, node->in[0], one));
+        break;
+    case FORM_EXTRACT:
+        reg = use_register(e, node->in[0], one);
+        operand = in_register(to);
+        break;
+    case FORM_FUSED:
+        load_into(e, reg = to = one, node->in[0]);
+        source = use_register(e, node->in[1], other);
+        operand = use_operand(e, node->in[2], other);
+        break;
+    default:
+        source = use_register(e, node->in[row->form == FORM_REVERSED], one);
+        operand = node->count == 1 ? in_register(source) : use_operand(e, node->in[row->form != FORM_REVERSED], other);
+        if (row->form == FORM_BLEND)
+            imm = (use_register(e, node->in[2], other) - XMM0) << 4;
     }
-    asm_vex(&e->a, (Vex){ row->prefix, row->map, row->opcode, row->is_wide }, to, source, operand, row->has_immediate);
-    asm_bytes(&e->a, (uint64_t)node->imm, row->has_immediate);
+    bool has_immediate = row->has_immediate || row->form == FORM_BLEND;
+    asm_vex(&e->a, vex, reg, source, operand, has_immediate);
+    asm_bytes(&e->a, (uint64_t)imm, has_immediate);
     return to;
 }
 

@@ -35,6 +35,7 @@ static Operand pass_arguments(Emitter *e, const Node *node)
     if (!call->slot)
         add_move(e, &moves, in_register(RAX), node->in[call->argument_count]);
     emit_moves(e, &moves);
+    clear_upper_halves(e);
     return call->slot                ? at_address(call->slot)
            : call->is_through_memory ? in_memory(RAX, call->target_offset)
                                      : in_register(RAX);
@@ -114,6 +115,7 @@ void emit_return_node(Emitter *e, Node *node)
     for (uint32_t i = 0; i < node->count; i++)
         add_move(e, &moves, in_register(((const Location *)node->data)[i].reg), node->in[i]);
     emit_moves(e, &moves);
+    clear_upper_halves(e);
     emit_epilogue(e);
     uint32_t popped = abi_popped_bytes(e->c->incoming_stack_bytes);
     if (e->c->method->is_native_callable) {

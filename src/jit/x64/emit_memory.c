@@ -48,7 +48,7 @@ static void move_piece(Emitter *e, uint32_t size, Operand memory, bool stores)
 {
     enum { PINSRB = 0x20, PEXTRB = 0x14 };
     if (size == 1) {
-        asm_vex(&e->a, (Vex){ PREFIX_66, MAP_0F3A, stores ? PEXTRB : PINSRB, false }, XMM15, stores ? 0 : XMM15, memory,
+        asm_vex(&e->a, (Vex){ PREFIX_66, MAP_0F3A, stores ? PEXTRB : PINSRB, false, false }, XMM15, stores ? 0 : XMM15, memory,
                 1);
         return asm_byte(&e->a, 0);
     }
@@ -144,7 +144,9 @@ void emit_memory(Emitter *e, Node *node)
     case IR_BURN:
         return emit_burn(e, node);
     case IR_FENCE:
-        if (node->imm) {
+        if (node->imm == FENCE_PAUSE) {
+            asm_bytes(&e->a, X_PAUSE, 2);
+        } else if (node->imm == FENCE_FULL) {
             asm_byte(&e->a, X_LOCK);
             asm_alu_immediate(&e->a, ALU_OR, SIZE_32, in_memory(RSP, -8), 0);
         }

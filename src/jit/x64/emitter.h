@@ -17,7 +17,7 @@ typedef struct SlowPath {
 
 typedef struct {
     Label label;
-    uint8_t bytes[16];
+    uint8_t size, bytes[32];
 } PoolEntry;
 
 struct Emitter {
@@ -75,6 +75,8 @@ void call_helper_directly(Emitter *e, Helper helper);
 // The first argument is in r11, and so is the result. Keeps every allocated register.
 void call_preserving(Emitter *e, Helper helper);
 void emit_poll(Emitter *e);
+// Ahead of any way out, since they would slow the C library's SSE code.
+void clear_upper_halves(Emitter *e);
 void emit_epilogue(Emitter *e);
 
 // emit_calls.c

@@ -15,10 +15,10 @@ Operand place_of(const Node *node)
 Operand pooled(Emitter *e, const void *bytes, size_t size)
 {
     enum { SEARCH_LIMIT = 64 };
-    PoolEntry entry = { 0 };
+    PoolEntry entry = { .size = (uint8_t)max_size(size, 16) };
     memcpy(entry.bytes, bytes, size);
     for (uint32_t i = e->pool.count; i-- && i + SEARCH_LIMIT >= e->pool.count;)
-        if (!memcmp(e->pool.items[i].bytes, entry.bytes, sizeof entry.bytes))
+        if (e->pool.items[i].size == entry.size && !memcmp(e->pool.items[i].bytes, entry.bytes, sizeof entry.bytes))
             return at_label(e->pool.items[i].label);
     entry.label = asm_label(&e->a);
     VECTOR_PUSH(&e->c->arena, e->pool, entry);
@@ -27,7 +27,7 @@ Operand pooled(Emitter *e, const void *bytes, size_t size)
 
 static Operand pooled_constant(Emitter *e, const Node *node)
 {
-    return node->op == IR_VECTOR_CONST ? pooled(e, node->data, 16) : pooled(e, &node->imm, size_of_type(node->type));
+    return pooled(e, node->op == IR_VECTOR_CONST ? node->data : &node->imm, size_of_type(node->type));
 }
 
 static Operand slot_memory(const Emitter *e, const Node *slot, int32_t offset)
@@ -37,7 +37,7 @@ static Operand slot_memory(const Emitter *e, const Node *slot, int32_t offset)
 
 static bool is_zero(const Node *node)
 {
-    return node->op == IR_VECTOR_CONST ? !read_u64(node->data) && !read_u64((char *)node->data + 8) : !node->imm;
+    return node->op == IR_VECTOR_CONST ? !memcmp(node->data, (uint64_t[4]){ 0 }, size_of_type(node->type)) : !node->imm;
 }
 
 void load_into(Emitter *e, Register to, const Node *node)
@@ -49,7 +49,7 @@ void load_into(Emitter *e, Register to, const Node *node)
     else if (ir_is_integer(node->type))
         asm_load_immediate(&e->a, to, node->type == IR_I32 ? (uint32_t)node->imm : node->imm);
     else if (is_zero(node))
-        asm_vex(&e->a, (Vex){ PREFIX_NONE, MAP_0F, 0x57, false }, to, to, in_register(to), 0);
+        asm_vex(&e->a, (Vex){ PREFIX_NONE, MAP_0F, 0x57, false, false }, to, to, in_register(to), 0);
     else
         asm_load(&e->a, node->type, to, pooled_constant(e, node));
 }

@@ -51,6 +51,7 @@ static Interval *leader_of(Interval *interval)
 static void note_requirements(RegisterAllocator *a, Node *node)
 {
     Allocation *result = &a->result;
+    result->has_wide_vectors |= node->type == IR_V256 || node->scalar == SCALAR_V256;
     if (node->op == IR_STACK_ALLOCATE)
         result->stack_pointer_home = -1;
     if (node->op != IR_CALL && node->op != IR_TAIL_CALL)
@@ -353,7 +354,7 @@ static void lay_out_frame(RegisterAllocator *a)
         Interval *interval = *entry;
         if ((interval->reg != NO_REGISTER && !list_at_calls(a, interval)) || is_rematerialized(interval))
             continue;
-        interval->home = reserve(a, interval->type == IR_V128 ? 16 : 8, interval->type == IR_V128 ? 16 : 8);
+        interval->home = reserve(a, (uint32_t)max_size(ir_bits(interval->type) / 8, 8), ir_is_vector(interval->type) ? 16 : 8);
         interval->is_saved_when_defined = interval->definition && interval->definition->op != IR_PHI &&
                                           interval->definition_weight <= interval->call_weight;
     }
