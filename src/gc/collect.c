@@ -57,7 +57,7 @@ void gc_heap_free(Heap *heap)
         free(chunk);
     }
     void *lists[] = { heap->blocks.items, heap->young_blocks.items, heap->recyclable.items, heap->parsed.items,
-                      heap->gray.items,   heap->finalizable.items,  heap->ready[0].items,   heap->ready[1].items, heap->doubtful_handles.items };
+                      heap->marker.gray.items,   heap->finalizable.items,  heap->ready[0].items,   heap->ready[1].items, heap->doubtful_handles.items };
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         free(lists[i]);
     free(heap);
@@ -137,8 +137,8 @@ static void adapt(Heap *heap, uint64_t start, uint64_t end)
     HeapStatistics *statistics = &heap->statistics;
     uint64_t percent = statistics->last_pause_percent = (end - start) * 100 / (end - heap->last_collection_end + 1);
     if (heap->is_full_collection) {
-        heap->full_threshold = heap->occupied_bytes + max_size(heap->marked_bytes, SMALLEST_OLD_GROWTH);
-        heap->surviving_bytes = heap->marked_bytes;
+        heap->full_threshold = heap->occupied_bytes + max_size(heap->marker.marked_bytes, SMALLEST_OLD_GROWTH);
+        heap->surviving_bytes = heap->marker.marked_bytes;
         heap->pressure_bytes = 0;
         blocks_trim(statistics->young_budget + heap->occupied_bytes / 2);
     } else if (statistics->young_bytes >= statistics->young_budget) {
@@ -160,7 +160,7 @@ static void collect_stopped(Heap *heap, Collection kind)
     if (heap->quiet == QUIET_SO_FAR)
         heap->quiet = collection_is_due(heap) ? QUIET_OUTGROWN : QUIET_BROKEN_ON_REQUEST;
     heap->is_full_collection = kind == COLLECT_FULL;
-    heap->marked_bytes = 0;
+    heap->marker.marked_bytes = 0;
     heap->is_watching_loaders = heap->has_loaders && heap->is_full_collection;
     trace(heap);
     if (heap->is_watching_loaders)
@@ -173,8 +173,8 @@ static void collect_stopped(Heap *heap, Collection kind)
     statistics->young_budget = min_size(statistics->young_budget, LARGEST_YOUNG_BUDGET);
     statistics->collections++;
     statistics->full_collections += heap->is_full_collection;
-    statistics->live_bytes = heap->marked_bytes + (heap->is_full_collection ? 0 : statistics->live_bytes);
-    statistics->promoted_bytes = heap->marked_bytes;
+    statistics->live_bytes = heap->marker.marked_bytes + (heap->is_full_collection ? 0 : statistics->live_bytes);
+    statistics->promoted_bytes = heap->marker.marked_bytes;
     statistics->young_bytes = 0;
     statistics->last_kind = kind;
     statistics->last_pause_nanoseconds = end - start;

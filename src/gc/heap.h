@@ -39,6 +39,11 @@ typedef struct {
 typedef VECTOR(uint32_t) BlockList;
 typedef VECTOR(Object *) ObjectList;
 
+typedef struct {
+    ObjectList gray;
+    size_t marked_bytes;
+} Marker;
+
 enum { HANDLES_PER_CHUNK = 168 };
 
 typedef struct HandleChunk {
@@ -54,14 +59,14 @@ struct Heap {
     BlockList recyclable;   // old blocks with holes
     
     BlockList parsed;       // those whose `starts` are valid
-    ObjectList gray;
+    Marker marker;
     HandleChunk *handle_chunks;
     Handle *free_handles;
     VECTOR(Handle *) doubtful_handles; // of this collection
     ObjectList finalizable, ready[2]; // ready[1] holds the critical ones
     uint32_t old_finalizable_count, ready_head[2];
     HeapStatistics statistics;
-    size_t marked_bytes, occupied_bytes, full_threshold, pressure_bytes;
+    size_t occupied_bytes, full_threshold, pressure_bytes;
     size_t surviving_bytes; // of the last full collection
     uint64_t last_collection_end;
     uint64_t stress_interval, stress_count;
@@ -122,14 +127,14 @@ void finalize_queue_dead(Heap *heap);
 void verify_heap(Heap *heap);
 
 // Calls `visit` with the address of each reference in the object that lies in [low, high).
-static inline __attribute__((always_inline)) void visit_references(Heap *heap, Object *object, uintptr_t low,
-                                                                   uintptr_t high, void (*visit)(Heap *, Object **))
+static inline __attribute__((always_inline)) void visit_references(void *context, Object *object, uintptr_t low,
+                                                                   uintptr_t high, void (*visit)(void *, Object **))
 {
     const Type *type = object->type;
     const uint32_t *offsets = type->reference_offsets, count = type->reference_count;
     if (!(type->flags & TYPE_HAS_COMPONENT_SIZE)) {
         for (uint32_t i = 0; i < count; i++)
-            visit(heap, (Object **)(object_data(object) + offsets[i]));
+            visit(context, (Object **)(object_data(object) + offsets[i]));
         return;
     }
     if (!count)
@@ -139,10 +144,10 @@ static inline __attribute__((always_inline)) void visit_references(Heap *heap, O
     uintptr_t end = min_size(element + ((Array *)object)->length * stride, high);
     if (stride == sizeof(Object *)) {
         for (element = max_size(element, low); element < end; element += stride)
-            visit(heap, (Object **)element);
+            visit(context, (Object **)element);
         return;
     }
     for (element += low > element ? (low - element) / stride * stride : 0; element < end; element += stride)
         for (uint32_t i = 0; i < count; i++)
-            visit(heap, (Object **)(element + offsets[i]));
+            visit(context, (Object **)(element + offsets[i]));
 }

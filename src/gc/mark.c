@@ -1,55 +1,17 @@
 // Marking: from precise roots, from conservative ones, and from the cards of old objects.
-#include "gc/heap.h"
+#include "gc/mark.h"
 #include "gc/walk.h"
-#include "base/upcalls.h"
 
-static inline void mark(Heap *heap, Object *object)
-{
-    uint64_t *word = &block_of(object)->marks[bit_index(object) / 64], bit = (uint64_t)1 << (bit_index(object) % 64);
-    if (*word & bit)
-        return;
-    *word |= bit;
-    VECTOR_PUSH(NULL, heap->gray, object);
-}
+void gc_mark(Heap *heap, Object *object) { mark_alone(&heap->marker, &object); }
 
-static inline void mark_place(Heap *heap, Object **place)
-{
-    if (*place)
-        mark(heap, *place);
-}
-
-void gc_mark(Heap *heap, Object *object) { mark_place(heap, &object); }
-
-static inline void blacken(Heap *heap, Object *object)
-{
-    Block *block = block_of(object);
-    size_t size = object_size(object);
-    heap->marked_bytes += size;
-    block->has_marks = true;
-    if (block->state == BLOCK_SMALL) {
-        size_t start = (uintptr_t)object % BLOCK_SIZE - OBJECT_HEADER_SIZE, first = start >> LINE_SHIFT,
-               last = (start + size - 1) >> LINE_SHIFT;
-        block->live_lines[first] = block->live_lines[last] = 1;
-        if (UNLIKELY(last > first + 1))
-            memset(&block->live_lines[first], 1, last - first);
-    }
-    if (UNLIKELY(heap->is_watching_loaders) && (object->type->holds_handles || space_owner(object->type)))
-        upcalls.mark_loaders_of(heap, object);
-    visit_references(heap, object, 0, UINTPTR_MAX, mark_place);
-}
-
+// Threads are worth starting only once there has proved to be much to do, and more than a list to follow.
 void mark_drain(Heap *heap)
 {
-    // Objects wait in a short queue between being prefetched and being read.
-    enum { QUEUE_SIZE = 8 };
-    Object *queue[QUEUE_SIZE];
-    for (size_t head = 0, tail = 0;;) {
-        for (; heap->gray.count && tail - head < QUEUE_SIZE; tail++)
-            __builtin_prefetch(queue[tail % QUEUE_SIZE] = heap->gray.items[--heap->gray.count]);
-        if (head == tail)
-            return;
-        blacken(heap, queue[head++ % QUEUE_SIZE]);
-    }
+    enum { OBJECTS_MARKED_ALONE = 100000, FEWEST_TO_SHARE = 8 };
+    static uint32_t processors;
+    while (!drain(heap, &heap->marker, OBJECTS_MARKED_ALONE, false))
+        if (heap->marker.gray.count >= FEWEST_TO_SHARE && !heap->is_watching_loaders && (processors = processors ?: os_processor_count()) > 1)
+            mark_in_parallel(heap, processors);
 }
 
 // Adds the young objects to `starts`. They lie end to end from the start of each hole, followed by zeros.
@@ -134,12 +96,12 @@ static void scan_card(Heap *heap, Block *head, size_t card)
 {
     uintptr_t low = (uintptr_t)block_start(head) + card * CARD_SIZE, high = low + CARD_SIZE;
     if (head->state == BLOCK_LARGE)
-        return visit_references(heap, object_at_bit(head, 1), low, high, mark_place);
+        return visit_references(&heap->marker, object_at_bit(head, 1), low, high, mark_alone);
     Object *straddler = card ? object_at_or_before(head, card * 64 - 1, head->marks) : NULL;
     if (straddler && (uintptr_t)straddler + object_size(straddler) > low)
-        visit_references(heap, straddler, low, high, mark_place);
+        visit_references(&heap->marker, straddler, low, high, mark_alone);
     for (uint64_t bits = head->marks[card]; bits; bits &= bits - 1)
-        visit_references(heap, object_at_bit(head, card * 64 + (size_t)__builtin_ctzll(bits)), low, high, mark_place);
+        visit_references(&heap->marker, object_at_bit(head, card * 64 + (size_t)__builtin_ctzll(bits)), low, high, mark_alone);
 }
 
 static void scan_block_cards(Heap *heap, Block *head, size_t block)

@@ -4,7 +4,7 @@
 
 static _Thread_local const Object *current;
 
-static void verify_place(Heap *heap, Object **place)
+static void verify_place(void *heap, Object **place)
 {
     Object *target = *place;
     if (target && ((uintptr_t)target % 8 || block_index(target) >= gc_block_limit || block_of(target)->heap != heap ||

@@ -27,11 +27,11 @@ typedef struct {
     void *argument;
 } Visitor;
 
-static void relay(Heap *visitor, Object **place) { ((Visitor *)visitor)->visit(place, ((Visitor *)visitor)->argument); }
+static void relay(void *visitor, Object **place) { ((Visitor *)visitor)->visit(place, ((Visitor *)visitor)->argument); }
 
 void gc_for_each_reference(Object *object, void (*visit)(Object **, void *), void *argument)
 {
-    visit_references((Heap *)&(Visitor){ visit, argument }, object, 0, UINTPTR_MAX, relay);
+    visit_references(&(Visitor){ visit, argument }, object, 0, UINTPTR_MAX, relay);
 }
 
 void gc_for_each_handle(Heap *heap, void (*visit)(Handle *, void *), void *argument)

@@ -145,6 +145,25 @@ static Node *lookup_method(Importer *im, Node *object, Method *method)
     return ir_with_data(im->c, IR_NODE(im->c, IR_LOOKUP, IR_I64, load_type(im, object)), dispatch_method_key(method));
 }
 
+// If no class overrides the method yet, only one that is loaded later needs the virtual call.
+static bool speculate_on_hierarchy(Importer *im, Speculation *s, Method *method)
+{
+    Compile *c = im->c;
+    Type *declared = s->arguments[0].type;
+    if (!declared || declared->kind != ELEMENT_CLASS || declared->level != LEVEL_COMPLETE || type_is_interface(declared) || !type_derives_from(declared, method->owner))
+        declared = method->owner;
+    uint32_t serial;
+    Method *target = declared->is_by_reference ? NULL : dispatch_only_implementation(declared, method, &serial);
+    if (!target || method_is_abstract(target) || !would_inline(im, target, s->arguments))
+        return false;
+    Node *type = s->value;
+    Node *is_known = ir_compare(c, COND_ULE, ir_load(c, SCALAR_I32, type, offsetof(Type, serial), ALIAS_IMMUTABLE), ir_int32(c, serial));
+    s->value = is_known;
+    speculate(im, s, &(Guess){ (void *)true, { 1000, 1 } }, target, s->arguments[0]);
+    s->value = type;
+    return true;
+}
+
 static void call_virtually(Importer *im, Method *method, Value *arguments, bool is_tail)
 {
     Compile *c = im->c;
@@ -159,6 +178,9 @@ static void call_virtually(Importer *im, Method *method, Value *arguments, bool 
     bool needs_lookup = type_is_interface(completed(im, method->owner)) || method->arguments.count;
     Speculation s = begin_speculation(load_type(im, receiver), arguments);
     Guesses guesses = is_tail ? (Guesses){ 0 } : profile_value(im, s.value);
+    bool is_one_type = guesses.count && !guesses.items[0].hits_and_misses[1];
+    if (is_guided(c) && !is_tail && !needs_lookup && !is_one_type && speculate_on_hierarchy(im, &s, method))
+        guesses.count = 0;
     for (const Guess *guess = guesses.items; guess < guesses.items + guesses.count; guess++) {
         Type *type = guess->value;
         target = type_is_array(type) || type->is_proxy ? NULL : try_resolve(type, method);

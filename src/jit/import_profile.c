@@ -103,6 +103,6 @@ Guesses profile_value(Importer *im, Node *value)
 void continue_if_guessed(Importer *im, Node *value, const Guess *guess, Block *otherwise)
 {
     Block *from = im->c->block;
-    continue_if(im, COND_EQ, value, ir_pointer(im->c, guess->value), otherwise);
+    continue_if(im, COND_EQ, value, ir_const(im->c, value->type, (intptr_t)guess->value), otherwise);
     from->last->data = arena_copy(&im->c->arena, guess->hits_and_misses, sizeof guess->hits_and_misses);
 }

@@ -12,6 +12,9 @@ uint32_t method_slot(const Method *method);
 // is none, if it is abstract, or if default implementations compete.
 Method *dispatch_resolve(Type *type, Method *method, Error *err);
 
+// What every class that derives from `type` has for a virtual method, up to that serial number. NULL if they differ.
+Method *dispatch_only_implementation(Type *type, const Method *method, uint32_t *serial);
+
 // Generated code probes `entries[hash & mask]` inline. A key is a Method, whose value is code, or a Type, whose
 // value is CAST_SUCCEEDS or CAST_FAILS. An entry is written once, atomically.
 typedef struct {

@@ -118,6 +118,7 @@ struct Type {
     Field *fields;
     Address32 *methods;
     uint32_t field_count, method_count;
+    uint32_t serial; // types are numbered as they are completed
     Slot object_slot, initialized_slot;
 };
 static_assert(offsetof(Type, may_have_interfaces) == 14 && offsetof(Type, parent) == 16 &&

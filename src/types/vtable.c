@@ -13,6 +13,7 @@ typedef struct {
 typedef struct {
     uint32_t name_hash;
     Place declaration, implementation;
+    bool is_overridden; // by some descendant that has been loaded
 } VtableSlot;
 
 struct VtableLayout {
@@ -80,7 +81,7 @@ static bool assign_slots(Type *type, VtableLayout *layout, MdList methods, Error
         uint32_t slot = flags & METHOD_NEW_SLOT ? NO_SLOT : find_overridden_slot(type, layout, inherited, i, hash);
         Place place = { type->depth, i };
         if (slot == NO_SLOT)
-            layout->slots[slot = layout->count++] = (VtableSlot){ hash, place, place };
+            layout->slots[slot = layout->count++] = (VtableSlot){ hash, place, place, false };
         else if (!override(type, layout, slot, place, err))
             return false;
         layout->method_slots[i] = (uint16_t)slot;
@@ -146,6 +147,28 @@ static void follow_overrides(Type *type, VtableLayout *layout, uint32_t inherite
     }
 }
 
+static void note_overrides(const Type *type, VtableLayout *layout, uint32_t inherited)
+{
+    for (uint32_t slot = 0; slot < inherited; slot++) {
+        VtableSlot *own = &layout->slots[slot];
+        own->is_overridden = false;
+        if (!memcmp(&own->implementation, &layout_of(type->parent)->slots[slot].implementation, sizeof(Place)))
+            continue;
+        for (const Type *up = type->parent; up && slot < type_slot_count(up) && !layout_of(up)->slots[slot].is_overridden; up = up->parent)
+            layout_of(up)->slots[slot].is_overridden = true;
+    }
+}
+
+SAVED_ROOT static uint32_t last_serial;
+
+Method *dispatch_only_implementation(Type *type, const Method *method, uint32_t *serial)
+{
+    LOADER_LOCKED;
+    uint32_t slot = method_slot(method);
+    *serial = last_serial;
+    return layout_of(type)->slots[slot].is_overridden ? NULL : type_method_in_slot(type, slot);
+}
+
 static VtableLayout *build_layout(Type *type, Error *err)
 {
     enum { MAX_DEPTH = 4095, MAX_METHODS = (1 << 20) - 1 };
@@ -164,6 +187,7 @@ static VtableLayout *build_layout(Type *type, Error *err)
     if (!assign_slots(type, layout, methods, err) || !apply_explicit_overrides(type, layout, err))
         return NULL;
     follow_overrides(type, layout, inherited);
+    note_overrides(type, layout, inherited);
     return layout;
 }
 
@@ -209,6 +233,7 @@ bool type_complete_slow(Type *type, Error *err)
         return false;
     if (type->level != LEVEL_COMPLETE) {
         fill_vtable(type);
+        type->serial = ++last_serial;
         PUBLISH(type->level, LEVEL_COMPLETE);
         journal_note(EVENT_TYPE, type, 0);
     }

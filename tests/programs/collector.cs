@@ -20,6 +20,14 @@ for (int step = 0; step < 60000; step++)
 Show(checksum);
 
 Show(SurvivesThroughInteriorPointer());
+// Enough for several threads to mark.
+if (Environment.GetEnvironmentVariable("CLOISTER_GC_STRESS") == null)
+{
+    var crowd = new SortedSet<string>(Enumerable.Range(0, 400_000).Select(n => $"{n}"), StringComparer.Ordinal);
+    GC.Collect();
+    if (crowd.Select(text => new string(text.AsSpan())).Sum(long.Parse) != 79_999_800_000)
+        Show("objects were lost");
+}
 var (weak, tracking, dependents, key) = MakeGarbage();
 GC.Collect();
 Show(weak.Count(w => w.IsAlive) < 5);

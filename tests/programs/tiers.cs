@@ -163,6 +163,11 @@ internal static class Tiers
             value.GetHashCode() + (value is IComparable<int> number ? number.CompareTo(5) : 9) + measure(value);
 
         Show(Repeat(i => Measure(i, _ => 1)));
+        Animal[] animals = [new Cat(), new Dog(), new Animal()];
+        long Legs(int i) => animals[i % 3].Legs();
+        Show(Repeat(Legs));
+        animals[1] = (Animal)Activator.CreateInstance(Type.GetType("Tiers+Hen")!)!;
+        Show(Repeat(Legs));
         Func<object, int> twice = _ => 2;
         foreach (object value in new object[] { 7L, 'c', DayOfWeek.Friday, null! })
             foreach (Func<object, int> measure in new[] { twice, twice + (_ => 3), Convert.ToInt32, null! })
@@ -213,6 +218,11 @@ internal static class Tiers
 
         return Enumerable.Range(0, 500).Sum(_ => Sum(100_000));
     }
+
+    private class Animal { public virtual int Legs() => 4; }
+    private sealed class Cat : Animal;
+    private sealed class Dog : Animal;
+    private sealed class Hen : Animal { public override int Legs() => 2; }
 
     private record struct Wide(string First, long A, long B, long C, long D, long E, long F, long G, long H, long Last);
 }

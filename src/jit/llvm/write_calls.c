@@ -162,12 +162,18 @@ static const char *arguments_of(Writer *w, const Node *node)
     return list_of(w, &p, "undef");
 }
 
+static uint32_t protecting_region(const Writer *w)
+{
+    uint32_t region = w->node ? w->c->sites.items[w->node->site].region : REGION_NONE;
+    return region == REGION_FILTER ? REGION_NONE : region;
+}
+
 // In a protected block the call keeps no register, because the unwinder restores none.
 static void call(Writer *w, const char *result, const char *callee, const char *arguments, const char *attributes)
 {
-    uint32_t region = w->node ? w->c->sites.items[w->node->site].region : REGION_NONE;
+    uint32_t region = protecting_region(w);
     const char *assignment = result ? arena_format(&w->c->arena, "%s = ", result) : "";
-    if (region == REGION_NONE || region == REGION_FILTER)
+    if (!region)
         return put(w, "%snotail call %s(%s) nomerge %s$L", assignment, callee, arguments, attributes);
     w->has_pad[region] = true;
     w->last_label++;
@@ -182,19 +188,27 @@ static const char *load_slot(Writer *w, const void *slot)
     return arena_format(&w->c->arena, "%%l%u", w->last_label);
 }
 
-void call_slowly(Writer *w, const char *result, Helper helper, const char *first, const char *second)
+static void throw_if_pending(Writer *w)
 {
-    Arena *arena = &w->c->arena;
-    const char *arguments = arena_format(arena, "i64 %s, i64 %s, ptr %s", first, second, load_slot(w, helper_slot(helper)));
-    call(w, result, arena_format(arena, "preserve_allcc i64 %s", load_slot(w, helper_slot(HELPER_TOP_SLOW_CALL))), arguments, "");
+    put(w, "#pending = load volatile i64, %s\n#clear = icmp eq i64 #pending, 0", CONTEXT(w, pending));
+    throw_unless(w, "#clear", ERROR_THROWN);
 }
 
-void call_lookup(Writer *w, const char *result, const char *type, const char *key)
+// In a protected block the stub is told to leave any exception pending, so that registers can stay in use.
+static void call_stub(Writer *w, const char *result, Helper stub, const char *first, const char *second, const char *function)
 {
-    Arena *arena = &w->c->arena;
-    call(w, result, arena_format(arena, "preserve_allcc i64 %s", load_slot(w, helper_slot(HELPER_TOP_LOOKUP))),
-         arena_format(arena, "i64 %s, i64 %s", type, key), "");
+    bool is_protected = protecting_region(w);
+    put(w, "%s = notail call preserve_allcc i64 %s(i64 %s, i64 %s, ptr %s, i32 %d) nomerge$L", result, load_slot(w, helper_slot(stub)), first, second, function, is_protected);
+    if (is_protected)
+        throw_if_pending(w);
 }
+
+void call_slowly(Writer *w, const char *result, Helper helper, const char *first, const char *second)
+{
+    call_stub(w, result, HELPER_TOP_SLOW_CALL, first, second, load_slot(w, helper_slot(helper)));
+}
+
+void call_lookup(Writer *w, const char *result, const char *type, const char *key) { call_stub(w, result, HELPER_TOP_LOOKUP, type, key, "undef"); }
 
 void call_fatally(Writer *w, Helper helper, int argument)
 {
@@ -240,8 +254,6 @@ void write_call(Writer *w, const Node *node)
     for (const Node *value = node->next; value->op == IR_RECEIVE; value = value->next)
         put(w, "%s = extractvalue %s #r, %u", value_text(w, value), type,
             member_index(&results, result_position_of(location_unpack(value->imm))));
-    if (site->may_leave_exception) {
-        put(w, "#pending = load volatile i64, %s\n#fine = icmp eq i64 #pending, 0", CONTEXT(w, pending));
-        throw_unless(w, "#fine", ERROR_THROWN);
-    }
+    if (site->may_leave_exception)
+        throw_if_pending(w);
 }

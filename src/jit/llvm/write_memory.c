@@ -62,7 +62,7 @@ static void write_address(Writer *w, const char *name, const Node *address, int6
 
 static void mark_card(Writer *w, const char *name, int64_t offset)
 {
-    put(w, "#%s.a = ptrtoint ptr #p to i64\n#%s.b = add i64 #%s.a, %ld", name, name, name, offset);
+    put(w, "#%s.b = add i64 $0, %ld", name, offset);
     put(w, "#%s.c = lshr i64 #%s.b, %d\n#%s.d = and i64 #%s.c, %u", name, name, CARD_SHIFT, name, name, gc_card_mask);
     put(w, "#%s = getelementptr i8, ptr inttoptr (i64 %u to ptr), i64 #%s.d", name, address32(gc_cards), name);
     put(w, "store volatile i8 1, ptr #%s" RUNTIME_MEMORY, name);
@@ -115,8 +115,9 @@ static void write_store(Writer *w, const Node *node)
         order_accesses(w);
     put(w, "store %s%s%s %s, ptr #p%s%s$L", publishes ? "atomic " : "", is_kept ? "volatile " : "", memory_type(w, node->scalar),
         narrowed(w, node, 1), publishes ? " release, align 8" : ", align 1", alias_text(w, node));
+    // The card where an object starts stands for all its fields, and so is computed only once.
     if (has_barrier(node))
-        mark_card(w, "card", 0);
+        mark_card(w, "card", node->alias == ALIAS_FIELD ? 0 : node->imm);
 }
 
 // Whole aligned words are always moved at once, so no reference is ever torn.
