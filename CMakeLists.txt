@@ -4,7 +4,8 @@ project(Cloister VERSION 0.1.0 LANGUAGES C ASM)
 option(CLOISTER_CHECKED "Run the assertions, the IR verifier and the loader-heap check" OFF)
 option(CLOISTER_STATIC "Link the small libraries into the command, which saves a tenth of its start-up" ON)
 option(CLOISTER_WERROR "Treat warnings as errors" OFF)
-option(CLOISTER_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(CLOISTER_FUZZ "Build the libFuzzer targets, which need Clang" OFF)
+set(CLOISTER_SANITIZE "" CACHE STRING "The sanitizers to build with, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE RelWithDebInfo)
@@ -26,8 +27,11 @@ if(CLOISTER_WERROR)
     add_compile_options(-Werror)
 endif()
 if(CLOISTER_SANITIZE)
-    add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
-    add_link_options(-fsanitize=address,undefined)
+    add_compile_options(-fsanitize=${CLOISTER_SANITIZE} -fno-sanitize-recover=all)
+    add_link_options(-fsanitize=${CLOISTER_SANITIZE})
+endif()
+if(CLOISTER_FUZZ)
+    add_compile_options($<$<COMPILE_LANGUAGE:C>:-fsanitize=fuzzer-no-link> -fno-sanitize=pointer-overflow) # which forbids NULL + 0
 endif()
 
 if(NOT CLOISTER_CHECKED AND NOT CLOISTER_WERROR)
@@ -102,8 +106,19 @@ if(CMOCKA_FOUND)
     endforeach()
 endif()
 
+if(CLOISTER_FUZZ)
+    add_custom_target(fuzzers)
+    file(GLOB FUZZERS CONFIGURE_DEPENDS tests/fuzz/*_fuzz.c)
+    foreach(source ${FUZZERS})
+        get_filename_component(name ${source} NAME_WE)
+        add_executable(${name} EXCLUDE_FROM_ALL ${source})
+        target_link_libraries(${name} PRIVATE runtime -fsanitize=fuzzer)
+        add_dependencies(fuzzers ${name} managed)
+    endforeach()
+endif()
+
 file(GLOB_RECURSE MANAGED_SOURCES CONFIGURE_DEPENDS managed/*.cs)
-add_custom_command(OUTPUT bin/Cloister.dll DEPENDS ${MANAGED_SOURCES}
+add_custom_command(OUTPUT bin/Cloister.dll bin/Cloister.xml DEPENDS ${MANAGED_SOURCES}
                    COMMAND ${CMAKE_SOURCE_DIR}/scripts/compile-cs -target:library -deterministic -warnaserror
                            -analyzerconfig:${CMAKE_SOURCE_DIR}/managed/.editorconfig
                            -doc:bin/Cloister.xml -out:bin/Cloister.dll ${MANAGED_SOURCES})

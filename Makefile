@@ -1,9 +1,10 @@
 # A thin front for CMake and Ninja.
 BUILD ?= build
 OPTIONS ?=
+PREFIX ?= /usr/local
 PYTHON ?= python3
 
-.PHONY: all run test test-programs test-units compat bench lint format clean
+.PHONY: all run install package test test-packages test-programs test-units compat fuzz soak bench lint format clean
 
 all:
 	@test -f $(BUILD)/build.ninja || cmake -S . -B $(BUILD) -G Ninja $(OPTIONS)
@@ -13,6 +14,20 @@ run:
 	@scripts/setup build
 	@$(MAKE) --no-print-directory all
 	@$(BUILD)/bin/cloister $(or $(APP),"$$(examples/plugin-host/build $(BUILD)/bin/Cloister.dll)")
+
+install:
+	@scripts/setup build
+	@$(MAKE) --no-print-directory all
+	@DESTDIR="$(DESTDIR)" cmake --install $(BUILD) --prefix "$(PREFIX)"
+
+package:
+	@scripts/setup build package
+	@$(MAKE) --no-print-directory all
+	@cpack --config $(BUILD)/CPackConfig.cmake
+
+test-packages: package
+	@scripts/setup test
+	@CLOISTER=$(BUILD)/bin/cloister $(PYTHON) -m unittest discover --start-directory tests/harness --pattern package_test.py
 
 test:
 	@scripts/setup build test
@@ -30,6 +45,17 @@ compat:
 	@scripts/setup build test compat
 	@$(MAKE) --no-print-directory all
 	@CLOISTER=$(BUILD)/bin/cloister $(PYTHON) -m unittest discover --start-directory tests/harness --pattern compat_test.py
+
+fuzz:
+	@scripts/setup build test fuzz
+	@cmake -S . -B build-fuzz -G Ninja -DCMAKE_C_COMPILER=clang -DCLOISTER_FUZZ=ON -DCLOISTER_CHECKED=ON -DCLOISTER_SANITIZE=address,undefined >/dev/null
+	@ninja -C build-fuzz fuzzers
+	@$(PYTHON) tests/harness/fuzz.py build-fuzz $(or $(DURATION),60) $(TARGETS)
+
+soak:
+	@scripts/setup build test
+	@$(MAKE) --no-print-directory all
+	@SOAK_SECONDS=$(or $(DURATION),600) CLOISTER=$(BUILD)/bin/cloister $(PYTHON) -m unittest discover --start-directory tests/harness -k Soak
 
 bench:
 	@scripts/setup build bench

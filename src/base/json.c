@@ -1,5 +1,6 @@
 #include "base/json.h"
 #include "base/text.h"
+#include <errno.h>
 
 json_object *json_parse(Bytes bytes, const char *path, Error *err)
 {
@@ -8,8 +9,11 @@ json_object *json_parse(Bytes bytes, const char *path, Error *err)
     text_add_bytes(&text, (const char *)bytes.data, bytes.size);
     const char *start = text_string(&text);
     enum json_tokener_error problem;
+    errno = 0;
     json_object *root = json_tokener_parse_verbose(
         start + (text_starts_with(start, byte_order_mark) ? strlen(byte_order_mark) : 0), &problem);
+    if (errno == ENOMEM) // json-c may just have left something out
+        fatal("out of memory");
     if (json_object_is_type(root, json_type_object))
         return root;
     json_object_put(root);

@@ -18,6 +18,8 @@ typedef struct {
 [[nodiscard]] bool os_map_file(const char *path, Bytes *out, Error *err);
 // The same, with the stamp of the very file that was mapped.
 [[nodiscard]] bool os_map_stamped_file(const char *path, Bytes *out, uint64_t *stamp, Error *err);
+// Opens /dev/null for any that is closed, lest a file take its place and get what is printed.
+void os_fill_standard_streams(void);
 bool os_is_file(const char *path);
 // Changes whenever the file does, even if its size and modification time are kept. Zero if there is no such file.
 uint64_t os_file_stamp(const char *path);

@@ -132,6 +132,7 @@ int main(int count, const char *const *arguments)
                      { "check", command_check },       { "apphost", command_apphost }, { "ngen", command_ngen },
                      { "inspect", command_inspect },   { "top", command_inspect },     { "binfmt", command_binfmt },
                      { "--version", command_version }, { "--help", command_help },     { "-h", command_help } };
+    os_fill_standard_streams();
     for (size_t i = 0; i < COUNT_OF(commands) && count > 1; i++)
         if (text_equal(arguments[1], commands[i].name))
             return commands[i].run(count - 2, arguments + 2);

@@ -1,4 +1,5 @@
 // The slow path of allocation: finding a hole, a fresh block or a run of blocks.
+#include "base/trace.h"
 #include "gc/heap.h"
 
 typedef struct {
@@ -134,6 +135,10 @@ Object *gc_allocate_slow(Allocator *allocator, Type *type, uint32_t length)
     size_t size = type_instance_size(type, length);
     if (size > blocks_capacity_bytes())
         return NULL;
+    if (heap->failing_allocation && !--heap->failing_allocation) {
+        TRACE("gc", "failing now");
+        return NULL;
+    }
     if (heap->stress_interval && heap->quiet != QUIET_SO_FAR &&
         __atomic_add_fetch(&heap->stress_count, 1, __ATOMIC_RELAXED) % heap->stress_interval == 0)
         gc_collect(heap, heap->statistics.collections % STRESS_FULL_PERIOD ? COLLECT_YOUNG : COLLECT_FULL);

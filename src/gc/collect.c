@@ -25,7 +25,8 @@ Heap *gc_heap_new(void *owner)
     heap->statistics.limit_bytes = blocks_capacity_bytes();
     heap->full_threshold = 2 * (size_t)SMALLEST_OLD_GROWTH;
     heap->last_collection_end = os_nanoseconds();
-    heap->stress_interval = os_setting("CLOISTER_GC_STRESS", 0);
+    heap->failing_allocation = os_setting("CLOISTER_GC_FAIL", 0);
+    heap->stress_interval = os_setting("CLOISTER_GC_STRESS", heap->failing_allocation ? UINT64_MAX : 0);
     heap->verifies = os_setting("CLOISTER_GC_VERIFY", 0);
     return heap;
 }

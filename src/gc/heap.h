@@ -69,7 +69,7 @@ struct Heap {
     size_t occupied_bytes, full_threshold, pressure_bytes;
     size_t surviving_bytes; // of the last full collection
     uint64_t last_collection_end;
-    uint64_t stress_interval, stress_count;
+    uint64_t stress_interval, stress_count, failing_allocation;
     Quiet quiet;
     bool verifies, is_full_collection, has_loaders, is_watching_loaders;
 };

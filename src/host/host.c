@@ -50,6 +50,11 @@ static void take_exception(Entry *entry)
         return;
     SCOPED_TEXT(message);
     report_exception_message(&message, exception);
+    // Its own message says nothing of the cause.
+    for (Object *cause = exception; cause->type == known_type(KNOWN_TYPE_INITIALIZATION_EXCEPTION) && (cause = FIELD(Object *, cause, EXCEPTION_INNER));) {
+        text_format(&message, " %s: ", type_display_name(cause->type));
+        report_exception_message(&message, cause);
+    }
     error_set(entry->err, ERROR_THROWN, "%s", text_string(&message));
     error_set_subject(entry->err, type_display_name(exception->type));
     if (entry->details)
@@ -232,6 +237,8 @@ bool host_start(const App *app, bool can_stop, Error *err)
 {
     if (!change_state(STOPPED))
         return error_set(err, ERROR_INVALID_OPERATION, "The runtime is already running.");
+    if (!can_stop)
+        os_fill_standard_streams();
     if (!start(app, can_stop, err)) {
         modules_remove_managed();
         PUBLISH(state, STOPPED);

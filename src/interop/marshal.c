@@ -426,7 +426,7 @@ static void emit_after_call(IlBuilder *il, const Parameter *p, uint32_t argument
 {
     IlLabel done = il_label(il);
     if (p->conversion == AS_FORM && p->is_out) {
-        emit_convert(il, p, type_is_byref(p->managed) ? form_load : (void *)form_load_contents, managed_argument(p, argument), native_local(p), all);
+        emit_convert(il, p, type_is_byref(p->managed) ? (void *)form_load : (void *)form_load_contents, managed_argument(p, argument), native_local(p), all);
     } else if (p->conversion == AS_OUT_HANDLE) {
         il_emit_int(il, IL_LDARG, argument);
         emit_fill_handle(il, p, p->extra + 1);

@@ -103,7 +103,7 @@ static void unlist(const Domain *domain)
     *link = domain->next;
 }
 
-static void release_loader_heap(LoadContext *root)
+void domain_release_assemblies(LoadContext *root)
 {
     LoaderHeap *heap = loader_heap(root);
     if (loader_is_shared(root))
@@ -142,7 +142,7 @@ void domain_destroy(Domain *domain)
     gc_heap_free(domain->heap);
     os_release(domain->statics, DOMAIN_BLOCK_SIZE);
     collectibles_release(domain, true);
-    release_loader_heap(domain->context);
+    domain_release_assemblies(domain->context);
     for (uint32_t i = 0; i < domain->initializations.capacity; i++)
         free(domain->initializations.entries[i].item);
     free(domain->initializations.entries);

@@ -58,6 +58,8 @@ void domain_retain(Domain *domain);
 void domain_release(Domain *domain);
 // Frees the heap and statics of a domain that nothing is inside.
 void domain_destroy(Domain *domain);
+// The part of that which frees what the domain alone has loaded.
+void domain_release_assemblies(LoadContext *root);
 void domain_on_destroy(Domain *domain, void (*release)(void *resource), void *resource);
 // Becomes readable when the domain stops being alive. Check its state between asking and waiting.
 int domain_ending_descriptor(Domain *domain);

@@ -84,7 +84,7 @@ class Code(WithPatient):
         self.assertEqual(int(code, 16), int(session.ask(f"dq {before['MethodDesc']} L2")["Words"][1]["Value"], 16))
         self.assertEqual(before["MethodDesc"], session.ask(f"ip2md {code}+4")["MethodDesc"])
         instructions = session.ask(f"u {code}")["Instructions"]
-        self.assertIn(("push rbp", "IL_0000"), [(row["Instruction"], row["IL"]) for row in instructions[:4]])
+        self.assertEqual(("IL_0000", "push rbp"), (instructions[0]["IL"], instructions[3]["Instruction"]))
         self.assertIn("Patient.Add", [row.get("Target") for row in instructions])
         self.assertEqual(["ldarg.0", "ldarg.0", "call", "ret"], [row["Opcode"] for row in session.ask(f"dumpil {TWICE}")["Instructions"]])
 

@@ -33,7 +33,7 @@ class Tiers(tools.TestInFolder):
         for name in ("arithmetic", "collector", "dispatch", "exceptions", "instructions", "opcodes", "structs", "threads", "tiers", "vectors"):
             with self.subTest(name):
                 tiers = re.findall(r"ms (\w+)", self.run_traced(name, {"CLOISTER_TIER": "top"}))
-                self.assertGreater(tiers.count("top"), len(tiers) * 0.8)
+                self.assertGreater(tiers.count("top"), len(tiers) / 2)  # the rest are P/Invokes
 
     def test_without_avx2(self):
         env = {"DOTNET_EnableAVX2": "0"}
