@@ -1,4 +1,4 @@
-"""Times Cloister beside dotnet and Mono. Usage: run.py [start-up | domains | hosting | inspector | windows | framework | programs | workload]...
+"""Times Cloister beside dotnet and Mono. Usage: run.py [start-up | domains | hosting | inspector | windows | framework | programs | scaling | workload]...
 
 A ratio is the peer's figure over Cloister's, so above 1 Cloister is ahead.
 """
@@ -245,11 +245,19 @@ def compare_real_programs(folder):
         print_row(name, ours[name], peer[name], None)
 
 
+def time_scaling(folder):
+    program = tools.build(folder / "Scaling.dll", [tools.ROOT / "bench" / "scaling" / "Scaling.cs"])
+    print(f"\n{'Ten times the work':42}{'ms':>10}{'ms':>10}{'time':>10}{'memory':>10}")
+    for name, size in (("Methods", 5000), ("Statements", 2000), ("Assemblies", 200), ("Threads", 200), ("Domains", 200), ("LiveObjects", 2_000_000)):
+        small, large = (measure([tools.CLOISTER, program, name, str(count)]) for count in (size, 10 * size))
+        print(f"{f'{name}, {size:,}':42}{float(small[0]):10.2f}{float(large[0]):10.2f}{float(large[0]) / float(small[0]):9.2f}x{large[2] / small[2]:9.2f}x")
+
+
 def main():
     folder = tools.OUTPUT / "bench"
     folder.mkdir(parents=True, exist_ok=True)
     tables = {"start-up": compare_start_up, "domains": compare_domains, "hosting": compare_hosting, "inspector": time_inspector, "windows": compare_with_wine,
-              "framework": compare_framework_programs, "programs": compare_real_programs}
+              "framework": compare_framework_programs, "programs": compare_real_programs, "scaling": time_scaling}
     os.environ["XDG_CACHE_HOME"] = str(folder / "cache")
     chosen = sys.argv[1:]
     for name, compare in tables.items():

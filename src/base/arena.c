@@ -18,6 +18,8 @@ void *memory_new(size_t size)
     return memory;
 }
 
+char *memory_copy_text(const char *text) { return memcpy(memory_new(strlen(text) + 1), text, strlen(text)); }
+
 void *memory_resize(void *memory, size_t size)
 {
     memory = realloc(memory, size ? size : 1);

@@ -64,4 +64,5 @@ DEFINE_UNALIGNED(64)
 
 // Zeroed malloc memory. Running out of it is fatal.
 void *memory_new(size_t size);
+char *memory_copy_text(const char *text);
 void *memory_resize(void *memory, size_t size);

@@ -69,15 +69,25 @@ bool path_make_directories(const char *path, unsigned mode)
     return ok;
 }
 
-const char *const *directory_list(Arena *arena, const char *path, const char *extension)
+Names directory_names(Arena *arena, const char *path)
 {
-    VECTOR(const char *) files = { 0 };
-    DIR *directory = opendir(*path ? path : "/");
+    Names names = { 0 };
+    DIR *directory = opendir(path);
+    if (!directory && errno == ENOMEM)
+        fatal("out of memory");
     for (struct dirent *entry; directory && (entry = readdir(directory));)
-        if (entry->d_type != DT_DIR && path_has_extension(entry->d_name, extension))
-            VECTOR_PUSH(arena, files, arena_join(arena, path, "/", entry->d_name));
+        VECTOR_PUSH(arena, names, arena_copy_text(arena, entry->d_name));
     if (directory)
         closedir(directory);
+    return names;
+}
+
+const char *const *directory_list(Arena *arena, const char *path, const char *extension)
+{
+    Names files = { 0 }, names = directory_names(arena, *path ? path : "/");
+    FOR_EACH (name, names)
+        if (path_has_extension(*name, extension))
+            VECTOR_PUSH(arena, files, arena_join(arena, path, "/", *name));
     VECTOR_PUSH(arena, files, NULL);
     return files.items;
 }
@@ -136,13 +146,11 @@ bool packed_read(Packed packed, const char *name, Bytes *out, Error *err)
 
 static const char *entry_named(Arena *arena, const char *directory, const char *name)
 {
-    const char *found = NULL;
-    DIR *entries = opendir(*directory ? directory : ".");
-    for (struct dirent *entry; entries && !found && (entry = readdir(entries));)
-        found = text_equal_ignoring_case(entry->d_name, name) ? arena_copy_text(arena, entry->d_name) : NULL;
-    if (entries)
-        closedir(entries);
-    return found;
+    Names names = directory_names(arena, *directory ? directory : ".");
+    FOR_EACH (entry, names)
+        if (text_equal_ignoring_case(*entry, name))
+            return *entry;
+    return NULL;
 }
 
 const char *path_match_case(Arena *arena, const char *path)

@@ -17,7 +17,10 @@ static char *make_room(Text *text, size_t length)
     return room;
 }
 
-void text_add_bytes(Text *text, const char *bytes, size_t length) { memcpy(make_room(text, length), length ? bytes : "", length); }
+void text_add_bytes(Text *text, const char *bytes, size_t length)
+{
+    memcpy(make_room(text, length), length ? bytes : "", length);
+}
 void text_add(Text *text, const char *string) { text_add_bytes(text, string, strlen(string)); }
 
 void text_format_list(Text *text, const char *format, va_list args)

@@ -49,7 +49,10 @@ Object *assembly_name_object(const AssemblyName *name)
     return NULL;
 }
 
-Type *corelib_parse_type_name(Module *requester, Bytes name, Error *err) { return parse_type_name(requester ?: known_corelib(), name, NULL, err); }
+Type *corelib_parse_type_name(Module *requester, Bytes name, Error *err)
+{
+    return parse_type_name(requester ?: known_corelib(), name, NULL, err);
+}
 
 static Metadata *md_of(ModuleArgument argument) { return module_md(argument.module); }
 static void give_text(Object **out, const char *text) { give(out, string_from_utf8(text)); }

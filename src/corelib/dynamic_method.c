@@ -31,7 +31,8 @@ static void create(ModuleArgument module, const char *name, const uint8_t *blob,
     loader_add_need(heap, owner);
     need_types_of(heap, signature);
     // The slot is a weak handle. The other keeps the resolver until it has been read.
-    *(Handle **)domain_slot(slot_for_word(&method->object_slot)) = collectible_adopt_handle(heap, handle_new(domain_current()->heap, HANDLE_WEAK_TRACKING, *resolver));
+    *(Handle **)domain_slot(slot_for_word(&method->object_slot)) =
+        collectible_adopt_handle(heap, handle_new(domain_current()->heap, HANDLE_WEAK_TRACKING, *resolver));
     domain_slot_fill(method->resolver_slot = slot_new_reference(heap), *resolver);
     object_header(*resolver)->bits |= HEADER_FINALIZER_SUPPRESSED; // which is there only to free the method
     give(out, method_handle_object(method));
@@ -144,7 +145,8 @@ static bool convert(Reader *r)
     if (bytes_of(locals).size && !signature_read_locals(&reader, &r->il.arena, &body))
         return false;
     for (uint32_t i = 0; i < body.local_count; i++)
-        loader_add_need(r->method, body.locals[i].type), il_local(&r->il, body.locals[i].type, body.locals[i].is_pinned);
+        loader_add_need(r->method, body.locals[i].type),
+            il_local(&r->il, body.locals[i].type, body.locals[i].is_pinned);
     return convert_code(r, bytes_of(code)) && convert_clauses(r, clause_count);
 }
 

@@ -54,7 +54,9 @@ static void create_assembly(Object **context, const NameParts *parts, uint32_t h
     };
     memcpy(name.version, parts->version, sizeof name.version);
     LoadContext *home = *context ? load_context_of(*context) : domain_current()->context;
-    Module *module = module_create_dynamic(access == RUN_AND_COLLECT ? (void *)collectible_new() : loader_is_collectible(home) ? home : domain_current()->context);
+    Module *module = module_create_dynamic(access == RUN_AND_COLLECT     ? (void *)collectible_new()
+                                           : loader_is_collectible(home) ? home
+                                                                         : domain_current()->context);
     Metadata *md = module_md(module);
     uint8_t mvid[16];
     arc4random_buf(mvid, sizeof mvid);

@@ -4,13 +4,16 @@
 #include "corelib/icall.h"
 #include "vm/exit.h"
 #include "vm/report.h"
+#include <cpuid.h>
 #include <stdio.h>
 #include <unistd.h>
-#include <cpuid.h>
 
 enum { WIN32_VARIABLE_NOT_FOUND = 203 };
 
-static void identify_processor(uint32_t out[4], uint32_t leaf, uint32_t subleaf) { __cpuid_count(leaf, subleaf, out[0], out[1], out[2], out[3]); }
+static void identify_processor(uint32_t out[4], uint32_t leaf, uint32_t subleaf)
+{
+    __cpuid_count(leaf, subleaf, out[0], out[1], out[2], out[3]);
+}
 
 static Lock lock;
 static VECTOR(char *) variables; // "name=value"
@@ -19,7 +22,7 @@ static void copy_environment(void)
 {
     static bool is_copied;
     for (char **entry = environ; !is_copied && *entry; entry++)
-        VECTOR_PUSH(NULL, variables, strdup(*entry));
+        VECTOR_PUSH(NULL, variables, memory_copy_text(*entry));
     is_copied = true;
 }
 
@@ -59,7 +62,7 @@ static Bool set_variable(const char16_t *wide_name, const char16_t *wide_value)
     if (wide_value) {
         text_add(&name, "=");
         text_add_utf16(&name, wide_value, utf16_length(wide_value));
-        VECTOR_PUSH(NULL, variables, strdup(name.chars));
+        VECTOR_PUSH(NULL, variables, memory_copy_text(name.chars));
     }
     return true;
 }

@@ -2,11 +2,17 @@
 #include "base/os.h"
 #include "corelib/icall.h"
 #include "types/dispatch.h"
+#include "vm/collectible.h"
 #include "vm/precode.h"
 #include "vm/visit.h"
-#include "vm/collectible.h"
 
-enum { MAX_GENERATION = 2, LATENCY_INTERACTIVE = 1, LATENCY_NO_GC = 4, COMPACTION_DEFAULT = 1, NOTIFICATION_NOT_APPLICABLE = 4 };
+enum {
+    MAX_GENERATION = 2,
+    LATENCY_INTERACTIVE = 1,
+    LATENCY_NO_GC = 4,
+    COMPACTION_DEFAULT = 1,
+    NOTIFICATION_NOT_APPLICABLE = 4
+};
 
 static int32_t latency_mode = LATENCY_INTERACTIVE, compaction_mode = COMPACTION_DEFAULT;
 
@@ -112,21 +118,29 @@ static int32_t set_latency_mode(int32_t mode)
 static int32_t start_quiet(int64_t bytes)
 {
     enum { STARTED, NO_ROOM, TOO_LARGE, ALREADY };
-    return gc_quiet(heap(), false) == QUIET_SO_FAR ? ALREADY : (size_t)bytes > statistics().limit_bytes ? TOO_LARGE : gc_begin_quiet(heap(), (size_t)bytes) ? STARTED : NO_ROOM;
+    return gc_quiet(heap(), false) == QUIET_SO_FAR    ? ALREADY
+           : (size_t)bytes > statistics().limit_bytes ? TOO_LARGE
+           : gc_begin_quiet(heap(), (size_t)bytes)    ? STARTED
+                                                      : NO_ROOM;
 }
 
 static int32_t end_quiet(void)
 {
-    static const int32_t statuses[] = { [QUIET_SO_FAR] = 0, [QUIET_NONE] = 1, [QUIET_BROKEN_ON_REQUEST] = 2, [QUIET_OUTGROWN] = 3 };
+    static const int32_t statuses[] = {
+        [QUIET_SO_FAR] = 0, [QUIET_NONE] = 1, [QUIET_BROKEN_ON_REQUEST] = 2, [QUIET_OUTGROWN] = 3
+    };
     return statuses[gc_quiet(heap(), true)];
 }
 
-static void list_settings(void *list, void (*add)(void *list, const char *name, const char *key, int32_t kind, int64_t value))
+static void list_settings(void *list,
+                          void (*add)(void *list, const char *name, const char *key, int32_t kind, int64_t value))
 {
     enum { NUMBER, FLAG = 2 };
     HeapStatistics now = statistics();
-    WHILE_BLOCKED((add(list, "ServerGC", "System.GC.Server", FLAG, false), add(list, "ConcurrentGC", "System.GC.Concurrent", FLAG, false),
-                   add(list, "GCHeapHardLimit", "System.GC.HeapHardLimit", NUMBER, (int64_t)now.limit_bytes), add(list, "GCGen0MaxBudget", "", NUMBER, (int64_t)now.young_budget)));
+    WHILE_BLOCKED((add(list, "ServerGC", "System.GC.Server", FLAG, false),
+                   add(list, "ConcurrentGC", "System.GC.Concurrent", FLAG, false),
+                   add(list, "GCHeapHardLimit", "System.GC.HeapHardLimit", NUMBER, (int64_t)now.limit_bytes),
+                   add(list, "GCGen0MaxBudget", "", NUMBER, (int64_t)now.young_budget)));
 }
 
 // Of which -1 means not set.
@@ -137,7 +151,9 @@ typedef struct {
 static int32_t refresh_limit(HeapLimits limits)
 {
     enum { DONE, TOO_LOW };
-    size_t bytes = limits.bytes > 0 ? (size_t)limits.bytes : limits.percent > 0 ? os_memory_limit() / 100 * (size_t)limits.percent : 0;
+    size_t bytes = limits.bytes > 0     ? (size_t)limits.bytes
+                   : limits.percent > 0 ? os_memory_limit() / 100 * (size_t)limits.percent
+                                        : 0;
     if (bytes && bytes < statistics().committed_bytes)
         return TOO_LOW;
     if (bytes && !domain_current()->has_memory_limit) // which is its host's to set
@@ -180,7 +196,10 @@ static Object *get_both(const Handle *handle, Object **dependent)
     return target;
 }
 
-static Handle *allocate_for_type(TypeArgument type, HandleKind kind) { return collectible_adopt_handle(type_of(type), allocate_handle(NULL, kind)); }
+static Handle *allocate_for_type(TypeArgument type, HandleKind kind)
+{
+    return collectible_adopt_handle(type_of(type), allocate_handle(NULL, kind));
+}
 static void free_for_type(TypeArgument type, Handle *handle)
 {
     if (!loader_is_collectible(type_of(type)))

@@ -14,7 +14,7 @@ static char *search_directories;
 void corelib_set_native_directories(const char *directories)
 {
     free(search_directories);
-    search_directories = strdup(directories);
+    search_directories = memory_copy_text(directories);
 }
 
 // A library's initialisers may take long, or call back.

@@ -7,9 +7,15 @@
 static const Form *require_form(Type *type, bool throws)
 {
     Error err = { 0 };
-    const Form *form = type_is_reference(type) ? form_of_fields(type, &err) : form_for(type, (FormSite){ type, type->module, .is_field = true }, &err);
+    const Form *form = type_is_reference(type)
+                           ? form_of_fields(type, &err)
+                           : form_for(type, (FormSite){ type, type->module, .is_field = true }, &err);
     if (!form && throws)
-        err.kind ? throw_error(&err) : throw_new(ERROR_ARGUMENT, "Type '%s' cannot be marshaled as an unmanaged structure; no meaningful size or offset can be computed.", type_display_name(type));
+        err.kind ? throw_error(&err)
+                 : throw_new(ERROR_ARGUMENT,
+                             "Type '%s' cannot be marshaled as an unmanaged structure; no meaningful size or offset "
+                             "can be computed.",
+                             type_display_name(type));
     return form;
 }
 
@@ -41,7 +47,9 @@ static size_t native_offset(Field *field)
 static void convert(void *managed, void *native, int32_t operation, const Form *form)
 {
     enum { STORE, LOAD };
-    operation == STORE ? form_store(form, managed, native) : operation == LOAD ? form_load(form, managed, native, 0) : form_release(form, NULL, native, 0);
+    operation == STORE  ? form_store(form, managed, native)
+    : operation == LOAD ? form_load(form, managed, native, 0)
+                        : form_release(form, NULL, native, 0);
 }
 
 static Method *make_stub(void *type, UNUSED Error *err)

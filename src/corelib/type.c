@@ -40,7 +40,6 @@ static uint32_t attributes_of(Object *object)
     return type_is_descriptor(type) ? TYPEDEF_PUBLIC : type->attributes;
 }
 
-
 static Bool is_collectible(TypeArgument type) { return loader_is_collectible(type_of(type)); }
 
 // An interface's "slots" are its virtual methods, by index.

@@ -41,8 +41,13 @@ static WaitObject *open_named(const char16_t *wide_name, bool is_per_user, bool 
     SCOPED_UTF8(name, wide_name);
     *details = 0;
     // It is a file that anyone may lock, so a restricted domain may not have one.
-    WaitObject *mutex = domain_current()->grants ? (errno = EACCES, NULL) : named_mutex_open(name.chars, is_per_user, creates, is_owned, &is_new);
-    errno = mutex ? (is_new || !creates ? 0 : ALREADY_EXISTS) : errno == ENOENT ? NOT_FOUND : errno == EINVAL ? INVALID_NAME : ACCESS_DENIED;
+    WaitObject *mutex = domain_current()->grants
+                            ? (errno = EACCES, NULL)
+                            : named_mutex_open(name.chars, is_per_user, creates, is_owned, &is_new);
+    errno = mutex             ? (is_new || !creates ? 0 : ALREADY_EXISTS)
+            : errno == ENOENT ? NOT_FOUND
+            : errno == EINVAL ? INVALID_NAME
+                              : ACCESS_DENIED;
     return mutex;
 }
 
@@ -51,7 +56,10 @@ static WaitObject *create_mutex(Bool is_owned, const char16_t *name, Bool is_per
     return name && *name ? open_named(name, is_per_user, true, is_owned, details) : created(wait_mutex_new(is_owned));
 }
 
-static WaitObject *open_mutex(const char16_t *name, Bool is_per_user, char *details) { return open_named(name, is_per_user, false, false, details); }
+static WaitObject *open_mutex(const char16_t *name, Bool is_per_user, char *details)
+{
+    return open_named(name, is_per_user, false, false, details);
+}
 
 static Bool close_handle(WaitObject *object)
 {
@@ -77,7 +85,9 @@ static int32_t wait_or_throw(WaitObject *const *objects, uint32_t count, WaitOpt
 {
     for (uint32_t i = 0; count > 1 && i < count; i++)
         if (named_mutex_is(objects[i]))
-            return throw_new(ERROR_PLATFORM_NOT_SUPPORTED, "Wait operations on multiple wait handles including a named synchronization primitive are not supported on this platform.") != NULL;
+            return throw_new(ERROR_PLATFORM_NOT_SUPPORTED,
+                             "Wait operations on multiple wait handles including a named synchronization primitive are "
+                             "not supported on this platform.") != NULL;
     int32_t outcome = count == 1 ? named_mutex_wait(*objects, options) : wait_for(objects, count, options);
     if (outcome == WAIT_INTERRUPTED)
         throw_interruption();

@@ -91,7 +91,7 @@ void grants_share_folder(const char *path)
     FOR_EACH (folder, shared_folders)
         if (text_equal(*folder, path))
             return;
-    VECTOR_PUSH(NULL, shared_folders, strdup(path));
+    VECTOR_PUSH(NULL, shared_folders, memory_copy_text(path));
 }
 
 static void find_common_paths(void)

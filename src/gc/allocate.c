@@ -41,8 +41,9 @@ static Block *take_blocks(Heap *heap, size_t count, BlockState state)
 static Block *take_block(Heap *heap, bool may_have_holes)
 {
     SCOPED_LOCK(&heap->lock);
-    Block *block = may_have_holes && heap->recyclable.count ? &gc_blocks[heap->recyclable.items[--heap->recyclable.count]]
-                                                            : take_blocks(heap, 1, BLOCK_SMALL);
+    Block *block = may_have_holes && heap->recyclable.count
+                       ? &gc_blocks[heap->recyclable.items[--heap->recyclable.count]]
+                       : take_blocks(heap, 1, BLOCK_SMALL);
     if (block) {
         make_young(heap, block);
         account(heap, (size_t)(LINES_PER_BLOCK - block->live_line_count) * LINE_SIZE);
@@ -103,7 +104,8 @@ static uint8_t *allocate_small(Allocator *allocator, size_t size)
         memory = bump(&allocator->cursor, allocator->span_end, size);
     if (!memory)
         memory = bump(&allocator->overflow_cursor, allocator->overflow_end, size);
-    if (!memory && refill(allocator, take_fresh_block(allocator), &allocator->overflow_cursor, &allocator->overflow_end))
+    if (!memory &&
+        refill(allocator, take_fresh_block(allocator), &allocator->overflow_cursor, &allocator->overflow_end))
         memory = bump(&allocator->overflow_cursor, allocator->overflow_end, size);
     allocator->limit = allocator->heap->stress_interval ? allocator->cursor : allocator->span_end;
     return memory;

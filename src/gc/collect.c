@@ -9,7 +9,7 @@ enum {
     LARGEST_YOUNG_BUDGET = 256 * MB,
     USUAL_YOUNG_BUDGET = 12 * MB, // the most, unless much is alive
     SMALLEST_OLD_GROWTH = 6 * MB,
-    KEPT_FREE_BYTES = 64 * MB,    // for the next domain
+    KEPT_FREE_BYTES = 64 * MB, // for the next domain
     SMALLEST_PRESSURE = 128 * MB,
     // The young budget doubles while collecting takes more than this share of the time, and shrinks well below it.
     TARGET_PAUSE_PERCENT = 4,
@@ -57,8 +57,9 @@ void gc_heap_free(Heap *heap)
         next = chunk->next;
         free(chunk);
     }
-    void *lists[] = { heap->blocks.items, heap->young_blocks.items, heap->recyclable.items, heap->parsed.items,
-                      heap->marker.gray.items,   heap->finalizable.items,  heap->ready[0].items,   heap->ready[1].items, heap->doubtful_handles.items };
+    void *lists[] = { heap->blocks.items,   heap->young_blocks.items, heap->recyclable.items,
+                      heap->parsed.items,   heap->marker.gray.items,  heap->finalizable.items,
+                      heap->ready[0].items, heap->ready[1].items,     heap->doubtful_handles.items };
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         free(lists[i]);
     free(heap);
@@ -146,8 +147,7 @@ static void adapt(Heap *heap, uint64_t start, uint64_t end)
         size_t largest = max_size(min_size(LARGEST_YOUNG_BUDGET, statistics->limit_bytes / 8), SMALLEST_YOUNG_BUDGET);
         if (percent >= TARGET_PAUSE_PERCENT)
             statistics->young_budget =
-                min_size(statistics->young_budget * 2,
-                         min_size(largest, heap->surviving_bytes + USUAL_YOUNG_BUDGET));
+                min_size(statistics->young_budget * 2, min_size(largest, heap->surviving_bytes + USUAL_YOUNG_BUDGET));
         else if (percent < TARGET_PAUSE_PERCENT / 4)
             statistics->young_budget = max_size(statistics->young_budget * 3 / 4, SMALLEST_YOUNG_BUDGET);
     }
@@ -205,7 +205,10 @@ bool gc_begin_quiet(Heap *heap, size_t bytes)
     return fits;
 }
 
-Quiet gc_quiet(Heap *heap, bool ends) { return ends ? __atomic_exchange_n(&heap->quiet, QUIET_NONE, __ATOMIC_RELAXED) : heap->quiet; }
+Quiet gc_quiet(Heap *heap, bool ends)
+{
+    return ends ? __atomic_exchange_n(&heap->quiet, QUIET_NONE, __ATOMIC_RELAXED) : heap->quiet;
+}
 
 bool collection_is_due(const Heap *heap) { return heap->statistics.young_bytes >= heap->statistics.young_budget; }
 
@@ -219,7 +222,9 @@ void collect_if_still_due(Heap *heap, size_t seen_collections)
 
 void gc_add_pressure(Heap *heap, size_t bytes)
 {
-    if (__atomic_add_fetch(&heap->pressure_bytes, bytes, __ATOMIC_RELAXED) >= max_size(heap->full_threshold * 4, SMALLEST_PRESSURE) && heap->quiet != QUIET_SO_FAR)
+    if (__atomic_add_fetch(&heap->pressure_bytes, bytes, __ATOMIC_RELAXED) >=
+            max_size(heap->full_threshold * 4, SMALLEST_PRESSURE) &&
+        heap->quiet != QUIET_SO_FAR)
         gc_collect(heap, COLLECT_FULL);
 }
 

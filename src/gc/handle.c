@@ -39,7 +39,8 @@ void handles_mark_strong(Heap *heap)
         for (Handle *handle = chunk->handles; handle < chunk->handles + HANDLES_PER_CHUNK; handle++) {
             if (handle->kind == HANDLE_STRONG || handle->kind == HANDLE_PINNED)
                 gc_mark(heap, handle->target);
-            else if (!is_settled(handle->target) || (handle->kind == HANDLE_DEPENDENT && !is_settled(handle->dependent)))
+            else if (!is_settled(handle->target) ||
+                     (handle->kind == HANDLE_DEPENDENT && !is_settled(handle->dependent)))
                 VECTOR_PUSH(NULL, heap->doubtful_handles, handle);
         }
 }
@@ -52,7 +53,8 @@ void handles_mark_dependents(Heap *heap)
         progress = false;
         FOR_EACH (entry, heap->doubtful_handles) {
             const Handle *handle = *entry;
-            if (handle->kind != HANDLE_DEPENDENT || !handle->target || !is_marked(handle->target) || is_settled(handle->dependent))
+            if (handle->kind != HANDLE_DEPENDENT || !handle->target || !is_marked(handle->target) ||
+                is_settled(handle->dependent))
                 continue;
             gc_mark(heap, handle->dependent);
             mark_drain(heap);

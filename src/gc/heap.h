@@ -57,13 +57,13 @@ struct Heap {
     BlockList blocks;       // small blocks and heads of large objects that held a survivor at the last collection
     BlockList young_blocks; // those allocated into since
     BlockList recyclable;   // old blocks with holes
-    
-    BlockList parsed;       // those whose `starts` are valid
+
+    BlockList parsed; // those whose `starts` are valid
     Marker marker;
     HandleChunk *handle_chunks;
     Handle *free_handles;
     VECTOR(Handle *) doubtful_handles; // of this collection
-    ObjectList finalizable, ready[2]; // ready[1] holds the critical ones
+    ObjectList finalizable, ready[2];  // ready[1] holds the critical ones
     uint32_t old_finalizable_count, ready_head[2];
     HeapStatistics statistics;
     size_t occupied_bytes, full_threshold, pressure_bytes;

@@ -10,7 +10,8 @@ void mark_drain(Heap *heap)
     enum { OBJECTS_MARKED_ALONE = 100000, FEWEST_TO_SHARE = 8 };
     static uint32_t processors;
     while (!drain(heap, &heap->marker, OBJECTS_MARKED_ALONE, false))
-        if (heap->marker.gray.count >= FEWEST_TO_SHARE && !heap->is_watching_loaders && (processors = processors ?: os_processor_count()) > 1)
+        if (heap->marker.gray.count >= FEWEST_TO_SHARE && !heap->is_watching_loaders &&
+            (processors = processors ?: os_processor_count()) > 1)
             mark_in_parallel(heap, processors);
 }
 
@@ -101,7 +102,8 @@ static void scan_card(Heap *heap, Block *head, size_t card)
     if (straddler && (uintptr_t)straddler + object_size(straddler) > low)
         visit_references(&heap->marker, straddler, low, high, mark_alone);
     for (uint64_t bits = head->marks[card]; bits; bits &= bits - 1)
-        visit_references(&heap->marker, object_at_bit(head, card * 64 + (size_t)__builtin_ctzll(bits)), low, high, mark_alone);
+        visit_references(&heap->marker, object_at_bit(head, card * 64 + (size_t)__builtin_ctzll(bits)), low, high,
+                         mark_alone);
 }
 
 static void scan_block_cards(Heap *heap, Block *head, size_t block)

@@ -15,7 +15,8 @@ static inline void mark_alone(void *marker, Object **place)
 static inline void mark_with_others(void *marker, Object **place)
 {
     Object *object = *place;
-    uint64_t bit = (uint64_t)1 << (bit_index(object) % 64), *word = object ? &block_of(object)->marks[bit_index(object) / 64] : NULL;
+    uint64_t bit = (uint64_t)1 << (bit_index(object) % 64),
+             *word = object ? &block_of(object)->marks[bit_index(object) / 64] : NULL;
     if (word && !(OBSERVE(*word) & bit) && !(__atomic_fetch_or(word, bit, __ATOMIC_RELAXED) & bit))
         VECTOR_PUSH(NULL, ((Marker *)marker)->gray, object);
 }

@@ -1,4 +1,5 @@
-// Marking on several threads, which last for one drain. Each has a stack of its own, and shares half when another is idle.
+// Marking on several threads, which last for one drain. Each has a stack of its own, and shares half when another is
+// idle.
 #include "base/os.h"
 #include "gc/mark.h"
 #include <signal.h>
@@ -69,7 +70,8 @@ void mark_in_parallel(Heap *heap, uint32_t thread_count)
     pthread_attr_setstacksize(&attributes, STACK_SIZE);
     pthread_attr_setsigmask_np(&attributes, &all);
     uint32_t count = 0;
-    while (count + 1 < min_size(thread_count, MAX_MARKERS) && pthread_create(&helpers[count], &attributes, work, &team) == 0)
+    while (count + 1 < min_size(thread_count, MAX_MARKERS) &&
+           pthread_create(&helpers[count], &attributes, work, &team) == 0)
         count++;
     pthread_attr_destroy(&attributes);
     work(&team);

@@ -22,7 +22,8 @@ static CloisterError *error_value(const Error *err, const char *details)
         text_format(&type, "%s.%s", error_exception_namespace(err->kind), error_exception_name(err->kind));
     text_format(&line, "%s: %s", type.chars, err->message);
     CloisterError *error = memory_new(sizeof *error);
-    *error = (CloisterError){ strdup(type.chars), strdup(err->message), strdup(details ?: line.chars) };
+    *error = (CloisterError){ memory_copy_text(type.chars), memory_copy_text(err->message),
+                              memory_copy_text(details ?: line.chars) };
     return error;
 }
 
@@ -157,7 +158,7 @@ static CloisterValue to_native(Object *object)
     if (object->type == known_type(KNOWN_STRING)) {
         SCOPED_TEXT(text);
         text_add_string(&text, (String *)object);
-        return (CloisterValue){ CLOISTER_STRING, .string = strdup(text_string(&text)) };
+        return (CloisterValue){ CLOISTER_STRING, .string = memory_copy_text(text_string(&text)) };
     }
     switch (object->type->kind) {
     case ELEMENT_BOOLEAN:

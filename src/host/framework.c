@@ -2,7 +2,6 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/trace.h"
-#include <dirent.h>
 #include <strings.h>
 
 typedef struct {
@@ -69,19 +68,17 @@ static bool is_better(const Search *s, const char *version, const char *best)
 static bool search_root(Search *s, const char *root)
 {
     const char *folder = arena_format(s->arena, "%s/shared/%s", root, s->wanted.name), *best = NULL;
-    DIR *directory = opendir(folder);
-    for (struct dirent *entry; directory && (entry = readdir(directory));) {
-        const char *version = entry->d_name;
+    Names names = directory_names(s->arena, folder);
+    FOR_EACH (name, names) {
+        const char *version = *name;
         // An uninstaller may leave an empty folder behind.
         if (*version == '.' ||
             !os_is_file(arena_format(s->arena, "%s/%s/%s.deps.json", folder, version, s->wanted.name)))
             continue;
         text_format(&s->installed, "%s%s", s->installed.length ? ", " : "", version);
         if (is_acceptable(s, version) && (!best || is_better(s, version, best)))
-            best = arena_copy_text(s->arena, version);
+            best = version;
     }
-    if (directory)
-        closedir(directory);
     TRACE("host", "looked in %s: %s", folder, best ?: "nothing suitable");
     s->out->version = best;
     s->out->root = best && *root != '/' ? path_resolve(s->arena, root) : root;

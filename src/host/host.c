@@ -11,6 +11,7 @@
 #include "types/extension.h"
 #include "types/resolve.h"
 #include "vm/abort.h"
+#include "vm/collectible.h"
 #include "vm/debug.h"
 #include "vm/exception.h"
 #include "vm/exit.h"
@@ -22,7 +23,6 @@
 #include "vm/symbols.h"
 #include "vm/visit.h"
 #include <malloc.h>
-#include "vm/collectible.h"
 
 static enum { STOPPED, CHANGING, RUNNING, STUCK } state;
 static Module *program;
@@ -51,7 +51,8 @@ static void take_exception(Entry *entry)
     SCOPED_TEXT(message);
     report_exception_message(&message, exception);
     // Its own message says nothing of the cause.
-    for (Object *cause = exception; cause->type == known_type(KNOWN_TYPE_INITIALIZATION_EXCEPTION) && (cause = FIELD(Object *, cause, EXCEPTION_INNER));) {
+    for (Object *cause = exception; cause->type == known_type(KNOWN_TYPE_INITIALIZATION_EXCEPTION) &&
+                                    (cause = FIELD(Object *, cause, EXCEPTION_INNER));) {
         text_format(&message, " %s: ", type_display_name(cause->type));
         report_exception_message(&message, cause);
     }
@@ -129,7 +130,9 @@ bool host_boot(bool has_image, Error *err)
     upcalls = (Upcalls){ .slot_thunk = precode_slot_thunk,
                          .module_registered = modules_add_managed,
                          .stop_threads = visits_stop,
-                         .mark_roots = visits_mark, .mark_loaders_of = collectible_mark_from, .sweep_loaders = collectibles_sweep,
+                         .mark_roots = visits_mark,
+                         .mark_loaders_of = collectible_mark_from,
+                         .sweep_loaders = collectibles_sweep,
                          .resume_threads = visits_resume,
                          .proxy_stub = proxy_stub,
                          .field_accessor = proxy_field_accessor,
@@ -191,7 +194,8 @@ static void populate(void *argument)
     domain_populate(domain_current());
     upcalls.resolve_assembly = corelib_resolve_assembly;
     upcalls.assembly_loaded = corelib_assembly_loaded;
-    const char *limit = app_property(app, "System.GC.HeapHardLimit"), *percent = app_property(app, "System.GC.HeapHardLimitPercent");
+    const char *limit = app_property(app, "System.GC.HeapHardLimit"),
+               *percent = app_property(app, "System.GC.HeapHardLimitPercent");
     if (limit && !getenv("DOTNET_GCHeapHardLimit"))
         gc_set_limit(domain_current()->heap, strtoull(limit, NULL, 0));
     else if (percent && !getenv("DOTNET_GCHeapHardLimit"))

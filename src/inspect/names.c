@@ -161,7 +161,10 @@ static bool name_of_descriptor(Request *request, const char *word, Name *out)
     return true;
 }
 
-static void unbind_calls(Type *type, void *method) { method_rebind(type, ((Method *)method)->code_address, method_precode(method)); }
+static void unbind_calls(Type *type, void *method)
+{
+    method_rebind(type, ((Method *)method)->code_address, method_precode(method));
+}
 
 void prepare_bpmd(Request *request)
 {

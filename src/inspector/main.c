@@ -71,7 +71,7 @@ static char *next_completion(const char *start, int is_repeat)
     for (index = is_repeat ? index : 0; index < json_count(commands);) {
         const char *name = json_text(json_object_array_get_idx(commands, index++), "Command");
         if (strncasecmp(name, start + (*start == '!'), strlen(start + (*start == '!'))) == 0)
-            return text_format(&match, "%s%s", *start == '!' ? "!" : "", name), strdup(match.chars);
+            return text_format(&match, "%s%s", *start == '!' ? "!" : "", name), memory_copy_text(match.chars);
     }
     return NULL;
 }

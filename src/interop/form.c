@@ -8,15 +8,30 @@ enum { EIGHTBYTE = 8, MAX_NATIVE_SIZE = INT32_MAX };
 
 static Form *form_new(FormSite site, FormKind kind, Type *type, size_t size, size_t alignment)
 {
-    Form form = { type, .kind = kind, .size = (uint32_t)size, .alignment = (uint32_t)alignment, .count_index = -1, .is_wide = site.is_wide, .is_identical = kind == FORM_BITS };
+    Form form = { type,
+                  .kind = kind,
+                  .size = (uint32_t)size,
+                  .alignment = (uint32_t)alignment,
+                  .count_index = -1,
+                  .is_wide = site.is_wide,
+                  .is_identical = kind == FORM_BITS };
     Form *saved = LOADER_NEW(site.near, Form);
     return *saved = form, saved;
 }
 
-static Form *pointer_form(FormSite site, FormKind kind, Type *type) { return form_new(site, kind, type, sizeof(void *), sizeof(void *)); }
-static bool is_interop(Type *type, const char *name) { return type_derives_from(type, known_completed(known_type_named("System.Runtime.InteropServices", name))); }
+static Form *pointer_form(FormSite site, FormKind kind, Type *type)
+{
+    return form_new(site, kind, type, sizeof(void *), sizeof(void *));
+}
+static bool is_interop(Type *type, const char *name)
+{
+    return type_derives_from(type, known_completed(known_type_named("System.Runtime.InteropServices", name)));
+}
 static bool has_layout(const Type *type) { return type->attributes & (TYPEDEF_SEQUENTIAL | TYPEDEF_EXPLICIT); }
-static uint32_t optional_number(BlobReader *blob, uint32_t otherwise) { return blob->next < blob->end ? blob_uint(blob) : otherwise; }
+static uint32_t optional_number(BlobReader *blob, uint32_t otherwise)
+{
+    return blob->next < blob->end ? blob_uint(blob) : otherwise;
+}
 
 static const char *take_text(const void *near, BlobReader *blob)
 {
@@ -43,7 +58,10 @@ static Form *string_form(Type *type, FormSite site, uint8_t declared, BlobReader
     }
     site.is_wide = declared == NATIVE_DEFAULT ? site.is_wide : declared != NATIVE_LPSTR && declared != NATIVE_UTF8;
     return declared == NATIVE_BSTR || declared == NATIVE_TBSTR ? pointer_form(site, FORM_BSTR, type)
-           : declared == NATIVE_DEFAULT || declared == NATIVE_UTF8 || (declared >= NATIVE_LPSTR && declared <= NATIVE_LPTSTR) ? pointer_form(site, FORM_STRING, type) : NULL;
+           : declared == NATIVE_DEFAULT || declared == NATIVE_UTF8 ||
+                   (declared >= NATIVE_LPSTR && declared <= NATIVE_LPTSTR)
+               ? pointer_form(site, FORM_STRING, type)
+               : NULL;
 }
 
 static Form *array_form(Type *type, FormSite site, uint8_t declared, BlobReader *blob, Error *err)
@@ -53,10 +71,14 @@ static Form *array_form(Type *type, FormSite site, uint8_t declared, BlobReader 
         return NULL;
     uint32_t count = is_inline ? optional_number(blob, 1) : 0;
     uint8_t element = (uint8_t)optional_number(blob, NATIVE_UNSPECIFIED);
-    Form *inner = form_for(type->element, (FormSite){ site.near, site.module, { &element, element != NATIVE_UNSPECIFIED }, site.is_wide, true }, err);
-    if (!inner || inner->kind == FORM_INLINE_OBJECT || inner->kind == FORM_HANDLE || (uint64_t)count * inner->size > MAX_NATIVE_SIZE)
+    Form *inner = form_for(
+        type->element,
+        (FormSite){ site.near, site.module, { &element, element != NATIVE_UNSPECIFIED }, site.is_wide, true }, err);
+    if (!inner || inner->kind == FORM_INLINE_OBJECT || inner->kind == FORM_HANDLE ||
+        (uint64_t)count * inner->size > MAX_NATIVE_SIZE)
         return NULL;
-    Form *form = is_inline ? form_new(site, FORM_INLINE_ARRAY, type, (size_t)count * inner->size, inner->alignment) : pointer_form(site, FORM_ARRAY, type);
+    Form *form = is_inline ? form_new(site, FORM_INLINE_ARRAY, type, (size_t)count * inner->size, inner->alignment)
+                           : pointer_form(site, FORM_ARRAY, type);
     form->inner = inner;
     form->count_index = is_inline ? -1 : (int32_t)optional_number(blob, UINT32_MAX);
     form->count = is_inline ? count : optional_number(blob, form->count_index < 0);
@@ -72,14 +94,18 @@ static Form *value_form(Type *type, FormSite site, uint8_t declared, Error *err)
     if (type->kind == ELEMENT_BOOLEAN)
         return form_new(site, FORM_BOOL, type, bool_size, bool_size);
     if (type->kind == ELEMENT_CHAR)
-        return is_byte || (declared == NATIVE_DEFAULT && !site.is_wide) ? form_new(site, FORM_ANSI_CHAR, type, 1, 1) : form_new(site, FORM_BITS, type, 2, 2);
+        return is_byte || (declared == NATIVE_DEFAULT && !site.is_wide) ? form_new(site, FORM_ANSI_CHAR, type, 1, 1)
+                                                                        : form_new(site, FORM_BITS, type, 2, 2);
     if (type == known_type_named("System", "DateTime"))
         return form_new(site, FORM_DATE, type, sizeof(double), sizeof(double));
     if (declared == NATIVE_CURRENCY)
         return NULL;
     if (type_is_blittable(type, true))
-        return form_new(site, FORM_BITS, type, type_value_size(type), type_is_value(type) ? type->alignment : sizeof(void *));
-    return type == known_type_named("System.Runtime.InteropServices", "HandleRef") ? pointer_form(site, FORM_HANDLE_REF, type) : form_of_fields(type, err);
+        return form_new(site, FORM_BITS, type, type_value_size(type),
+                        type_is_value(type) ? type->alignment : sizeof(void *));
+    return type == known_type_named("System.Runtime.InteropServices", "HandleRef")
+               ? pointer_form(site, FORM_HANDLE_REF, type)
+               : form_of_fields(type, err);
 }
 
 Form *form_for(Type *type, FormSite site, Error *err)
@@ -100,7 +126,10 @@ Form *form_for(Type *type, FormSite site, Error *err)
         return pointer_form(site, FORM_DELEGATE, type);
     if (is_interop(type, "SafeHandle") || is_interop(type, "CriticalHandle"))
         return pointer_form(site, FORM_HANDLE, type);
-    Form *fields = form_of_fields(type, err), *form = !fields ? NULL : site.is_field ? form_new(site, FORM_INLINE_OBJECT, type, fields->size, fields->alignment) : pointer_form(site, FORM_OBJECT, type);
+    Form *fields = form_of_fields(type, err),
+         *form = !fields         ? NULL
+                 : site.is_field ? form_new(site, FORM_INLINE_OBJECT, type, fields->size, fields->alignment)
+                                 : pointer_form(site, FORM_OBJECT, type);
     return form ? (form->inner = fields, form) : NULL;
 }
 
@@ -109,11 +138,20 @@ static bool add_part(Form *form, Field *field, size_t start, uint32_t packing, E
     Type *owner = form->type, *type = field_type(field, err);
     const Metadata *md = type_md(owner);
     Bytes marshal_as = md_blob(md, COL_FIELD_MARSHAL_NATIVE_TYPE, md_find(md, COL_FIELD_MARSHAL_PARENT, field->token));
-    Form *inner = type && type != owner ? form_for(type, (FormSite){ owner, owner->module, marshal_as, (owner->attributes & TYPEDEF_UNICODE) && !(owner->attributes & TYPEDEF_UNICODE << 1), true }, err) : NULL;
+    Form *inner =
+        type && type != owner
+            ? form_for(type,
+                       (FormSite){ owner, owner->module, marshal_as,
+                                   (owner->attributes & TYPEDEF_UNICODE) && !(owner->attributes & TYPEDEF_UNICODE << 1),
+                                   true },
+                       err)
+            : NULL;
     if (!inner)
         return false;
     size_t alignment = min_size(inner->alignment, packing ?: UINT32_MAX),
-           offset = owner->attributes & TYPEDEF_EXPLICIT ? start + md_get(md, COL_FIELD_LAYOUT_OFFSET, md_find(md, COL_FIELD_LAYOUT_FIELD, field->token)) : align_up(form->size, alignment);
+           offset = owner->attributes & TYPEDEF_EXPLICIT
+                        ? start + md_get(md, COL_FIELD_LAYOUT_OFFSET, md_find(md, COL_FIELD_LAYOUT_FIELD, field->token))
+                        : align_up(form->size, alignment);
     form->parts[form->count++] = (FormPart){ field, inner, offset };
     form->size = (uint32_t)max_size(form->size, offset + inner->size);
     form->alignment = (uint32_t)max_size(form->alignment, alignment);
@@ -125,7 +163,8 @@ static Form *lay_out_fields(Type *type, Error *err)
 {
     const Metadata *md = type_md(type);
     Token layout = md_find(md, COL_CLASS_LAYOUT_PARENT, type->token);
-    const Form *base = type_is_value(type) || type->depth == 1 ? &(Form){ .alignment = 1, .is_identical = true } : form_of_fields(type->parent, err);
+    const Form *base = type_is_value(type) || type->depth == 1 ? &(Form){ .alignment = 1, .is_identical = true }
+                                                               : form_of_fields(type->parent, err);
     if (!base)
         return NULL;
     size_t start = base->count ? base->size : 0;
@@ -145,11 +184,13 @@ static Form *lay_out_fields(Type *type, Error *err)
 
 Form *form_of_fields(Type *type, Error *err)
 {
-    if (type_is_descriptor(type) || type_is_array(type) || !has_layout(type) || !type_complete(type, err) || !os_stack_has_room())
+    if (type_is_descriptor(type) || type_is_array(type) || !has_layout(type) || !type_complete(type, err) ||
+        !os_stack_has_room())
         return NULL;
     Form *form;
     loader_lock();
-    for (TableProbe probe = table_probe(&loader_heap(type)->native_forms, hash_pointer(0, type)); (form = table_next(&probe)) && form->type != type;)
+    for (TableProbe probe = table_probe(&loader_heap(type)->native_forms, hash_pointer(0, type));
+         (form = table_next(&probe)) && form->type != type;)
         continue;
     loader_unlock();
     if (form || !(form = lay_out_fields(type, err)))
@@ -162,14 +203,18 @@ Form *form_of_fields(Type *type, Error *err)
 static void find_integers(const Form *form, size_t offset, bool has_integer[2])
 {
     Error ignored;
-    const Form *fields = form->kind == FORM_BITS && form->type->scalar == SCALAR_STRUCT ? form_of_fields(form->type, &ignored) : form->kind == FORM_INLINE_OBJECT ? form->inner : form;
+    const Form *fields = form->kind == FORM_BITS && form->type->scalar == SCALAR_STRUCT
+                             ? form_of_fields(form->type, &ignored)
+                         : form->kind == FORM_INLINE_OBJECT ? form->inner
+                                                            : form;
     if (fields && fields->kind == FORM_FIELDS)
         for (uint32_t i = 0; i < fields->count; i++)
             find_integers(fields->parts[i].form, offset + fields->parts[i].offset, has_integer);
     else if (form->kind == FORM_INLINE_ARRAY)
         for (uint32_t i = 0; i < form->count; i++)
             find_integers(form->inner, offset + i * form->inner->size, has_integer);
-    else if (form->kind != FORM_DATE && !(form->kind == FORM_BITS && (form->type->scalar == SCALAR_F32 || form->type->scalar == SCALAR_F64)))
+    else if (form->kind != FORM_DATE &&
+             !(form->kind == FORM_BITS && (form->type->scalar == SCALAR_F32 || form->type->scalar == SCALAR_F64)))
         has_integer[offset / EIGHTBYTE] = has_integer[(offset + form->size - 1) / EIGHTBYTE] = true;
 }
 
@@ -177,7 +222,12 @@ static void find_integers(const Form *form, size_t offset, bool has_integer[2])
 Type *form_native_type(const Form *form, const void *near)
 {
     if (form->kind != FORM_FIELDS)
-        return form->kind == FORM_BITS ? form->type : known_type(form->kind == FORM_DATE ? KNOWN_DOUBLE : form->size == 1 ? KNOWN_BYTE : form->size == 2 ? KNOWN_CHAR : form->size == 4 ? KNOWN_INT32 : KNOWN_INTPTR);
+        return form->kind == FORM_BITS ? form->type
+                                       : known_type(form->kind == FORM_DATE ? KNOWN_DOUBLE
+                                                    : form->size == 1       ? KNOWN_BYTE
+                                                    : form->size == 2       ? KNOWN_CHAR
+                                                    : form->size == 4       ? KNOWN_INT32
+                                                                            : KNOWN_INTPTR);
     bool has_integer[2] = { false };
     if (form->size <= 2 * EIGHTBYTE)
         find_integers(form, 0, has_integer);
@@ -188,6 +238,8 @@ Type *form_native_type(const Form *form, const void *near)
     type->leaf_count = 0;
     type->fields = LOADER_NEW_ARRAY(near, Field, type->field_count = 1 + (form->size > EIGHTBYTE));
     for (uint32_t i = 0; i < type->field_count; i++)
-        type->fields[i] = (Field){ .owner = type, .type = known_complete(has_integer[i] ? KNOWN_INT32 : KNOWN_SINGLE), .offset = i * EIGHTBYTE };
+        type->fields[i] = (Field){ .owner = type,
+                                   .type = known_complete(has_integer[i] ? KNOWN_INT32 : KNOWN_SINGLE),
+                                   .offset = i * EIGHTBYTE };
     return type;
 }

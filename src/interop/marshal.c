@@ -1,10 +1,10 @@
 #include "interop/marshal.h"
 #include "interop/callback.h"
 #include "interop/delegate.h"
+#include "interop/form.h"
 #include "interop/pinvoke.h"
 #include "metadata/blob.h"
 #include "vm/exception.h"
-#include "interop/form.h"
 
 typedef enum {
     AS_IS,
@@ -28,7 +28,7 @@ typedef struct {
     Conversion conversion;
     Form *form;
     bool is_wide, is_in, is_out;
-    bool is_indirect; // the native argument is the address of the value
+    bool is_indirect;      // the native argument is the address of the value
     uint32_t local, extra; // the native value, and whatever else its conversion keeps
 } Parameter;
 
@@ -128,7 +128,8 @@ static Conversion choose_conversion(Parameter *p, uint8_t declared, const Marsha
             ? options->is_unicode
             : declared == NATIVE_LPWSTR || declared == NATIVE_LPTSTR || declared == NATIVE_I2 || declared == NATIVE_U2;
     p->native = type;
-    if (declared == NATIVE_CUSTOM || declared == NATIVE_LPSTRUCT || declared == NATIVE_VARIANT_BOOL || declared == NATIVE_CURRENCY || declared == NATIVE_BSTR || declared == NATIVE_TBSTR)
+    if (declared == NATIVE_CUSTOM || declared == NATIVE_LPSTRUCT || declared == NATIVE_VARIANT_BOOL ||
+        declared == NATIVE_CURRENCY || declared == NATIVE_BSTR || declared == NATIVE_TBSTR)
         return UNSUPPORTED;
     if (type->kind == ELEMENT_VOID || type_is_blittable(type, !options->is_disabled) ||
         (type->kind == ELEMENT_CHAR && p->is_wide))
@@ -142,9 +143,7 @@ static Conversion choose_conversion(Parameter *p, uint8_t declared, const Marsha
     p->native = known_type(KNOWN_INTPTR);
     bool is_inner_plain = inner && (type_is_blittable(inner, true) || (inner->kind == ELEMENT_CHAR && p->is_wide));
     if (inner && type_is_byref(type))
-        return is_inner_plain                   ? AS_PINNED_BYREF
-               : is_safe_handle(inner) && !p->is_in ? AS_OUT_HANDLE
-                                                : UNSUPPORTED;
+        return is_inner_plain ? AS_PINNED_BYREF : is_safe_handle(inner) && !p->is_in ? AS_OUT_HANDLE : UNSUPPORTED;
     if (type_is_array(type))
         return is_inner_plain ? AS_PINNED_ARRAY : UNSUPPORTED;
     if (type == known_type(KNOWN_STRING))
@@ -168,29 +167,38 @@ static bool unsupported(const MarshalOptions *options, uint32_t position, const 
 
 static bool can_be_result(Conversion conversion)
 {
-    return conversion <= AS_ANSI_CHAR || conversion == AS_UTF8 || conversion == AS_UTF16 || conversion == AS_DELEGATE || conversion == AS_FORM;
+    return conversion <= AS_ANSI_CHAR || conversion == AS_UTF8 || conversion == AS_UTF16 || conversion == AS_DELEGATE ||
+           conversion == AS_FORM;
 }
 
 // Whether the quick conversion works in that place.
 static bool suits(Conversion conversion, uint32_t position, bool is_incoming)
 {
-    return conversion != UNSUPPORTED && (can_be_result(conversion) || (position ? !is_incoming || conversion == AS_PINNED_BYREF : !is_incoming && conversion == AS_SAFE_HANDLE));
+    return conversion != UNSUPPORTED &&
+           (can_be_result(conversion) ||
+            (position ? !is_incoming || conversion == AS_PINNED_BYREF : !is_incoming && conversion == AS_SAFE_HANDLE));
 }
 
 static bool choose_form(Parameter *p, FormSite site, uint32_t position, bool is_incoming, Error *err)
 {
     bool is_byref = type_is_byref(p->managed);
-    if (!(p->form = form_for(is_byref ? p->managed->element : p->managed, site, err)) || (!position && (is_byref || p->form->kind == FORM_ARRAY)))
+    if (!(p->form = form_for(is_byref ? p->managed->element : p->managed, site, err)) ||
+        (!position && (is_byref || p->form->kind == FORM_ARRAY)))
         return false;
-    p->is_indirect = is_byref || (site.marshal_as.size && *site.marshal_as.data == NATIVE_LPSTRUCT && type_is_value(p->managed));
+    p->is_indirect =
+        is_byref || (site.marshal_as.size && *site.marshal_as.data == NATIVE_LPSTRUCT && type_is_value(p->managed));
     p->is_out &= is_byref || p->form->kind >= FORM_ARRAY;
     p->native = form_native_type(p->form, site.near);
-    p->conversion = position && !is_incoming && !is_byref && p->form->kind == FORM_OBJECT && p->form->inner->is_identical ? AS_PINNED_OBJECT : AS_FORM;
+    p->conversion =
+        position && !is_incoming && !is_byref && p->form->kind == FORM_OBJECT && p->form->inner->is_identical
+            ? AS_PINNED_OBJECT
+            : AS_FORM;
     return !(is_incoming && p->form->kind == FORM_HANDLE);
 }
 
 // The result comes first.
-static Parameter *describe(IlBuilder *il, const MarshalOptions *options, const Signature *signature, bool is_incoming, Error *err)
+static Parameter *describe(IlBuilder *il, const MarshalOptions *options, const Signature *signature, bool is_incoming,
+                           Error *err)
 {
     enum { PARAM_IN = 1, PARAM_OUT };
     const Metadata *md = type_md(options->method->owner);
@@ -198,7 +206,8 @@ static Parameter *describe(IlBuilder *il, const MarshalOptions *options, const S
     for (uint32_t i = 0; i <= signature->count; i++) {
         Parameter *p = &parameters[i];
         Token param = options->is_disabled ? 0 : param_at(options->method, i);
-        Bytes marshal_as = md_blob(md, COL_FIELD_MARSHAL_NATIVE_TYPE, param ? md_find(md, COL_FIELD_MARSHAL_PARENT, param) : 0);
+        Bytes marshal_as =
+            md_blob(md, COL_FIELD_MARSHAL_NATIVE_TYPE, param ? md_find(md, COL_FIELD_MARSHAL_PARENT, param) : 0);
         uint32_t flags = md_get(md, COL_PARAM_FLAGS, param) & (PARAM_IN | PARAM_OUT);
         p->managed = i ? signature->params[i - 1] : signature->result;
         p->is_in = flags != PARAM_OUT;
@@ -208,7 +217,10 @@ static Parameter *describe(IlBuilder *il, const MarshalOptions *options, const S
         p->conversion = choose_conversion(p, marshal_as.size ? *marshal_as.data : NATIVE_DEFAULT, options);
         err->kind = ERROR_NONE;
         if (!suits(p->conversion, i, is_incoming) &&
-            (options->is_disabled || !choose_form(p, (FormSite){ il->near, method_module(options->method), marshal_as, options->is_unicode, false }, i, is_incoming, err)))
+            (options->is_disabled ||
+             !choose_form(
+                 p, (FormSite){ il->near, method_module(options->method), marshal_as, options->is_unicode, false }, i,
+                 is_incoming, err)))
             return err->kind ? NULL : (unsupported(options, i, p->managed, err), NULL);
         if (p->form && p->form->count_index >= (int32_t)signature->count)
             return unsupported(options, i, p->managed, err), NULL;
@@ -229,11 +241,15 @@ typedef struct {
     uint32_t first_argument;
 } Parameters;
 
-static Place managed_argument(const Parameter *p, uint32_t argument) { return (Place){ type_is_byref(p->managed) ? IL_LDARG : IL_LDARGA, argument }; }
+static Place managed_argument(const Parameter *p, uint32_t argument)
+{
+    return (Place){ type_is_byref(p->managed) ? IL_LDARG : IL_LDARGA, argument };
+}
 static Place native_local(const Parameter *p) { return (Place){ IL_LDLOCA, p->local }; }
 
 // `function` is one of form.h's.
-static void emit_convert(IlBuilder *il, const Parameter *p, const void *function, Place managed, Place native, Parameters all)
+static void emit_convert(IlBuilder *il, const Parameter *p, const void *function, Place managed, Place native,
+                         Parameters all)
 {
     Type *pointer = known_type(KNOWN_INTPTR);
     il_emit_pointer(il, p->form);
@@ -252,7 +268,8 @@ static void emit_convert(IlBuilder *il, const Parameter *p, const void *function
     il_emit_runtime_call(il, function, SIGNATURE(known_type(KNOWN_VOID), pointer, pointer, pointer, pointer));
 }
 
-static Signature *native_signature(const IlBuilder *il, const Parameter *parameters, uint32_t count, bool has_result_pointer)
+static Signature *native_signature(const IlBuilder *il, const Parameter *parameters, uint32_t count,
+                                   bool has_result_pointer)
 {
     Signature *native = signature_make(il->near, parameters[0].native, count + has_result_pointer, NULL);
     if (has_result_pointer)
@@ -426,7 +443,8 @@ static void emit_after_call(IlBuilder *il, const Parameter *p, uint32_t argument
 {
     IlLabel done = il_label(il);
     if (p->conversion == AS_FORM && p->is_out) {
-        emit_convert(il, p, type_is_byref(p->managed) ? (void *)form_load : (void *)form_load_contents, managed_argument(p, argument), native_local(p), all);
+        emit_convert(il, p, type_is_byref(p->managed) ? (void *)form_load : (void *)form_load_contents,
+                     managed_argument(p, argument), native_local(p), all);
     } else if (p->conversion == AS_OUT_HANDLE) {
         il_emit_int(il, IL_LDARG, argument);
         emit_fill_handle(il, p, p->extra + 1);
@@ -448,7 +466,8 @@ static void emit_after_call(IlBuilder *il, const Parameter *p, uint32_t argument
 
 static bool needs_cleanup(const Parameter *p)
 {
-    return p->conversion == AS_FORM || p->conversion == AS_UTF8 || p->conversion == AS_BUILDER || p->conversion == AS_SAFE_HANDLE;
+    return p->conversion == AS_FORM || p->conversion == AS_UTF8 || p->conversion == AS_BUILDER ||
+           p->conversion == AS_SAFE_HANDLE;
 }
 
 static void emit_cleanup(IlBuilder *il, const Parameter *p, uint32_t argument, Parameters all)
@@ -487,9 +506,11 @@ static void emit_result(IlBuilder *il, const Parameter *result, Parameters all)
 static void emit_native_call(IlBuilder *il, const MarshalOptions *options, const Parameter *parameters, uint32_t count,
                              uint32_t target)
 {
-    bool returns_status = (options->method->attributes & METHOD_PINVOKE) && !(options->method->impl_attributes & IMPL_PRESERVE_SIG),
+    bool returns_status =
+             (options->method->attributes & METHOD_PINVOKE) && !(options->method->impl_attributes & IMPL_PRESERVE_SIG),
          has_result_pointer = returns_status && parameters[0].native->kind != ELEMENT_VOID;
-    Signature *native = native_signature(il, parameters, count, has_result_pointer), *no_arguments = signature_make(il->near, known_type(KNOWN_VOID), 0, NULL);
+    Signature *native = native_signature(il, parameters, count, has_result_pointer),
+              *no_arguments = signature_make(il->near, known_type(KNOWN_VOID), 0, NULL);
     native->result = returns_status ? known_type(KNOWN_INT32) : native->result;
     native->convention = SIG_CDECL;
     native->suppresses_transition = options->suppresses_transition;
@@ -545,7 +566,10 @@ bool marshal_call_out(IlBuilder *il, const MarshalOptions *options, uint32_t fir
     return true;
 }
 
-static Place native_argument(const Parameter *p, uint32_t argument) { return (Place){ p->is_indirect ? IL_LDARG : IL_LDARGA, argument }; }
+static Place native_argument(const Parameter *p, uint32_t argument)
+{
+    return (Place){ p->is_indirect ? IL_LDARG : IL_LDARGA, argument };
+}
 
 // Here a parameter's local is the managed value.
 Signature *marshal_call_in(IlBuilder *il, const MarshalOptions *options, Error *err)
@@ -566,7 +590,8 @@ Signature *marshal_call_in(IlBuilder *il, const MarshalOptions *options, Error *
     for (uint32_t i = 0; i < signature->count; i++) {
         const Parameter *p = &parameters[i + 1];
         if (p->form && p->is_out)
-            emit_convert(il, p, p->is_indirect ? form_store : form_store_contents, (Place){ IL_LDLOCA, p->local }, native_argument(p, i), all);
+            emit_convert(il, p, p->is_indirect ? form_store : form_store_contents, (Place){ IL_LDLOCA, p->local },
+                         native_argument(p, i), all);
     }
     if (result->form) {
         Place native = { IL_LDLOCA, il_local(il, result->native, false) };

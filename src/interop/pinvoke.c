@@ -19,8 +19,7 @@ bool pinvoke_generate(Method *method, NativeBinder bind, Error *err)
 {
     Type *pointer = known_type(KNOWN_INTPTR);
     if (!method_is_static(method))
-        return error_set(err, ERROR_MARSHAL_DIRECTIVE,
-                         "Cannot call '%s': a [DllImport] method must be static.",
+        return error_set(err, ERROR_MARSHAL_DIRECTIVE, "Cannot call '%s': a [DllImport] method must be static.",
                          method_display_name(method));
     IlBuilder il = { .near = method };
     // Each domain binds for itself, since its resolvers and grants are its own.

@@ -153,7 +153,8 @@ void elide_barriers(Compile *c)
         FOR_EACH_NODE (node, block) {
             if (ir_has(node, OP_SAFEPOINT))
                 fresh = node->op == IR_NEW || node->op == IR_NEW_ARRAY ? node : NULL;
-            if ((node->op == IR_STORE || node->op == IR_COPY) && node->scalar == SCALAR_REF && !needs_barrier(node, fresh))
+            if ((node->op == IR_STORE || node->op == IR_COPY) && node->scalar == SCALAR_REF &&
+                !needs_barrier(node, fresh))
                 node->flags |= NODE_NO_BARRIER;
         }
     }

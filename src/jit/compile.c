@@ -34,7 +34,8 @@ void jit_count_il(size_t bytes) { ADD_TO_TOTALS(il_bytes, bytes); }
 
 bool ir_wants_dump(const Compile *c, const char *pass)
 {
-    return dump_filter && (!dump_pass || text_equal(dump_pass, pass)) && strstr(method_display_name(c->method), dump_filter);
+    return dump_filter && (!dump_pass || text_equal(dump_pass, pass)) &&
+           strstr(method_display_name(c->method), dump_filter);
 }
 
 static void finish_pass(Compile *c, const char *name)
@@ -128,7 +129,8 @@ Code *jit_compile(Method *method, Goal goal, Error *err)
 {
     uint64_t before = thread_totals.nanoseconds;
     Code *code = (Code *)compile(method, goal, to_x64, err);
-    TRACE("jit", "%6lu us %6u bytes %s", (thread_totals.nanoseconds - before) / 1000, code ? code->size : 0, method_display_name(method));
+    TRACE("jit", "%6lu us %6u bytes %s", (thread_totals.nanoseconds - before) / 1000, code ? code->size : 0,
+          method_display_name(method));
     return code;
 }
 

@@ -4,8 +4,8 @@
 
 static const char *const type_names[] = { "", "i32", "i64", "f32", "f64", "v128", "v256" };
 static const char *const condition_names[] = { "eq", "ne", "lt", "ge", "le", "gt", "ult", "uge", "ule", "ugt" };
-static const char *const scalar_names[] = { "",    "i8",  "u8",  "i16", "u16",  "i32",
-                                            "i64", "ref", "f32", "f64", "v128", "v256", "struct" };
+static const char *const scalar_names[] = { "",    "i8",  "u8",  "i16",  "u16",  "i32",   "i64",
+                                            "ref", "f32", "f64", "v128", "v256", "struct" };
 
 static void print_operand(Node *node)
 {

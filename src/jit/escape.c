@@ -1,8 +1,8 @@
 // An object that is only read, written and compared moves into a frame slot, where promote.c can dissolve it.
 // One that is stored in another such object can go in the next round. No phi carries it, so even in a loop only one is
 // alive at a time.
-#include "jit/ir.h"
 #include "gc/object.h"
+#include "jit/ir.h"
 
 enum { MAX_SIZE = 256 };
 

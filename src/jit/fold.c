@@ -1,8 +1,8 @@
 // Constant folding and algebraic simplification. The importer's every node passes through here as it is made, so
 // that dead branches are never imported, and the optimiser calls it again as inputs become known.
 #include "jit/ir.h"
-#include <math.h>
 #include "types/dispatch.h"
+#include <math.h>
 
 static uint64_t unsigned_value(const Node *constant)
 {
@@ -290,7 +290,8 @@ static Node *evaluate_unary(Compile *c, Node *node, const Node *a)
     case IR_TRUNCATE:
         return ir_const(c, node->type, a->imm);
     case IR_BITCAST:
-        return node->type == IR_V128 ? ir_vector_const(c, IR_V128, (int64_t[2]){ a->imm }) : ir_const(c, node->type, a->imm);
+        return node->type == IR_V128 ? ir_vector_const(c, IR_V128, (int64_t[2]){ a->imm })
+                                     : ir_const(c, node->type, a->imm);
     case IR_POPULATION:
         return ir_const(c, node->type, __builtin_popcountll(value));
     case IR_LEADING_ZEROS:
@@ -321,7 +322,8 @@ static Node *fold_unary(Compile *c, Node *node)
         return a->op == IR_SIGN_EXTEND || a->op == IR_ZERO_EXTEND ? input(a, 0) : node;
     case IR_BITCAST:
         if (a->op == IR_VECTOR_CONST)
-            return ir_is_vector(node->type) ? ir_vector_const(c, node->type, a->data) : ir_const(c, node->type, (int64_t)read_u64(a->data));
+            return ir_is_vector(node->type) ? ir_vector_const(c, node->type, a->data)
+                                            : ir_const(c, node->type, (int64_t)read_u64(a->data));
         return a->type == node->type ? a
                : a->op == IR_BITCAST && input(a, 0)->type == node->type && ir_bits(a->type) >= ir_bits(node->type)
                    ? input(a, 0)
@@ -347,7 +349,10 @@ static Node *fold_access(Compile *c, Node *node)
     if (node->alias != ALIAS_IMMUTABLE)
         return node;
     // The start of an object, or a member of a Type.
-    if (ir_is_const(base) && (base->flags & NODE_IS_OBJECT ? node->imm <= LENGTH_OFFSET : space_contains(REGION_SAVED, base->data) && OBSERVE(((Type *)base->data)->level) == LEVEL_COMPLETE)) {
+    if (ir_is_const(base) &&
+        (base->flags & NODE_IS_OBJECT
+             ? node->imm <= LENGTH_OFFSET
+             : space_contains(REGION_SAVED, base->data) && OBSERVE(((Type *)base->data)->level) == LEVEL_COMPLETE)) {
         int64_t bits = 0;
         memcpy(&bits, (uint8_t *)base->data + node->imm, scalar_size(node->scalar));
         return ir_const(c, node->type, bits);
@@ -394,7 +399,8 @@ Node *ir_fold(Compile *c, Node *node)
         return ir_is_int(node->in[1], 0) ? NULL : node;
     case IR_LOOKUP:
         return is_guided(c) && ir_is_const(node->in[0]) && dispatch_key_is_type(node->data)
-                   ? ir_int64(c, type_is_assignable(node->in[0]->data, node->data) ? CAST_SUCCEEDS : CAST_FAILS) : node;
+                   ? ir_int64(c, type_is_assignable(node->in[0]->data, node->data) ? CAST_SUCCEEDS : CAST_FAILS)
+                   : node;
     case IR_TYPE_OBJECT:
         if (!node->data && ir_is_const(node->in[1])) {
             node->data = node->in[1]->data;

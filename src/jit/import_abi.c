@@ -256,7 +256,7 @@ void receive_arguments(Importer *im, Frame *frame)
         im->result_buffer = keep_in_slot(im, buffer);
     for (uint32_t i = 0; i < frame->argument_count; i++) {
         IlVariable *argument = &frame->arguments[i];
-        
+
         if ((argument->is_indirect = incoming[i].is_pointer && (argument->is_written || !argument->type->is_flat)))
             argument->address = keep_in_slot(im, incoming[i].parts[0]);
         else if (incoming[i].is_pointer)

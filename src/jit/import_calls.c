@@ -35,14 +35,16 @@ typedef struct {
 static void speculate(Importer *im, Speculation *s, const Guess *guess, Method *target, Value receiver)
 {
     Compile *c = im->c;
-    Value *arguments = arena_copy(&c->arena, s->arguments, signature_argument_count(signature_of(im, target)) * sizeof *arguments);
+    Value *arguments =
+        arena_copy(&c->arena, s->arguments, signature_argument_count(signature_of(im, target)) * sizeof *arguments);
     arguments[0] = receiver;
     own_stack(im);
     uint32_t depth = im->stack.count;
     Block *otherwise = ir_new_block(c);
     continue_if_guessed(im, s->value, guess, otherwise);
     float frequency = im->frame->frequency;
-    im->frame->frequency *= (float)guess->hits_and_misses[0] / (float)(guess->hits_and_misses[0] + guess->hits_and_misses[1]);
+    im->frame->frequency *=
+        (float)guess->hits_and_misses[0] / (float)(guess->hits_and_misses[0] + guess->hits_and_misses[1]);
     call_directly(im, target, arguments, false);
     im->frame->frequency = frequency;
     if (c->block)
@@ -71,7 +73,8 @@ static bool fits_delegate(Importer *im, Method *method, const Signature *invoke)
         signature_of(im, method)->count != invoke->count)
         return false;
     for (uint32_t i = 0; i <= invoke->count; i++) {
-        const Type *a = i ? invoke->params[i - 1] : invoke->result, *b = i ? method->signature->params[i - 1] : method->signature->result;
+        const Type *a = i ? invoke->params[i - 1] : invoke->result,
+                   *b = i ? method->signature->params[i - 1] : method->signature->result;
         if (a != b && !(type_is_reference(a) && type_is_reference(b)))
             return false;
     }
@@ -84,8 +87,11 @@ static void invoke_delegate(Importer *im, Method *invoke, Value *arguments, bool
     Node *delegate = arguments[0].node;
     Signature *signature = signature_of(im, invoke);
     ir_check_null(c, delegate);
-    arguments[0] = scalar_value(ir_load(c, SCALAR_REF, delegate, OBJECT_DATA_OFFSET + known_field(KNOWN_DELEGATE_TARGET)->offset, ALIAS_FIELD));
-    Speculation s = begin_speculation(ir_load(c, SCALAR_I64, delegate, OBJECT_DATA_OFFSET + known_field(KNOWN_DELEGATE_CODE)->offset, ALIAS_FIELD), arguments);
+    arguments[0] = scalar_value(
+        ir_load(c, SCALAR_REF, delegate, OBJECT_DATA_OFFSET + known_field(KNOWN_DELEGATE_TARGET)->offset, ALIAS_FIELD));
+    Speculation s = begin_speculation(
+        ir_load(c, SCALAR_I64, delegate, OBJECT_DATA_OFFSET + known_field(KNOWN_DELEGATE_CODE)->offset, ALIAS_FIELD),
+        arguments);
     Guesses guesses = is_tail ? (Guesses){ 0 } : profile_value(im, s.value);
     for (const Guess *guess = guesses.items; guess < guesses.items + guesses.count; guess++) {
         Method *target = method_from_entry(guess->value);
@@ -114,7 +120,7 @@ void call_directly(Importer *im, Method *method, Value *arguments, bool is_tail)
         return;
     method_precode(method);
     emit_call(im, (CallTarget){ .slot = &method->entry }, signature_of(im, method), arguments, is_tail);
-    if (im->c->block && (method->compiler_traits & TRAIT_NEVER_RETURNS))
+    if (im->c->block && (OBSERVE(method->compiler_traits) & TRAIT_NEVER_RETURNS))
         end_unreachable(im);
 }
 
@@ -150,14 +156,16 @@ static bool speculate_on_hierarchy(Importer *im, Speculation *s, Method *method)
 {
     Compile *c = im->c;
     Type *declared = s->arguments[0].type;
-    if (!declared || declared->kind != ELEMENT_CLASS || declared->level != LEVEL_COMPLETE || type_is_interface(declared) || !type_derives_from(declared, method->owner))
+    if (!declared || declared->kind != ELEMENT_CLASS || declared->level != LEVEL_COMPLETE ||
+        type_is_interface(declared) || !type_derives_from(declared, method->owner))
         declared = method->owner;
     uint32_t serial;
     Method *target = declared->is_by_reference ? NULL : dispatch_only_implementation(declared, method, &serial);
     if (!target || method_is_abstract(target) || !would_inline(im, target, s->arguments))
         return false;
     Node *type = s->value;
-    Node *is_known = ir_compare(c, COND_ULE, ir_load(c, SCALAR_I32, type, offsetof(Type, serial), ALIAS_IMMUTABLE), ir_int32(c, serial));
+    Node *is_known = ir_compare(c, COND_ULE, ir_load(c, SCALAR_I32, type, offsetof(Type, serial), ALIAS_IMMUTABLE),
+                                ir_int32(c, serial));
     s->value = is_known;
     speculate(im, s, &(Guess){ (void *)true, { 1000, 1 } }, target, s->arguments[0]);
     s->value = type;
@@ -187,8 +195,9 @@ static void call_virtually(Importer *im, Method *method, Value *arguments, bool 
         if (!target || !(needs_lookup || would_inline(im, target, arguments)))
             continue;
         speculate(im, &s, guess, target,
-                  type_is_value(target->owner) ? scalar_value(ir_binary_imm(c, IR_ADD, receiver, OBJECT_DATA_OFFSET))
-                  : (Value){ .node = receiver, .type = type, .is_exact = type != known_type(KNOWN_OBJECT) });
+                  type_is_value(target->owner)
+                      ? scalar_value(ir_binary_imm(c, IR_ADD, receiver, OBJECT_DATA_OFFSET))
+                      : (Value){ .node = receiver, .type = type, .is_exact = type != known_type(KNOWN_OBJECT) });
     }
     CallTarget dispatch = { 0 };
     if (needs_lookup) {

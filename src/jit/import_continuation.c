@@ -1,6 +1,6 @@
 // Leaving a long-running loop for better code. The old frame stays on the stack, and calls a continuation: the same
-// method, compiled to start at that loop. Variables travel in a buffer, which has an address for each and then their values.
-// The address is null unless something may point at the variable, which then stays where it is.
+// method, compiled to start at that loop. Variables travel in a buffer, which has an address for each and then their
+// values. The address is null unless something may point at the variable, which then stays where it is.
 #include "jit/importer.h"
 #include "jit/tiering.h"
 
@@ -25,7 +25,8 @@ static uint32_t lay_out_buffer(const Frame *frame)
     for (uint32_t i = 0; i < variable_count(frame); i++) {
         IlVariable *variable = variable_numbered(frame, i);
         variable->buffer_offset = size;
-        size += is_always_in_memory(variable) ? 0 : (uint32_t)align_up(type_value_size(variable->type), VALUE_ALIGNMENT);
+        size +=
+            is_always_in_memory(variable) ? 0 : (uint32_t)align_up(type_value_size(variable->type), VALUE_ALIGNMENT);
     }
     return size;
 }
@@ -57,7 +58,8 @@ static uint64_t *find_live_variables(Importer *im)
         changed = false;
         uint64_t in_handlers = 0;
         for (const IlClause *clause = il->clauses; clause < il->clauses + il->clause_count; clause++)
-            in_handlers |= live[clause->handler_start] | (clause->kind == CLAUSE_FILTER ? live[clause->filter_start] : 0);
+            in_handlers |=
+                live[clause->handler_start] | (clause->kind == CLAUSE_FILTER ? live[clause->filter_start] : 0);
         for (uint32_t i = instructions.count; i--;) {
             uint64_t set = live_before(im->frame, &instructions.items[i], live) | in_handlers;
             changed |= set != live[instructions.items[i].offset];
@@ -95,7 +97,8 @@ static void fill_buffer(Importer *im, uint32_t offset)
         ir_store(im->c, SCALAR_I64, im->buffer, (int64_t)(i * sizeof(void *)),
                  is_needed ? address_to_pass(im, variable) : ir_int64(im->c, 0), ALIAS_ANY);
         if (is_needed && !variable->is_indirect && !is_always_in_memory(variable))
-            store_value(im, variable->type, im->buffer, variable->buffer_offset, load_variable(im, variable), ALIAS_ANY);
+            store_value(im, variable->type, im->buffer, variable->buffer_offset, load_variable(im, variable),
+                        ALIAS_ANY);
     }
 }
 
@@ -165,7 +168,8 @@ void receive_variables(Importer *im)
         IlVariable *variable = variable_numbered(frame, i);
         variable->is_written |= i >= frame->argument_count;
         if ((variable->is_indirect = c->goal.addresses[i])) {
-            variable->address = keep_in_slot(im, ir_load(c, SCALAR_I64, buffer, (int64_t)(i * sizeof(void *)), ALIAS_ANY));
+            variable->address =
+                keep_in_slot(im, ir_load(c, SCALAR_I64, buffer, (int64_t)(i * sizeof(void *)), ALIAS_ANY));
         } else if (is_live(im, i, c->goal.start)) {
             bind_argument(im, variable, load_value(im, variable->type, buffer, variable->buffer_offset, ALIAS_ANY));
         } else if (i < frame->argument_count) {

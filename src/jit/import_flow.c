@@ -82,7 +82,8 @@ void find_blocks(Importer *im, Frame *frame)
     frame->argument_count = signature_argument_count(frame->signature);
     frame->arguments = NEW_ARRAY(arena, IlVariable, frame->argument_count);
     for (uint32_t i = 0, has_this = signature_has_this(frame->signature); i < frame->argument_count; i++)
-        frame->arguments[i].type = has_this && i == 0 ? this_type(frame->method) : frame->signature->params[i - has_this];
+        frame->arguments[i].type =
+            has_this && i == 0 ? this_type(frame->method) : frame->signature->params[i - has_this];
     for (uint32_t i = 0; i < frame->argument_count; i++)
         frame->arguments[i].is_written = frame->body.il.clause_count; // a handler finds its variables in slots
     frame->locals = NEW_ARRAY(arena, IlVariable, frame->body.local_count);

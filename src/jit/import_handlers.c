@@ -115,7 +115,7 @@ void reach_handlers(Importer *im)
         Handler *handler = &c->handlers.items[region - 1];
         if (depth != im->frame->stack_base)
             import_invalid(im, "the stack is not empty on entry to a protected block");
-        
+
         Type *caught = clause->kind == CLAUSE_CATCH ? resolve_laid_out_type(im, clause->catch_type) : NULL;
         handler->description.catch_type = address32(caught);
         handler->landing = add_landing(im, index, clause->handler_start, caught);
@@ -216,7 +216,9 @@ void finish_handlers(Importer *im)
         // Unwinding goes on with the clause after this one, even one that protects the very same block.
         VECTOR_PUSH(&c->arena, c->sites,
                     { .il_offset = im->frame->body.il.clauses[i].handler_start,
-                      .frame = (uint16_t)im->frame->index, .region = c->handlers.items[im->frame->regions_before + i].description.outer, .is_in_handler = im->frame->is_in_handler });
+                      .frame = (uint16_t)im->frame->index,
+                      .region = c->handlers.items[im->frame->regions_before + i].description.outer,
+                      .is_in_handler = im->frame->is_in_handler });
         c->site = c->sites.count - 1;
         c->block = state->dispatcher;
         Node *selector = ir_load(c, SCALAR_I32, state->selector, 0, ALIAS_ANY);

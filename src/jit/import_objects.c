@@ -14,7 +14,8 @@ void initialize_class(Importer *im, Type *type)
     // A class constructor's own accesses need no test.
     Method *root = im->c->method;
     if (!laid_out(im, type)->has_initializer ||
-        (root->owner == type && method_is_static(root) && method_is_constructor(root)) || is_initialized_for_good(im->c, type))
+        (root->owner == type && method_is_static(root) && method_is_constructor(root)) ||
+        is_initialized_for_good(im->c, type))
         return;
     own_stack(im);
     ir_with_data(im->c, IR_NODE(im->c, IR_INITIALIZE, IR_VOID, domain_statics(im)), type);
@@ -133,7 +134,8 @@ static void import_load_field(Importer *im, Field *field, bool has_instance)
     Type *type = REQUIRE(im, field_type(field, im->c->err));
     const Value *top =
         has_instance && im->stack.count > im->frame->stack_base ? &im->stack.items[im->stack.count - 1] : NULL;
-    if (top && field->owner->scalar == SCALAR_V256 && type->scalar == SCALAR_V128 && top->kind == VALUE_SCALAR && top->node->type == IR_V256)
+    if (top && field->owner->scalar == SCALAR_V256 && type->scalar == SCALAR_V128 && top->kind == VALUE_SCALAR &&
+        top->node->type == IR_V256)
         return push_node(im, vector_half(im->c, pop_node(im), field->offset));
     if (top && top->kind != VALUE_SCALAR && !field_is_static(field))
         return push(im, extract_field(im, coerce(im, pop(im), field->owner), field->offset, type));
@@ -335,7 +337,8 @@ static void require_instance(Importer *im, Node *object, Type *type, Block *othe
         ir_jump(c, type_is_assignable(guess->value, type) ? success : otherwise);
         c->block = next;
     }
-    continue_if(im, COND_EQ, ir_with_data(c, IR_NODE(c, IR_LOOKUP, IR_I64, actual), type), ir_int64(c, CAST_SUCCEEDS), otherwise);
+    continue_if(im, COND_EQ, ir_with_data(c, IR_NODE(c, IR_LOOKUP, IR_I64, actual), type), ir_int64(c, CAST_SUCCEEDS),
+                otherwise);
     if (success) {
         ir_jump(c, success);
         c->block = success;

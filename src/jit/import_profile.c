@@ -3,7 +3,8 @@
 
 enum {
     FEWEST_SAMPLES = 16,
-    // The loops of the method being compiled count as at most this many trips, and what is outside them as less than one.
+    // The loops of the method being compiled count as at most this many trips, and what is outside them as less than
+    // one.
     USUAL_TRIP_COUNT = 32,
 };
 
@@ -17,7 +18,10 @@ void open_profile(Importer *im, Frame *frame)
         frame->profile = profile_of(frame->method);
     for (uint32_t i = 0; is_watching(im) && i < frame->all_blocks.count; i++) {
         uint32_t start = frame->all_blocks.items[i]->offset;
-        frame->profile->block_sizes[start] = (uint16_t)((i + 1 < frame->all_blocks.count ? frame->all_blocks.items[i + 1]->offset : frame->profile->il_size) - start);
+        frame->profile->block_sizes[start] =
+            (uint16_t)((i + 1 < frame->all_blocks.count ? frame->all_blocks.items[i + 1]->offset
+                                                        : frame->profile->il_size) -
+                       start);
     }
     if (!frame->profile || is_watching(im))
         return;
@@ -63,9 +67,9 @@ void profile_branch(Importer *im, Node *branch, uint32_t successor_count)
     const uint32_t *cells = instruction_cells(im, successor_count);
     if (cells && is_watching(im)) {
         Node *last = ir_int32(c, successor_count - 1);
-        Node *way = branch->op == IR_SWITCH
-                        ? ir_select(c, COND_ULT, branch->in[0], last, branch->in[0], last)
-                        : ir_compare(c, condition_negate(branch->cond, branch->in[0]->type), branch->in[0], branch->in[1]);
+        Node *way = branch->op == IR_SWITCH ? ir_select(c, COND_ULT, branch->in[0], last, branch->in[0], last)
+                                            : ir_compare(c, condition_negate(branch->cond, branch->in[0]->type),
+                                                         branch->in[0], branch->in[1]);
         add_count(im, ir_binary(c, IR_ADD, ir_pointer(c, cells),
                                 ir_binary_imm(c, IR_MUL, ir_unary(c, IR_ZERO_EXTEND, IR_I64, way), sizeof *cells)));
     } else if (cells) {

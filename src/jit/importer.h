@@ -35,7 +35,7 @@ typedef struct {
     Value value;
     bool is_indirect; // `address` holds the address
     bool is_written, is_address_taken;
-    uint32_t value_epoch; // with an address, `value` is valid while this is the importer's epoch
+    uint32_t value_epoch;   // with an address, `value` is valid while this is the importer's epoch
     uint32_t buffer_offset; // on its way to a continuation
 } IlVariable;
 
@@ -61,7 +61,7 @@ typedef struct {
     VECTOR(uint32_t) leave_targets;      // by selector value; any other value means that an exception is passing
     VECTOR(Block *) routes;              // the blocks that go on to those targets
     Block *dispatcher;                   // where endfinally goes
-    
+
 } ClauseState;
 
 // The method being compiled, or one being inlined.
@@ -104,8 +104,14 @@ typedef struct {
 } Importer;
 
 // The notes in Method.compiler_traits.
-enum { TRAIT_BODY_GENERATED = 1, TRAIT_SCANNED = 2, TRAIT_NOT_INLINABLE = 4, TRAIT_NEVER_RETURNS = 8, TRAIT_LARGE = 16, // inlined only where a profile asks for it
- TRAIT_HAS_FAULT_HANDLER = 32 };
+enum {
+    TRAIT_BODY_GENERATED = 1,
+    TRAIT_SCANNED = 2,
+    TRAIT_NOT_INLINABLE = 4,
+    TRAIT_NEVER_RETURNS = 8,
+    TRAIT_LARGE = 16, // inlined only where a profile asks for it
+    TRAIT_HAS_FAULT_HANDLER = 32
+};
 
 // import.c
 NORETURN void import_fail(Importer *im);

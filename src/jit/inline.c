@@ -80,7 +80,7 @@ static size_t inlinable_size(Importer *im, Method *method)
     IlBody il;
     // A dynamic method's IL comes from managed code, and a P/Invoke needs a frame of its own.
     uint16_t refusals = TRAIT_NOT_INLINABLE | (is_guided(im->c) ? 0 : TRAIT_LARGE);
-    if ((method->compiler_traits & refusals) || method->kind == METHOD_DYNAMIC ||
+    if ((OBSERVE(method->compiler_traits) & refusals) || method->kind == METHOD_DYNAMIC ||
         (method->impl_attributes & IMPL_SYNCHRONIZED) ||
         (!method_has_il(method) && method_module(method) != known_corelib()) || must_expand(method) ||
         !generate_body(method, &ignored))
@@ -92,11 +92,12 @@ static size_t inlinable_size(Importer *im, Method *method)
                            &im->c->arena, &il))
         return SIZE_MAX;
     bool is_forced = method->impl_attributes & IMPL_AGGRESSIVE_INLINING;
-    if (il.code.size > (is_forced ? FORCED_SIZE : SCAN_LIMIT) && !(method->compiler_traits & TRAIT_LARGE))
+    if (il.code.size > (is_forced ? FORCED_SIZE : SCAN_LIMIT) && !(OBSERVE(method->compiler_traits) & TRAIT_LARGE))
         add_traits(method, is_forced || il.code.size > GUIDED_SCAN_LIMIT ? TRAIT_NOT_INLINABLE : TRAIT_LARGE);
-    if (!(method->compiler_traits & (refusals | TRAIT_SCANNED)))
+    if (!(OBSERVE(method->compiler_traits) & (refusals | TRAIT_SCANNED)))
         add_traits(method, scan(&il) | TRAIT_SCANNED);
-    bool is_refused = (method->compiler_traits & refusals) || (method->impl_attributes & (IMPL_NO_INLINING | IMPL_NO_OPTIMIZATION));
+    bool is_refused = (OBSERVE(method->compiler_traits) & refusals) ||
+                      (method->impl_attributes & (IMPL_NO_INLINING | IMPL_NO_OPTIMIZATION));
     return is_refused ? SIZE_MAX : il.code.size;
 }
 
@@ -145,8 +146,10 @@ static bool is_worthwhile(const Importer *im, const Method *method, const Value 
     size_t bonus = 0;
     for (uint32_t i = 0; i < signature_argument_count(method->signature); i++)
         if (arguments[i].kind == VALUE_SCALAR)
-            bonus += arguments[i].node->op == IR_SLOT || (is_guided(im->c) && arguments[i].node->op == IR_NEW) ? STRUCT_METHOD_BONUS
-                     : ir_is_const(arguments[i].node) && !is_unused ? CONSTANT_ARGUMENT_BONUS : 0;
+            bonus += arguments[i].node->op == IR_SLOT || (is_guided(im->c) && arguments[i].node->op == IR_NEW)
+                         ? STRUCT_METHOD_BONUS
+                     : ir_is_const(arguments[i].node) && !is_unused ? CONSTANT_ARGUMENT_BONUS
+                                                                    : 0;
     if (method->impl_attributes & IMPL_AGGRESSIVE_INLINING)
         return !is_unused || bonus || size <= USUAL_SIZE;
     if (frame->depth >= (is_guided(im->c) ? GUIDED_DEPTH : USUAL_DEPTH) || im->inlined_bytes > USUAL_BUDGET)
@@ -175,7 +178,7 @@ void bind_argument(Importer *im, IlVariable *variable, Value value)
 static bool may_add_handlers(const Importer *im, const Method *method)
 {
     enum { MAX_HANDLERS = 16 };
-    return !(method->compiler_traits & TRAIT_HAS_FAULT_HANDLER) ||
+    return !(OBSERVE(method->compiler_traits) & TRAIT_HAS_FAULT_HANDLER) ||
            (im->region != REGION_FILTER && im->c->handlers.count < MAX_HANDLERS && !method->signature->count);
 }
 
@@ -187,13 +190,17 @@ static size_t size_if_inlined(Importer *im, Method *method, const Value *argumen
     signature_of(im, method);
     // A class constructor runs once, so there is nothing to gain.
     bool runs_once = method_is_static(root) && (root->attributes & METHOD_RT_SPECIAL_NAME) && !is_in_loop(im->frame);
-    bool is_refused = size == SIZE_MAX || runs_once || !may_add_handlers(im, method) || debug_is_on || (root->impl_attributes & IMPL_NO_OPTIMIZATION) ||
-                      !is_worthwhile(im, method, arguments, size) || nests_too_deeply(im, method, size) ||
-                      (method_module(method) != method_module(root) && module_has_initializer(method_module(method)) );
+    bool is_refused = size == SIZE_MAX || runs_once || !may_add_handlers(im, method) || debug_is_on ||
+                      (root->impl_attributes & IMPL_NO_OPTIMIZATION) || !is_worthwhile(im, method, arguments, size) ||
+                      nests_too_deeply(im, method, size) ||
+                      (method_module(method) != method_module(root) && module_has_initializer(method_module(method)));
     return is_refused ? SIZE_MAX : size;
 }
 
-bool would_inline(Importer *im, Method *method, const Value *arguments) { return size_if_inlined(im, method, arguments) != SIZE_MAX; }
+bool would_inline(Importer *im, Method *method, const Value *arguments)
+{
+    return size_if_inlined(im, method, arguments) != SIZE_MAX;
+}
 
 bool try_inline(Importer *im, Method *method, Value *arguments)
 {
@@ -209,8 +216,10 @@ bool try_inline(Importer *im, Method *method, Value *arguments)
                     .index = c->frames.count,
                     .depth = caller->depth + 1,
                     .stack_base = im->stack.count,
-                    .outer_region = im->region, .is_in_handler = im->is_in_handler, .is_in_loop = is_in_loop(caller),
- .frequency = is_guided(c) ? block_frequency(caller) : 0 };
+                    .outer_region = im->region,
+                    .is_in_handler = im->is_in_handler,
+                    .is_in_loop = is_in_loop(caller),
+                    .frequency = is_guided(c) ? block_frequency(caller) : 0 };
     uint32_t site = c->site;
     VECTOR_PUSH(&c->arena, c->frames, { address32(method), caller->index, c->sites.items[site].il_offset });
     im->inlined_bytes += (uint32_t)size;

@@ -2,7 +2,8 @@
 #include "jit/install.h"
 
 // Most inlined frames have no site left in them. Returns the frame's index among those that are kept.
-static uint32_t keep_frame(const Product *p, uint32_t index, uint32_t *new_indexes, InlineFrame *kept, uint32_t *kept_count)
+static uint32_t keep_frame(const Product *p, uint32_t index, uint32_t *new_indexes, InlineFrame *kept,
+                           uint32_t *kept_count)
 {
     if (index && !new_indexes[index]) {
         InlineFrame frame = p->frames[index];

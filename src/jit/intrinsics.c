@@ -32,7 +32,6 @@ static bool nothing(UNUSED Expansion *e) { return true; }
 static bool identity(Expansion *e) { return yield(e, argument(e, 0)); }
 static bool size_of(Expansion *e) { return yield_int(e, type_value_size(type_argument(e, 0))); }
 
-
 static bool unsafe_as(Expansion *e)
 {
     return yield_value(
@@ -550,12 +549,13 @@ static const Intrinsic *intrinsic_of(Method *method)
 {
     if (method_module(method) != known_corelib() || method->kind != METHOD_DEFINED)
         return NULL;
-    if (method->intrinsic == NOT_LOOKED_UP) {
+    uint16_t known = OBSERVE(method->intrinsic);
+    if (known == NOT_LOOKED_UP) {
         const char *type = type_name(method->owner).name;
         const Intrinsic *row = is_instruction_set(method->owner) ? rows : find_row(type, method_name(method)) ?: find_row(type, NULL);
-        method->intrinsic = row ? (uint16_t)(FIRST_ROW + (row - rows)) : NOT_INTRINSIC;
+        PUBLISH(method->intrinsic, known = row ? (uint16_t)(FIRST_ROW + (row - rows)) : NOT_INTRINSIC);
     }
-    return method->intrinsic == NOT_INTRINSIC ? NULL : &rows[method->intrinsic - FIRST_ROW];
+    return known == NOT_INTRINSIC ? NULL : &rows[known - FIRST_ROW];
 }
 
 size_t intrinsics_check_rows(void (*report)(const char *type, const char *name))

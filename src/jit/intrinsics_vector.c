@@ -12,7 +12,10 @@ typedef struct {
     uint32_t count;
 } Call;
 
-static Node *repeated(const Call *call, uint32_t size, uint64_t bits) { return vector_repeated(call->c, call->type, size, bits); }
+static Node *repeated(const Call *call, uint32_t size, uint64_t bits)
+{
+    return vector_repeated(call->c, call->type, size, bits);
+}
 static IrType result_type(const Call *call) { return scalar_ir_type(call->e->signature->result->scalar); }
 
 static bool takes_vectors(const Call *call, uint32_t count)
@@ -68,19 +71,27 @@ static Node *by_table(Call *call, int table)
 
 static Node *bitwise(Call *call, int op)
 {
-    return takes_vectors(call, 2) ? vector_binary(call->c, op, call->in[op == V_NOT_AND], call->in[op != V_NOT_AND]) : NULL;
+    return takes_vectors(call, 2) ? vector_binary(call->c, op, call->in[op == V_NOT_AND], call->in[op != V_NOT_AND])
+                                  : NULL;
 }
 
-static Node *ones_complement(Call *call, UNUSED int detail) { return vector_binary(call->c, V_XOR, call->in[0], repeated(call, 1, UINT8_MAX)); }
+static Node *ones_complement(Call *call, UNUSED int detail)
+{
+    return vector_binary(call->c, V_XOR, call->in[0], repeated(call, 1, UINT8_MAX));
+}
 
 static Node *negate(Call *call, UNUSED int detail)
 {
     Compile *c = call->c;
-    return lane_is_float(call->lane) ? vector_binary(c, V_XOR, call->in[0], vector_sign_bits(c, call->type, call->lane))
-                                     : vector_binary(c, op_tables[TABLE_SUB][call->lane], ir_zero(c, call->type), call->in[0]);
+    return lane_is_float(call->lane)
+               ? vector_binary(c, V_XOR, call->in[0], vector_sign_bits(c, call->type, call->lane))
+               : vector_binary(c, op_tables[TABLE_SUB][call->lane], ir_zero(c, call->type), call->in[0]);
 }
 
-static Node *conditional_select(Call *call, UNUSED int detail) { return vector_select(call->c, call->in[0], call->in[1], call->in[2]); }
+static Node *conditional_select(Call *call, UNUSED int detail)
+{
+    return vector_select(call->c, call->in[0], call->in[1], call->in[2]);
+}
 
 enum { SHIFT_LEFT, SHIFT_LOGICAL, SHIFT_BY_SIGN };
 
@@ -89,13 +100,19 @@ static Node *shift(Call *call, int kind)
     Compile *c = call->c;
     uint32_t log = lane_log(call->lane);
     bool is_arithmetic = kind == SHIFT_BY_SIGN && !lane_is_unsigned(call->lane);
-    if (call->in[1]->type != IR_I32 || (is_arithmetic && (log == 0 || log == 3)) || (log == 0 && !ir_is_const(call->in[1])))
+    if (call->in[1]->type != IR_I32 || (is_arithmetic && (log == 0 || log == 3)) ||
+        (log == 0 && !ir_is_const(call->in[1])))
         return NULL;
     Node *count = ir_binary_imm(c, IR_AND, call->in[1], (8 << log) - 1);
     VectorOp op = (kind == SHIFT_LEFT ? V_SHL_16 : is_arithmetic ? V_SAR_16 : V_SHR_16) + (log ? log - 1 : 0);
-    Node *shifted = vector_binary(c, op, call->in[0], vector_from_scalar(c, ir_unary(c, IR_ZERO_EXTEND, IR_I64, count)));
+    Node *shifted =
+        vector_binary(c, op, call->in[0], vector_from_scalar(c, ir_unary(c, IR_ZERO_EXTEND, IR_I64, count)));
     // There is no byte shift, so bits that crossed into a neighbour are masked away.
-    return log ? shifted : vector_binary(c, V_AND, shifted, repeated(call, 1, kind == SHIFT_LEFT ? (uint64_t)UINT8_MAX << count->imm : (uint64_t)UINT8_MAX >> count->imm));
+    return log ? shifted
+               : vector_binary(c, V_AND, shifted,
+                               repeated(call, 1,
+                                        kind == SHIFT_LEFT ? (uint64_t)UINT8_MAX << count->imm
+                                                           : (uint64_t)UINT8_MAX >> count->imm));
 }
 
 enum { OF_ALL = 0x10, OF_ANY = 0x20, OF_NOT_ALL = 0x40, CONDITION_MASK = 0xF };
@@ -109,7 +126,9 @@ static Node *compare(Call *call, int detail)
     if (!(detail & ~CONDITION_MASK))
         return mask;
     return ir_compare(c, detail & OF_ALL ? COND_EQ : COND_NE, vector_signs(c, LANE_U8, mask),
-                      ir_int32(c, detail & OF_ANY ? 0 : call->type == IR_V256 ? -1 : UINT16_MAX));
+                      ir_int32(c, detail & OF_ANY         ? 0
+                                  : call->type == IR_V256 ? -1
+                                                          : UINT16_MAX));
 }
 
 static Node *extract_signs(Call *call, UNUSED int detail) { return vector_signs(call->c, call->lane, call->in[0]); }
@@ -127,7 +146,8 @@ static Node *create(Call *call, UNUSED int detail)
 
 static Node *widened(Compile *c, IrType type, Node *vector, bool clears_rest)
 {
-    return type == IR_V256 && clears_rest ? vector_from_halves(c, vector, ir_zero(c, IR_V128)) : ir_unary(c, IR_BITCAST, type, vector);
+    return type == IR_V256 && clears_rest ? vector_from_halves(c, vector, ir_zero(c, IR_V128))
+                                          : ir_unary(c, IR_BITCAST, type, vector);
 }
 
 static Node *extend(Call *call, int clears_rest) { return widened(call->c, IR_V256, call->in[0], clears_rest); }
@@ -135,17 +155,27 @@ static Node *extend(Call *call, int clears_rest) { return widened(call->c, IR_V2
 static Node *create_scalar(Call *call, int clears_rest)
 {
     Compile *c = call->c;
-    return widened(c, call->type, clears_rest ? vector_from_scalar_alone(c, call->lane, call->in[0]) : vector_from_scalar(c, call->in[0]), clears_rest);
+    return widened(c, call->type,
+                   clears_rest ? vector_from_scalar_alone(c, call->lane, call->in[0])
+                               : vector_from_scalar(c, call->in[0]),
+                   clears_rest);
 }
 
-static Node *half(Call *call, int is_upper) { return call->type == IR_V256 ? vector_half(call->c, call->in[0], is_upper) : NULL; }
+static Node *half(Call *call, int is_upper)
+{
+    return call->type == IR_V256 ? vector_half(call->c, call->in[0], is_upper) : NULL;
+}
 
 static Node *with_half(Call *call, int is_upper)
 {
-    return call->type == IR_V256 ? vector_with_immediate(call->c, V_WITH_HALF, call->in[0], call->in[1], is_upper) : NULL;
+    return call->type == IR_V256 ? vector_with_immediate(call->c, V_WITH_HALF, call->in[0], call->in[1], is_upper)
+                                 : NULL;
 }
 
-static bool is_lane(const Call *call, const Node *index) { return ir_is_const(index) && (uint64_t)index->imm < lane_count(call->type, call->lane); }
+static bool is_lane(const Call *call, const Node *index)
+{
+    return ir_is_const(index) && (uint64_t)index->imm < lane_count(call->type, call->lane);
+}
 
 static Node *get_element(Call *call, UNUSED int detail)
 {
@@ -156,7 +186,9 @@ static Node *get_element(Call *call, UNUSED int detail)
 
 static Node *with_element(Call *call, UNUSED int detail)
 {
-    return is_lane(call, call->in[1]) ? vector_with_element(call->c, call->lane, call->in[0], (uint32_t)call->in[1]->imm, call->in[2]) : NULL;
+    return is_lane(call, call->in[1])
+               ? vector_with_element(call->c, call->lane, call->in[0], (uint32_t)call->in[1]->imm, call->in[2])
+               : NULL;
 }
 
 // Adds neighbours first, as the class library's own code does, so that floating-point sums round alike.
@@ -182,7 +214,8 @@ static Node *widen(Call *call, int is_upper)
     if (lane_log(call->lane) == 3)
         return NULL;
     return vector_unary(c, lane_is_float(call->lane) ? V_WIDEN_F32 : V_WIDEN_I8 + call->lane, call->type,
-                        call->type == IR_V256 ? vector_half(c, call->in[0], is_upper) : vector_shifted_down(c, call->in[0], is_upper ? HALF_BYTES / 2 : 0));
+                        call->type == IR_V256 ? vector_half(c, call->in[0], is_upper)
+                                              : vector_shifted_down(c, call->in[0], is_upper ? HALF_BYTES / 2 : 0));
 }
 
 // The instructions pack each half apart, so a wide result has its middle quarters exchanged.
@@ -197,7 +230,9 @@ static Node *narrow(Call *call, UNUSED int detail)
         call->in[i] = vector_binary(c, V_AND, call->in[i], repeated(call, size, size == 2 ? UINT8_MAX : UINT16_MAX));
     Node *packed = size == 8 ? vector_with_immediate(c, V_SHUFFLE_PAIRS, call->in[0], call->in[1], EVEN_ELEMENTS)
                              : vector_binary(c, size == 2 ? V_PACK_U16 : V_PACK_U32, call->in[0], call->in[1]);
-    return call->type == IR_V128 ? packed : vector_operation(c, vector_op_named("vpermq", true), IR_V256, EXCHANGE_MIDDLE, 1, &packed);
+    return call->type == IR_V128
+               ? packed
+               : vector_operation(c, vector_op_named("vpermq", true), IR_V256, EXCHANGE_MIDDLE, 1, &packed);
 }
 
 // The instruction gives zero for an index with its top bit set, and stays within each half.
@@ -209,7 +244,8 @@ static Node *shuffle_bytes(Call *call, Node *indexes)
         Node *source = vector_half(c, call->in[0], offset);
         source = call->type == IR_V256 ? vector_from_halves(c, source, source) : source;
         Node *local = offset ? vector_binary(c, V_SUB_8, indexes, repeated(call, 1, offset)) : indexes;
-        Node *part = vector_binary(c, V_SHUFFLE_BYTES, source, vector_binary(c, V_ADD_SAT_U8, local, repeated(call, 1, 0x80 - HALF_BYTES)));
+        Node *part = vector_binary(c, V_SHUFFLE_BYTES, source,
+                                   vector_binary(c, V_ADD_SAT_U8, local, repeated(call, 1, 0x80 - HALF_BYTES)));
         result = result ? vector_binary(c, V_OR, result, part) : part;
     }
     return result;
@@ -230,7 +266,8 @@ static Node *shuffle(Call *call, UNUSED int detail)
         crosses_halves |= control[byte] != 0x80 && control[byte] / HALF_BYTES != byte / HALF_BYTES;
     }
     Node *indexes = ir_vector_const(call->c, call->type, control);
-    return crosses_halves ? shuffle_bytes(call, indexes) : vector_binary(call->c, V_SHUFFLE_BYTES, call->in[0], indexes);
+    return crosses_halves ? shuffle_bytes(call, indexes)
+                          : vector_binary(call->c, V_SHUFFLE_BYTES, call->in[0], indexes);
 }
 
 static Node *load(Call *call, UNUSED int detail)
@@ -238,12 +275,17 @@ static Node *load(Call *call, UNUSED int detail)
     Compile *c = call->c;
     if (call->count > 2 || call->in[0]->type != IR_I64)
         return NULL;
-    Node *address = call->count == 2 ? ir_binary(c, IR_ADD, call->in[0], ir_binary_imm(c, IR_MUL, call->in[1], lane_size(call->lane))) : call->in[0];
+    Node *address = call->count == 2 ? ir_binary(c, IR_ADD, call->in[0],
+                                                 ir_binary_imm(c, IR_MUL, call->in[1], lane_size(call->lane)))
+                                     : call->in[0];
     return ir_load(c, ir_type_scalar(call->type), address, 0, ALIAS_ANY);
 }
 
 static Node *constant(Call *call, int byte) { return repeated(call, 1, (uint64_t)byte); }
-static Node *element_count(Call *call, UNUSED int detail) { return ir_int32(call->c, lane_count(call->type, call->lane)); }
+static Node *element_count(Call *call, UNUSED int detail)
+{
+    return ir_int32(call->c, lane_count(call->type, call->lane));
+}
 static Node *is_supported(Call *call, UNUSED int detail) { return ir_int32(call->c, true); }
 
 #define COMPARISONS(name, cond) \
@@ -315,7 +357,8 @@ static const struct {
 
 static Type *leading_vector(const Expansion *e)
 {
-    Type *vector = scalar_is_vector(e->signature->result->scalar) ? e->signature->result : laid_out(e->im, e->method->owner);
+    Type *vector =
+        scalar_is_vector(e->signature->result->scalar) ? e->signature->result : laid_out(e->im, e->method->owner);
     for (uint32_t i = e->signature->count; i--;)
         if (scalar_is_vector(e->signature->params[i]->scalar))
             vector = e->signature->params[i];
@@ -325,9 +368,12 @@ static Type *leading_vector(const Expansion *e)
 bool expand_vector(Expansion *e)
 {
     const Type *vector = leading_vector(e), *returned = e->signature->result;
-    if (!vector || lane_of(vector) == LANE_COUNT || !method_is_static(e->method) || e->signature->count > MAX_VECTOR_BYTES)
+    if (!vector || lane_of(vector) == LANE_COUNT || !method_is_static(e->method) ||
+        e->signature->count > MAX_VECTOR_BYTES)
         return false;
-    Call call = { .e = e, .c = e->c, .lane = lane_of(vector), .type = scalar_ir_type(vector->scalar), .count = e->signature->count };
+    Call call = {
+        .e = e, .c = e->c, .lane = lane_of(vector), .type = scalar_ir_type(vector->scalar), .count = e->signature->count
+    };
     for (uint32_t i = 0; i < call.count; i++) {
         if (e->arguments[i].kind != VALUE_SCALAR || type_is_reference(e->signature->params[i]))
             return false;
@@ -335,7 +381,8 @@ bool expand_vector(Expansion *e)
     }
     const char *name = method_name(e->method);
     Node *result = NULL;
-    if (text_starts_with(name, "As") && takes_vectors(&call, 1) && scalar_is_vector(returned->scalar) && lane_of(returned) != LANE_COUNT)
+    if (text_starts_with(name, "As") && takes_vectors(&call, 1) && scalar_is_vector(returned->scalar) &&
+        lane_of(returned) != LANE_COUNT)
         result = widened(e->c, result_type(&call), call.in[0], call.type == IR_V128);
     for (size_t i = 0; i < COUNT_OF(rows) && !result; i++)
         if (text_equal(rows[i].name, name))
@@ -359,7 +406,8 @@ bool expand_float_function(Expansion *e)
     bool is_double = type == IR_F64;
     Node *result = in[0];
     if (e->detail == FLOAT_ABS)
-        result = vector_operation(c, V_NOT_AND, type, 0, 2, (Node *[]){ vector_sign_bits(c, IR_V128, LANE_F32 + is_double), in[0] });
+        result = vector_operation(c, V_NOT_AND, type, 0, 2,
+                                  (Node *[]){ vector_sign_bits(c, IR_V128, LANE_F32 + is_double), in[0] });
     else if (e->detail == FLOAT_FUSED)
         result = vector_operation(c, V_SCALAR_FUSED_F32 + is_double, type, 0, 3, in);
     else if (e->detail <= FLOAT_TRUNCATE)

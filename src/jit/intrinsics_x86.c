@@ -37,7 +37,8 @@ static VectorOp find_op(const Call *call, const char *pattern, bool has_immediat
     static const char *const suffixes[LANE_COUNT] = { "b", "b", "w", "w", "d", "d", "q", "q", "ps", "pd" };
     Lane lane = call->lane;
     SCOPED_TEXT(mnemonic);
-    pattern = skip_past(skip_past(pattern, '|', lane_is_float(lane)), ',', lane_is_float(lane) ? lane - LANE_F32 : lane_log(lane));
+    pattern = skip_past(skip_past(pattern, '|', lane_is_float(lane)), ',',
+                        lane_is_float(lane) ? lane - LANE_F32 : lane_log(lane));
     for (; *pattern && *pattern != ',' && *pattern != '|'; pattern++)
         text_add(&mnemonic, *pattern == '*'   ? suffixes[lane]
                             : *pattern == '%' ? suffixes[call->result_lane]
@@ -80,7 +81,10 @@ static Node *compare(Call *call)
     return (lane_is_float(call->lane) ? with_mode : call->row->detail == PREDICATE_LT ? swapped : instruction)(call);
 }
 
-static Node *element(const Call *call, uint32_t input, uint32_t index) { return vector_element(call->c, call->lane, call->in[input], index); }
+static Node *element(const Call *call, uint32_t input, uint32_t index)
+{
+    return vector_element(call->c, call->lane, call->in[input], index);
+}
 
 static Node *compare_first(Call *call)
 {
@@ -105,16 +109,27 @@ static Node *shift_bytes(Call *call)
                              : vector_with_immediate(call->c, V_ALIGN_BYTES, zero, call->in[0], call->imm);
 }
 
-static Node *load_from(Call *call, uint32_t input, Scalar scalar) { return ir_load(call->c, scalar, call->in[input], 0, ALIAS_ANY); }
+static Node *load_from(Call *call, uint32_t input, Scalar scalar)
+{
+    return ir_load(call->c, scalar, call->in[input], 0, ALIAS_ANY);
+}
 static Node *load(Call *call) { return load_from(call, 0, ir_type_scalar(call->type)); }
-static Node *load_scalar(Call *call) { return vector_from_scalar_alone(call->c, call->lane, load_from(call, 0, lane_scalar(call->lane))); }
+static Node *load_scalar(Call *call)
+{
+    return vector_from_scalar_alone(call->c, call->lane, load_from(call, 0, lane_scalar(call->lane)));
+}
 static Node *from_scalar(Call *call) { return vector_from_scalar_alone(call->c, call->lane, call->in[0]); }
 
-static Node *load_half(Call *call) { return vector_with_element(call->c, LANE_F64, call->in[0], (uint32_t)call->row->detail, load_from(call, 1, SCALAR_F64)); }
+static Node *load_half(Call *call)
+{
+    return vector_with_element(call->c, LANE_F64, call->in[0], (uint32_t)call->row->detail,
+                               load_from(call, 1, SCALAR_F64));
+}
 
 static Node *broadcast(Call *call)
 {
-    return vector_broadcast(call->c, call->type, call->lane, call->in[0]->type == IR_I64 ? load_from(call, 0, lane_scalar(call->lane)) : call->in[0]);
+    return vector_broadcast(call->c, call->type, call->lane,
+                            call->in[0]->type == IR_I64 ? load_from(call, 0, lane_scalar(call->lane)) : call->in[0]);
 }
 
 static Node *broadcast_half(Call *call)
@@ -129,7 +144,9 @@ enum { WHOLE, FIRST_LANE, LOW_HALF, HIGH_HALF };
 static Node *store(Call *call)
 {
     int part = call->row->detail;
-    Node *value = part == WHOLE ? call->in[1] : part == FIRST_LANE ? element(call, 1, 0) : vector_element(call->c, LANE_F64, call->in[1], part == HIGH_HALF);
+    Node *value = part == WHOLE        ? call->in[1]
+                  : part == FIRST_LANE ? element(call, 1, 0)
+                                       : vector_element(call->c, LANE_F64, call->in[1], part == HIGH_HALF);
     ir_store(call->c, ir_type_scalar(value->type), call->in[0], 0, value, ALIAS_ANY);
     return NULL;
 }
@@ -137,7 +154,8 @@ static Node *store(Call *call)
 // A lane that is masked off goes to a scratch slot, so that its address is never touched.
 static Node *address_unless_masked(Call *call, Node *signs, uint32_t index, Node *address, Node *otherwise)
 {
-    return ir_select(call->c, COND_NE, ir_binary_imm(call->c, IR_AND, signs, 1 << index), ir_int32(call->c, 0), address, otherwise);
+    return ir_select(call->c, COND_NE, ir_binary_imm(call->c, IR_AND, signs, 1 << index), ir_int32(call->c, 0), address,
+                     otherwise);
 }
 
 static Node *store_masked(Call *call)
@@ -147,7 +165,8 @@ static Node *store_masked(Call *call)
     Node *base = call->in[is_address_first ? 0 : 2], *values = call->in[is_address_first ? 2 : 0];
     Node *signs = vector_signs(c, call->lane, call->in[1]), *scratch = ir_new_slot(c, sizeof(double), sizeof(double));
     for (uint32_t i = 0; i < lane_count(values->type, call->lane); i++) {
-        Node *address = address_unless_masked(call, signs, i, ir_binary_imm(c, IR_ADD, base, (int64_t)i * lane_size(call->lane)), scratch);
+        Node *address = address_unless_masked(
+            call, signs, i, ir_binary_imm(c, IR_ADD, base, (int64_t)i * lane_size(call->lane)), scratch);
         ir_store(c, lane_scalar(call->lane), address, 0, vector_element(c, call->lane, values, i), ALIAS_ANY);
     }
     return NULL;
@@ -162,13 +181,18 @@ static Node *load_lanes(Call *call, Node *base, Node *indexes, Node *mask, Node 
     Lane index_lane = indexes ? lane_of(signature->params[mask ? 2 : 1]) : lane;
     Node *elements[MAX_VECTOR_BYTES], *signs = mask ? vector_signs(c, lane, mask) : NULL, *scratch = NULL;
     if (mask)
-        ir_store(c, ir_type_scalar(call->type), scratch = ir_new_slot(c, MAX_VECTOR_BYTES, HALF_BYTES), 0, otherwise, ALIAS_ANY);
+        ir_store(c, ir_type_scalar(call->type), scratch = ir_new_slot(c, MAX_VECTOR_BYTES, HALF_BYTES), 0, otherwise,
+                 ALIAS_ANY);
     for (uint32_t i = 0; i < lane_count(call->type, lane); i++) {
         elements[i] = ir_zero(c, scalar_ir_type(lane_scalar(lane)));
         if (indexes && i >= lane_count(indexes->type, index_lane))
             continue;
         Node *in_order = ir_int64(c, (int64_t)i * lane_size(lane));
-        Node *offset = indexes ? ir_binary_imm(c, IR_MUL, convert_implicitly(call->e->im, vector_element(c, index_lane, indexes, i), IR_I64), call->imm) : in_order;
+        Node *offset =
+            indexes ? ir_binary_imm(c, IR_MUL,
+                                    convert_implicitly(call->e->im, vector_element(c, index_lane, indexes, i), IR_I64),
+                                    call->imm)
+                    : in_order;
         Node *address = ir_binary(c, IR_ADD, base, offset);
         if (mask)
             address = address_unless_masked(call, signs, i, address, ir_binary(c, IR_ADD, scratch, in_order));
@@ -177,18 +201,26 @@ static Node *load_lanes(Call *call, Node *base, Node *indexes, Node *mask, Node 
     return vector_from_elements(c, call->type, lane, elements);
 }
 
-static Node *load_masked(Call *call) { return load_lanes(call, call->in[0], NULL, call->in[1], ir_zero(call->c, call->type)); }
+static Node *load_masked(Call *call)
+{
+    return load_lanes(call, call->in[0], NULL, call->in[1], ir_zero(call->c, call->type));
+}
 
 static Node *gather(Call *call)
 {
-    return call->count == 2 ? load_lanes(call, call->in[0], call->in[1], NULL, NULL) : load_lanes(call, call->in[1], call->in[2], call->in[3], call->in[0]);
+    return call->count == 2 ? load_lanes(call, call->in[0], call->in[1], NULL, NULL)
+                            : load_lanes(call, call->in[1], call->in[2], call->in[3], call->in[0]);
 }
 
 static Node *convert(Call *call)
 {
     uint32_t bytes = lane_count(call->type, call->result_lane) * lane_size(call->lane);
     if (call->in[0]->type == IR_I64)
-        call->in[0] = vector_from_scalar(call->c, load_from(call, 0, bytes == 2 ? SCALAR_U16 : bytes == 4 ? SCALAR_I32 : bytes == 8 ? SCALAR_I64 : SCALAR_V128));
+        call->in[0] = vector_from_scalar(call->c, load_from(call, 0,
+                                                            bytes == 2   ? SCALAR_U16
+                                                            : bytes == 4 ? SCALAR_I32
+                                                            : bytes == 8 ? SCALAR_I64
+                                                                         : SCALAR_V128));
     return instruction(call);
 }
 
@@ -198,7 +230,9 @@ static Node *convert_into_first(Call *call)
 {
     if (ir_is_vector(call->in[1]->type))
         return instruction(call);
-    return vector_with_element(call->c, call->lane, call->in[0], 0, ir_unary(call->c, IR_INT_TO_FLOAT, scalar_ir_type(lane_scalar(call->lane)), call->in[1]));
+    return vector_with_element(
+        call->c, call->lane, call->in[0], 0,
+        ir_unary(call->c, IR_INT_TO_FLOAT, scalar_ir_type(lane_scalar(call->lane)), call->in[1]));
 }
 
 static uint32_t chosen_lane(const Call *call) { return (uint32_t)call->imm % lane_count(IR_V128, call->lane); }
@@ -207,12 +241,16 @@ static Node *extract_half(Call *call) { return vector_half(call->c, call->in[0],
 
 static Node *insert(Call *call)
 {
-    return lane_is_float(call->lane) ? instruction(call) : vector_with_element(call->c, call->lane, call->in[0], chosen_lane(call), call->in[1]);
+    return lane_is_float(call->lane)
+               ? instruction(call)
+               : vector_with_element(call->c, call->lane, call->in[0], chosen_lane(call), call->in[1]);
 }
 
 static Node *move_first(Call *call)
 {
-    return call->count == 2 ? with_mode(call) : vector_binary(call->c, V_AND, call->in[0], vector_lane_mask(call->c, IR_V128, LANE_I64, 0));
+    return call->count == 2
+               ? with_mode(call)
+               : vector_binary(call->c, V_AND, call->in[0], vector_lane_mask(call->c, IR_V128, LANE_I64, 0));
 }
 
 // Floats are tested by their signs alone.
@@ -222,7 +260,8 @@ static Node *has_none(Call *call, VectorOp op)
     Node *bits = vector_binary(c, op, call->in[0], call->in[1]);
     if (lane_is_float(call->lane))
         return ir_compare(c, COND_EQ, vector_signs(c, call->lane, bits), ir_int32(c, 0));
-    return ir_compare(c, COND_EQ, vector_signs(c, LANE_U8, vector_compare(c, LANE_U8, COND_EQ, bits, ir_zero(c, bits->type))),
+    return ir_compare(c, COND_EQ,
+                      vector_signs(c, LANE_U8, vector_compare(c, LANE_U8, COND_EQ, bits, ir_zero(c, bits->type))),
                       ir_int32(c, bits->type == IR_V256 ? -1 : UINT16_MAX));
 }
 
@@ -236,13 +275,24 @@ static Node *test(Call *call)
 
 static Node *and_not(Call *call)
 {
-    return ir_is_vector(call->type) ? instruction(call) : ir_binary(call->c, IR_AND, ir_unary(call->c, IR_NOT, call->type, call->in[0]), call->in[1]);
+    return ir_is_vector(call->type)
+               ? instruction(call)
+               : ir_binary(call->c, IR_AND, ir_unary(call->c, IR_NOT, call->type, call->in[0]), call->in[1]);
 }
 
-static Node *with_predecessor(Call *call) { return ir_binary(call->c, call->row->detail, call->in[0], ir_binary_imm(call->c, IR_ADD, call->in[0], -1)); }
-static Node *lowest_bit(Call *call) { return ir_binary(call->c, IR_AND, call->in[0], ir_unary(call->c, IR_NEG, call->type, call->in[0])); }
+static Node *with_predecessor(Call *call)
+{
+    return ir_binary(call->c, call->row->detail, call->in[0], ir_binary_imm(call->c, IR_ADD, call->in[0], -1));
+}
+static Node *lowest_bit(Call *call)
+{
+    return ir_binary(call->c, IR_AND, call->in[0], ir_unary(call->c, IR_NEG, call->type, call->in[0]));
+}
 static Node *count_bits(Call *call) { return ir_unary(call->c, call->row->detail, call->type, call->in[0]); }
-static Node *highest_bit(Call *call) { return ir_binary_imm(call->c, IR_XOR, count_bits(call), ir_bits(call->type) - 1); }
+static Node *highest_bit(Call *call)
+{
+    return ir_binary_imm(call->c, IR_XOR, count_bits(call), ir_bits(call->type) - 1);
+}
 
 static Node *bit_field(Call *call)
 {
@@ -256,7 +306,8 @@ static Node *bit_field(Call *call)
 static Node *multiply_wide(Call *call)
 {
     if (call->count == 3)
-        ir_store(call->c, ir_type_scalar(call->type), call->in[2], 0, ir_binary(call->c, IR_MUL, call->in[0], call->in[1]), ALIAS_ANY);
+        ir_store(call->c, ir_type_scalar(call->type), call->in[2], 0,
+                 ir_binary(call->c, IR_MUL, call->in[0], call->in[1]), ALIAS_ANY);
     return ir_binary(call->c, IR_UMUL_HIGH, call->in[0], call->in[1]);
 }
 
@@ -268,8 +319,10 @@ static Node *divide_wide(Call *call)
     bool is_signed = !lane_is_unsigned(lane_of(call->e->signature->params[2]));
     Node *wide[3];
     for (int i = 0; i < 3; i++)
-        wide[i] = type == IR_I64 ? call->in[i] : ir_unary(c, i && is_signed ? IR_SIGN_EXTEND : IR_ZERO_EXTEND, IR_I64, call->in[i]);
-    Node *parts[2] = { CALL_HELPER(im, HELPER_DIVIDE_WIDE, type, wide[0], wide[1], wide[2], ir_int32(c, ir_bits(type)), ir_int32(c, is_signed)) };
+        wide[i] = type == IR_I64 ? call->in[i]
+                                 : ir_unary(c, i && is_signed ? IR_SIGN_EXTEND : IR_ZERO_EXTEND, IR_I64, call->in[i]);
+    Node *parts[2] = { CALL_HELPER(im, HELPER_DIVIDE_WIDE, type, wide[0], wide[1], wide[2], ir_int32(c, ir_bits(type)),
+                                   ir_int32(c, is_signed)) };
     parts[1] = ir_binary(c, IR_SUB, call->in[0], ir_binary(c, IR_MUL, parts[0], call->in[2]));
     push(im, struct_from_leaves(im, call->e->signature->result, parts));
     return NULL;
@@ -277,7 +330,8 @@ static Node *divide_wide(Call *call)
 
 static Node *checksum(Call *call)
 {
-    return vector_operation(call->c, V_CRC32, call->type, scalar_size(call->e->signature->params[1]->scalar), 2, call->in);
+    return vector_operation(call->c, V_CRC32, call->type, scalar_size(call->e->signature->params[1]->scalar), 2,
+                            call->in);
 }
 
 static Node *fence(Call *call)
@@ -370,7 +424,9 @@ static const Row rows[] = {
 
 static bool is_supported(const Type *type)
 {
-    static const char *const always[] = { "X86Base", "Sse", "Sse2", "Sse3", "Ssse3", "Sse41", "Sse42", "Popcnt", "Avx" };
+    static const char *const always[] = {
+        "X86Base", "Sse", "Sse2", "Sse3", "Ssse3", "Sse41", "Sse42", "Popcnt", "Avx"
+    };
     static const char *const with_avx2[] = { "Avx2", "Bmi1", "Bmi2", "Fma", "Lzcnt" };
     MdName name = type_name(type);
     if (text_equal(name.name, "X64"))
@@ -378,7 +434,8 @@ static bool is_supported(const Type *type)
     if (!text_equal(name.space, "System.Runtime.Intrinsics.X86"))
         return false;
     for (size_t i = 0; i < COUNT_OF(always); i++)
-        if (text_equal(name.name, always[i]) || (os_uses_avx2() && i < COUNT_OF(with_avx2) && text_equal(name.name, with_avx2[i])))
+        if (text_equal(name.name, always[i]) ||
+            (os_uses_avx2() && i < COUNT_OF(with_avx2) && text_equal(name.name, with_avx2[i])))
             return true;
     return (text_equal(name.name, "Aes") || text_equal(name.name, "Pclmulqdq")) && os_has_aes();
 }
@@ -417,16 +474,22 @@ bool expand_hardware(Expansion *e)
         CALL_HELPER(e->im, HELPER_THROW_KIND, IR_VOID, ir_int32(e->c, ERROR_PLATFORM_NOT_SUPPORTED));
         return end_unreachable(e->im), true;
     }
-    Call call = { .e = e, .c = e->c, .row = rows, .count = signature->count, .imm = NO_IMMEDIATE,
+    Call call = { .e = e,
+                  .c = e->c,
+                  .row = rows,
+                  .count = signature->count,
+                  .imm = NO_IMMEDIATE,
                   .type = scalar_ir_type(signature->result->scalar),
-                  .lane = signature->count ? lane_of(signature->params[0]) : LANE_COUNT, .result_lane = lane_of(signature->result) };
+                  .lane = signature->count ? lane_of(signature->params[0]) : LANE_COUNT,
+                  .result_lane = lane_of(signature->result) };
     while (!text_equal(call.row->name, name))
         if (++call.row == rows + COUNT_OF(rows))
             return false;
     for (uint32_t i = 0; i < call.count; i++)
         call.in[i] = e->arguments[i].node;
     bool is_gather = call.row->expand == gather;
-    if (call.count < 2 || signature->params[call.count - 1]->scalar != SCALAR_U8 || !(ir_is_vector(call.in[0]->type) || is_gather))
+    if (call.count < 2 || signature->params[call.count - 1]->scalar != SCALAR_U8 ||
+        !(ir_is_vector(call.in[0]->type) || is_gather))
         return expand_call(call), true;
     // Failing that, the method's own IL runs. A gather's checks its scale, and any other's calls itself.
     Node *immediate = call.in[--call.count];

@@ -7,14 +7,15 @@ const IrOpcodeInfo ir_opcodes[IR_OPCODE_COUNT] = { IR_OPCODES(AS_INFO) };
 
 IrType scalar_ir_type(Scalar scalar)
 {
-    static const uint8_t types[] = { IR_VOID, IR_I32, IR_I32, IR_I32, IR_I32,  IR_I32,
-                                     IR_I64,  IR_I64, IR_F32, IR_F64, IR_V128, IR_V256, IR_VOID };
+    static const uint8_t types[] = { IR_VOID, IR_I32, IR_I32, IR_I32,  IR_I32,  IR_I32, IR_I64,
+                                     IR_I64,  IR_F32, IR_F64, IR_V128, IR_V256, IR_VOID };
     return types[scalar];
 }
 
 Scalar ir_type_scalar(IrType type)
 {
-    static const uint8_t scalars[] = { SCALAR_VOID, SCALAR_I32, SCALAR_I64, SCALAR_F32, SCALAR_F64, SCALAR_V128, SCALAR_V256 };
+    static const uint8_t scalars[] = { SCALAR_VOID, SCALAR_I32,  SCALAR_I64, SCALAR_F32,
+                                       SCALAR_F64,  SCALAR_V128, SCALAR_V256 };
     return scalars[type];
 }
 

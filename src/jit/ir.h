@@ -105,7 +105,7 @@ enum {
     NODE_INDEXED = 8,     // after lowering: the last input, shifted left by `index`, is added to the address
     NODE_MARKED = 16,     // for the use of one pass
     NODE_TESTS_BITS = 32, // after lowering: compares in0 & in1 with zero
-    NODE_IS_OBJECT = 64, // a constant that is a reference
+    NODE_IS_OBJECT = 64,  // a constant that is a reference
 };
 
 typedef struct Block Block;
@@ -236,7 +236,8 @@ static inline bool ir_dominates(const Block *a, const Block *b)
 // Whether an access is to a field or a static, and can overlap only those in the same word.
 static inline bool ir_is_within_word(const Node *access)
 {
-    return (access->alias == ALIAS_FIELD || access->alias == ALIAS_STATIC) && (uint64_t)access->imm % 8 + scalar_size(access->scalar) <= 8;
+    return (access->alias == ALIAS_FIELD || access->alias == ALIAS_STATIC) &&
+           (uint64_t)access->imm % 8 + scalar_size(access->scalar) <= 8;
 }
 
 static inline Node *ir_resolve(Node *node)

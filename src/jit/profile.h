@@ -1,5 +1,5 @@
-// What a method did while it was being watched. All code that has the method in it, inlined or not, adds to one profile.
-// Threads: counts are updated without locks, so they are approximate.
+// What a method did while it was being watched. All code that has the method in it, inlined or not, adds to one
+// profile. Threads: counts are updated without locks, so they are approximate.
 #pragma once
 #include "vm/code.h"
 
@@ -12,8 +12,8 @@ typedef struct {
     } common[2];
 } Sightings;
 
-// An instruction has a cell for each of its bytes: a branch counts its two ways there, a switch its cases, and a call or
-// a cast keeps its Sightings. As many cells again count the entries to blocks.
+// An instruction has a cell for each of its bytes: a branch counts its two ways there, a switch its cases, and a call
+// or a cast keeps its Sightings. As many cells again count the entries to blocks.
 typedef struct Profile {
     uint32_t il_size;
     uint16_t *block_sizes; // by offset

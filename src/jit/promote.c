@@ -4,8 +4,24 @@
 // A search that reaches a landing block ends in a real load, and the variable's stores are then kept.
 #include "jit/ir.h"
 
+// In a large method, searching block by block for every variable would take quadratic time. So there a variable that is
+// stored in few places knows the blocks that matter to it: those, and their iterated dominance frontier.
+enum { LARGE_METHOD_BLOCKS = CLOISTER_CHECKED ? 30 : 300, /* so that tests go both ways */ MAX_LANDMARKS = 48 };
+
+typedef struct {
+    Block *block;
+    bool merges;
+} Landmark;
+
+typedef struct {
+    VECTOR(Block *) frontier;
+    Block *top; // its furthest dominator
+} Surroundings;
+
 typedef struct Variable {
     struct Variable *next;
+    VECTOR(Landmark) landmarks;
+    uint32_t closed_landmarks; // those whose frontiers have been added
     int64_t offset;
     uint32_t slot, id;
     Scalar scalar;
@@ -27,6 +43,7 @@ typedef struct {
     bool *escapes, *address_is_stored;
     uint32_t variable_count;
     Table definitions;
+    Surroundings *surroundings; // by order; NULL in a small method
     VECTOR(Node *) exposed_loads, stores, open_phis;
 } Promotion;
 
@@ -72,7 +89,8 @@ static void survey(Promotion *p)
             node->variable = is_access && !p->escapes[node->in[0]->index] ? variable_for(p, node) : NULL;
             for (uint32_t i = is_access; i < node->count; i++)
                 if (node->in[i]->op == IR_SLOT)
-                    (is_access ? p->address_is_stored : p->escapes)[node->in[i]->index] = p->c->slots.items[node->in[i]->index].is_exposed = true;
+                    (is_access ? p->address_is_stored : p->escapes)[node->in[i]->index] =
+                        p->c->slots.items[node->in[i]->index].is_exposed = true;
         }
 }
 
@@ -124,8 +142,11 @@ static void rewrite_block(Promotion *p, Block *block)
     }
     for (uint32_t i = first_store; i < p->stores.count; i++) {
         Variable *variable = p->stores.items[i]->variable;
-        if (variable->current_block && block->successor_count)
+        if (variable->current_block && block->successor_count) {
             define(p, variable, block, false, variable->current);
+            if (p->surroundings)
+                VECTOR_PUSH(&p->c->arena, variable->landmarks, { block, false });
+        }
         variable->current_block = NULL;
     }
 }
@@ -140,9 +161,55 @@ static Node *load_at_landing(Promotion *p, Variable *variable, Block *block)
     return ir_load(p->c, variable->scalar, ir_slot_address(p->c, variable->slot, 0), variable->offset, ALIAS_VOLATILE);
 }
 
+static Surroundings *find_surroundings(Compile *c)
+{
+    Surroundings *all = NEW_ARRAY(&c->arena, Surroundings, c->ordered.count);
+    FOR_EACH_BLOCK (block, c->ordered) {
+        all[block->order].top = block->dominator ? all[block->dominator->order].top : block;
+        FOR_EACH_BLOCK (from, block->predecessors)
+            for (const Block *up = from; up && up != block->dominator; up = up->dominator) {
+                Surroundings *around = &all[up->order];
+                if (around->frontier.count && around->frontier.items[around->frontier.count - 1] == block)
+                    break;
+                VECTOR_PUSH(&c->arena, around->frontier, block);
+            }
+    }
+    return all;
+}
+
+// Fails if there are too many.
+static bool close_landmarks(Promotion *p, Variable *variable)
+{
+    for (; variable->closed_landmarks < variable->landmarks.count; variable->closed_landmarks++)
+        FOR_EACH_BLOCK (merge,
+                        p->surroundings[variable->landmarks.items[variable->closed_landmarks].block->order].frontier) {
+            if (variable->landmarks.count > MAX_LANDMARKS)
+                return false;
+            bool is_known = false;
+            FOR_EACH (landmark, variable->landmarks)
+                is_known |= landmark->block == merge && (landmark->merges = true);
+            if (!is_known)
+                VECTOR_PUSH(&p->c->arena, variable->landmarks, { merge, true });
+        }
+    return variable->landmarks.count <= MAX_LANDMARKS;
+}
+
+static Block *nearest_landmark(const Promotion *p, const Variable *variable, const Block *block)
+{
+    Block *nearest = p->surroundings[block->order].top;
+    FOR_EACH (landmark, variable->landmarks)
+        if ((landmark->block != block || landmark->merges) && landmark->block->order > nearest->order &&
+            ir_dominates(landmark->block, block))
+            nearest = landmark->block;
+    return nearest;
+}
+
 static Node *value_at_start(Promotion *p, Variable *variable, Block *block)
 {
     Definition *definition;
+    Block *nearest = p->surroundings && close_landmarks(p, variable) ? nearest_landmark(p, variable, block) : block;
+    if (nearest != block && (definition = definition_for(p, variable, block = nearest, false)))
+        return definition->value;
     while (block->predecessors.count == 1) {
         block = block->predecessors.items[0];
         if ((definition = definition_for(p, variable, block, false)))
@@ -177,6 +244,8 @@ bool promote_slots(Compile *c)
     Promotion p = { .c = c,
                     .escapes = NEW_ARRAY(&c->arena, bool, c->slots.count),
                     .address_is_stored = NEW_ARRAY(&c->arena, bool, c->slots.count) };
+    if (c->ordered.count >= LARGE_METHOD_BLOCKS)
+        p.surroundings = find_surroundings(c);
     survey(&p);
     FOR_EACH_BLOCK (block, c->ordered)
         rewrite_block(&p, block);
@@ -232,6 +301,7 @@ void settle_exposed_slots(Compile *c)
         FOR_EACH_NODE (node, block)
             if (node->op == IR_EXPOSED_SLOT) {
                 const FrameSlot *slot = &c->slots.items[node->index];
-                ir_replace(node, slot->is_exposed && slot->is_used ? ir_slot_address(c, node->index, 0) : ir_int64(c, 0));
+                ir_replace(node,
+                           slot->is_exposed && slot->is_used ? ir_slot_address(c, node->index, 0) : ir_int64(c, 0));
             }
 }

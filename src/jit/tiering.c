@@ -49,7 +49,9 @@ void tiering_init(void)
 
 uint32_t tier_call_threshold(Tier tier)
 {
-    static const uint32_t calls[] = { [TIER_FIRST] = 2000, [TIER_WATCHED] = 4000, [TIER_GUIDED] = 50000, [TIER_TOP] = 0 };
+    static const uint32_t calls[] = {
+        [TIER_FIRST] = 2000, [TIER_WATCHED] = 4000, [TIER_GUIDED] = 50000, [TIER_TOP] = 0
+    };
     return calls[tier] * HEAT_OF_CALL;
 }
 
@@ -66,7 +68,8 @@ static void cool(const Code *code)
 {
     if (!code->meter)
         return;
-    uint32_t threshold = code->is_continuation ? tier_loop_threshold(code->tier, false) : tier_call_threshold(code->tier);
+    uint32_t threshold =
+        code->is_continuation ? tier_loop_threshold(code->tier, false) : tier_call_threshold(code->tier);
     meter_of(code)->heat = policy == POLICY_EAGER && threshold ? threshold - EAGER_HEAT : 0;
 }
 
@@ -97,7 +100,9 @@ static Goal goal_for(Method *method, const Way *way, Tier tier)
     bool is_own = loader_is_shared(method) ? domain_current() == domain_default() : true;
     return (Goal){ .tier = tier,
                    .is_last = tier == TIER_GUIDED && (policy == POLICY_GUIDED || llvm_is_missing()),
-                   .domain = is_own && tier >= TIER_GUIDED && !career_of(method)->serves_every_domain ? domain_current()->id : NO_DOMAIN,
+                   .domain = is_own && tier >= TIER_GUIDED && !career_of(method)->serves_every_domain
+                                 ? domain_current()->id
+                                 : NO_DOMAIN,
                    .start = way->start,
                    .addresses = way->addresses };
 }
@@ -125,8 +130,8 @@ static Code *announced(Code *code)
 {
     if (code) {
         cool(code);
-        TRACE("tier", "%6lu ms %-7s %6u bytes %s%s", (os_nanoseconds() - start_time) / 1000000, tier_name(code->tier), code->size,
-              method_display_name(code->method), code->is_continuation ? ", from a loop" : "");
+        TRACE("tier", "%6lu ms %-7s %6u bytes %s%s", (os_nanoseconds() - start_time) / 1000000, tier_name(code->tier),
+              code->size, method_display_name(code->method), code->is_continuation ? ", from a loop" : "");
     }
     return code;
 }
@@ -139,7 +144,8 @@ static Code *advance(Method *method, Way *way, Tier tier)
         return NULL;
     Error ignored;
     Goal goal = goal_for(method, way, tier);
-    Code *code = tier == TIER_TOP ? compile_top(method, way, goal, policy == POLICY_EAGER, &ignored) : jit_compile(method, goal, &ignored);
+    Code *code = tier == TIER_TOP ? compile_top(method, way, goal, policy == POLICY_EAGER, &ignored)
+                                  : jit_compile(method, goal, &ignored);
     __atomic_add_fetch(&time_spent, os_nanoseconds() - start, __ATOMIC_RELAXED);
     return announced(code);
 }
@@ -179,7 +185,9 @@ static void mend_receiver(const Code *code, const Object *receiver)
 void tiering_sample(Meter *meter)
 {
     meter->heat += HEAT_OF_SAMPLE;
-    thread_context.fuel = policy == POLICY_EAGER ? EAGER_HEAT : (int32_t)(HEAT_OF_SAMPLE / 2 + __builtin_ia32_rdtsc() / 64 % HEAT_OF_SAMPLE);
+    thread_context.fuel = policy == POLICY_EAGER
+                              ? EAGER_HEAT
+                              : (int32_t)(HEAT_OF_SAMPLE / 2 + __builtin_ia32_rdtsc() / 64 % HEAT_OF_SAMPLE);
 }
 
 void *tiering_at_entry(const Code *code, const Object *receiver)
@@ -214,7 +222,9 @@ static Way *way_into_loop(Method *method, uint32_t start, const void *const *add
             return way;
     }
     way = loader_alloc_transient(method, sizeof *way + count * sizeof *addresses);
-    *way = (Way){ .next = whole->next, .start = start, .addresses = memcpy(way + 1, addresses, count * sizeof *addresses) };
+    *way = (Way){ .next = whole->next,
+                  .start = start,
+                  .addresses = memcpy(way + 1, addresses, count * sizeof *addresses) };
     return whole->next = way;
 }
 

@@ -1,7 +1,10 @@
 #include "jit/vector_ops.h"
 
-#define ROW(mnemonic, prefix, map, opcode, form, options) \
-    { mnemonic, PREFIX_##prefix, MAP_##map, opcode, FORM_##form, ((options) & VECTOR_WIDE) != 0, ((options) & VECTOR_IMMEDIATE) != 0 }
+#define ROW(mnemonic, prefix, map, opcode, form, options)                                        \
+    {                                                                                            \
+        mnemonic, PREFIX_##prefix, MAP_##map, opcode, FORM_##form, ((options)&VECTOR_WIDE) != 0, \
+            ((options)&VECTOR_IMMEDIATE) != 0                                                    \
+    }
 #define AS_ROW(id, ...) [V_##id] = ROW(__VA_ARGS__),
 
 // clang-format off

@@ -8,7 +8,7 @@ typedef enum {
     FORM_SCALAR,     // binary, with the one operand given twice
     FORM_TO_INTEGER, // a general register, from a vector register
     FORM_FUSED,      // first * second + third
-FORM_BLEND,      // binary, and a third register that chooses
+    FORM_BLEND,      // binary, and a third register that chooses
     FORM_EXTRACT,    // unary, with the result where the operand would be
     FORM_REVERSED,   // binary, with the first where the second would be
     FORM_CHECKSUM,   // not a VEX instruction; the immediate is the size of the second operand

@@ -2,14 +2,16 @@
 
 Scalar lane_scalar(Lane lane)
 {
-    static const uint8_t scalars[] = { SCALAR_I8, SCALAR_U8, SCALAR_I16, SCALAR_U16, SCALAR_I32, SCALAR_I32, SCALAR_I64, SCALAR_I64, SCALAR_F32, SCALAR_F64 };
+    static const uint8_t scalars[] = { SCALAR_I8,  SCALAR_U8,  SCALAR_I16, SCALAR_U16, SCALAR_I32,
+                                       SCALAR_I32, SCALAR_I64, SCALAR_I64, SCALAR_F32, SCALAR_F64 };
     return scalars[lane];
 }
 
 Lane lane_of(const Type *type)
 {
-    const Type *element = type->kind == ELEMENT_PTR ? type->element
-                          : scalar_is_vector(type->scalar) ? type->arguments.items[0] : type;
+    const Type *element = type->kind == ELEMENT_PTR        ? type->element
+                          : scalar_is_vector(type->scalar) ? type->arguments.items[0]
+                                                           : type;
     return element->kind == ELEMENT_I   ? LANE_I64
            : element->kind == ELEMENT_U ? LANE_U64
                                         : (Lane)min_size((uint8_t)(element->kind - ELEMENT_I1), LANE_COUNT);
@@ -35,7 +37,8 @@ Node *vector_half(Compile *c, Node *vector, bool is_upper)
 {
     if (vector->op == IR_VECTOR_CONST)
         return ir_vector_const(c, IR_V128, (uint8_t *)vector->data + (is_upper ? HALF_BYTES : 0));
-    return is_upper ? vector_operation(c, V_UPPER_HALF, IR_V128, 1, 1, &vector) : ir_unary(c, IR_BITCAST, IR_V128, vector);
+    return is_upper ? vector_operation(c, V_UPPER_HALF, IR_V128, 1, 1, &vector)
+                    : ir_unary(c, IR_BITCAST, IR_V128, vector);
 }
 
 Node *vector_from_halves(Compile *c, Node *lower, Node *upper)
@@ -103,7 +106,10 @@ Node *vector_from_elements(Compile *c, IrType type, Lane lane, Node **elements)
     return elements[0];
 }
 
-Node *vector_shifted_down(Compile *c, Node *a, uint32_t bytes) { return bytes ? vector_with_immediate(c, V_ALIGN_BYTES, a, a, bytes) : a; }
+Node *vector_shifted_down(Compile *c, Node *a, uint32_t bytes)
+{
+    return bytes ? vector_with_immediate(c, V_ALIGN_BYTES, a, a, bytes) : a;
+}
 
 Node *vector_element(Compile *c, Lane lane, Node *vector, uint32_t index)
 {
@@ -120,7 +126,8 @@ Node *vector_select(Compile *c, Node *mask, Node *if_set, Node *if_clear)
 
 Node *vector_with_element(Compile *c, Lane lane, Node *vector, uint32_t index, Node *scalar)
 {
-    return vector_select(c, vector_lane_mask(c, vector->type, lane, index), vector_broadcast(c, vector->type, lane, scalar), vector);
+    return vector_select(c, vector_lane_mask(c, vector->type, lane, index),
+                         vector_broadcast(c, vector->type, lane, scalar), vector);
 }
 
 Node *vector_signs(Compile *c, Lane lane, Node *vector)
@@ -140,13 +147,16 @@ Node *vector_compare(Compile *c, Lane lane, Condition cond, Node *a, Node *b)
         return vector_compare(c, lane, condition_swap(cond), b, a);
     if (lane_is_float(lane))
         return vector_with_immediate(c, V_COMPARE_F32 + (lane - LANE_F32), a, b,
-                                     cond == COND_EQ ? PREDICATE_EQ : cond == COND_LT ? PREDICATE_LT : PREDICATE_LE);
+                                     cond == COND_EQ   ? PREDICATE_EQ
+                                     : cond == COND_LT ? PREDICATE_LT
+                                                       : PREDICATE_LE);
     if (cond == COND_EQ)
         return vector_binary(c, V_EQUAL_8 + lane_log(lane), a, b);
     if (cond == COND_LE && lane < LANE_I64)
         return vector_compare(c, lane, COND_EQ, vector_binary(c, V_MIN_I8 + lane, a, b), a);
     if (cond == COND_LE)
-        return vector_binary(c, V_XOR, vector_compare(c, lane, COND_LT, b, a), vector_repeated(c, a->type, 1, UINT8_MAX));
+        return vector_binary(c, V_XOR, vector_compare(c, lane, COND_LT, b, a),
+                             vector_repeated(c, a->type, 1, UINT8_MAX));
     if (!lane_is_unsigned(lane))
         return vector_binary(c, V_GREATER_8 + lane_log(lane), b, a);
     Node *signs = vector_sign_bits(c, a->type, lane), *left = vector_binary(c, V_XOR, a, signs);

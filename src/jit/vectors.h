@@ -5,7 +5,19 @@
 
 enum { HALF_BYTES = 16, MAX_VECTOR_BYTES = 32 };
 
-typedef enum { LANE_I8, LANE_U8, LANE_I16, LANE_U16, LANE_I32, LANE_U32, LANE_I64, LANE_U64, LANE_F32, LANE_F64, LANE_COUNT } Lane;
+typedef enum {
+    LANE_I8,
+    LANE_U8,
+    LANE_I16,
+    LANE_U16,
+    LANE_I32,
+    LANE_U32,
+    LANE_I64,
+    LANE_U64,
+    LANE_F32,
+    LANE_F64,
+    LANE_COUNT
+} Lane;
 
 static inline bool lane_is_float(Lane lane) { return lane >= LANE_F32; }
 static inline bool lane_is_unsigned(Lane lane) { return !lane_is_float(lane) && lane % 2; }

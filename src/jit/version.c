@@ -1,4 +1,5 @@
-// Gives each counted inner loop a fast copy, which has no polls, no invariant work and few checks, and so can vectorise.
+// Gives each counted inner loop a fast copy, which has no polls, no invariant work and few checks, and so can
+// vectorise.
 //
 //     head:   the loop's phis
 //     guard:  the invariant work and tests, and how far the counter may go with no check failing
@@ -31,7 +32,7 @@ typedef struct {
     VECTOR(Node *) stores;
     Node *counter, *step, *fast_counter;
     Node *distance, *room; // how far the counter has gone in the copy, and may
-    Node *tally; // a copy of the node that counts trips
+    Node *tally;           // a copy of the node that counts trips
     uint32_t latch_edge, node_count;
     bool clobbers;
     // Whether what the current block loads may be safe only because of a test that the guard does not make.
@@ -114,7 +115,8 @@ static bool find_counter(Loop *loop)
 static bool is_short(const Loop *loop)
 {
     FOR_EACH_BLOCK (block, loop->blocks) {
-        const uint32_t *counts = block->last->op == IR_BRANCH && ir_dominates(block, loop->latch) ? block->last->data : NULL;
+        const uint32_t *counts =
+            block->last->op == IR_BRANCH && ir_dominates(block, loop->latch) ? block->last->data : NULL;
         for (uint32_t exit = 0; counts && exit < 2; exit++)
             if (!contains(loop, block->successors[exit]) && counts[!exit] / FEWEST_TRIPS < counts[exit])
                 return true;
@@ -221,8 +223,9 @@ static bool hoist(Loop *loop, Node **copy, bool is_certain)
     for (uint32_t i = 0; i < node->count; i++)
         if (!is_invariant(node->in[i]))
             return false;
-    if (node->op == IR_LOAD ? !may_hoist_load(loop, node, is_certain)
-                            : !ir_has(node, OP_PURE) || ir_has(node, OP_SAFEPOINT) || (node->op >= IR_DIV && node->op <= IR_UREM))
+    if (node->op == IR_LOAD
+            ? !may_hoist_load(loop, node, is_certain)
+            : !ir_has(node, OP_PURE) || ir_has(node, OP_SAFEPOINT) || (node->op >= IR_DIV && node->op <= IR_UREM))
         return false;
     if (node->op == IR_LOAD && !(node->in[0]->flags & NODE_NOT_NULL))
         require(loop, COND_NE, node->in[0], ir_int64(c, 0));
@@ -238,7 +241,8 @@ static Node *widened_start(Loop *loop, const Node *node)
     if (!first)
         return NULL;
     Node *wide = ir_unary(c, node->op, IR_I64, first);
-    limit_room(loop, ir_binary(c, IR_SUB, ir_int64(c, (int64_t)(node->op == IR_ZERO_EXTEND ? UINT32_MAX : INT32_MAX) + 1), wide));
+    limit_room(loop, ir_binary(c, IR_SUB,
+                               ir_int64(c, (int64_t)(node->op == IR_ZERO_EXTEND ? UINT32_MAX : INT32_MAX) + 1), wide));
     return wide;
 }
 
@@ -276,10 +280,13 @@ static void copy_node(Loop *loop, Node *node, Block *into, bool is_certain)
         loop->has_passed_choice |= node->op == IR_LOOKUP;
     }
     c->block = into;
-    loop->v->notes[node->id].twin = is_hoisted ? copy : start ? ir_binary(c, IR_ADD, loop->distance, start) : ir_add(c, copy);
+    loop->v->notes[node->id].twin = is_hoisted ? copy
+                                    : start    ? ir_binary(c, IR_ADD, loop->distance, start)
+                                               : ir_add(c, copy);
 }
 
-static void copy_edge(Loop *loop, const Block *from, uint32_t successor, Block *copy, uint32_t copy_successor, Block *again)
+static void copy_edge(Loop *loop, const Block *from, uint32_t successor, Block *copy, uint32_t copy_successor,
+                      Block *again)
 {
     Compile *c = loop->v->c;
     Block *to = from->successors[successor], **inner = contains(loop, to) ? &loop->v->copies[to->order] : NULL;
@@ -305,7 +312,8 @@ static int decide_branch(Loop *loop, const Block *block, const Node *branch, boo
     loop->v->c->block = loop->guard;
     bool is_exit = stays[0] != stays[1], is_fixed = is_invariant(branch->in[0]) && is_invariant(branch->in[1]);
     if (is_exit && (is_certain || (block->successors[stays[0]]->is_cold && !loop->has_passed_choice)) &&
-        guarantee(loop, stays[0] ? branch->cond : condition_negate(branch->cond, branch->in[0]->type), branch->in[0], branch->in[1]))
+        guarantee(loop, stays[0] ? branch->cond : condition_negate(branch->cond, branch->in[0]->type), branch->in[0],
+                  branch->in[1]))
         return stays[1];
     loop->has_passed_exit |= is_exit;
     loop->has_passed_choice |= is_fixed || (branch->in[0]->op == IR_LOAD && branch->in[0]->alias == ALIAS_IMMUTABLE);
@@ -373,7 +381,8 @@ static void version(Loop *loop)
             v->notes[phi->id].twin = ir_new_phi(c, top, phi->type);
     Node *start = ir_unary(c, IR_ZERO_EXTEND, IR_I64, loop->counter);
     c->block = top;
-    v->notes[loop->counter->id].twin = loop->fast_counter = ir_unary(c, IR_TRUNCATE, IR_I32, ir_binary(c, IR_ADD, loop->distance, start));
+    v->notes[loop->counter->id].twin = loop->fast_counter =
+        ir_unary(c, IR_TRUNCATE, IR_I32, ir_binary(c, IR_ADD, loop->distance, start));
     top->may_vectorize = ir_is_const(loop->step);
     v->copies[loop->header->order] = new_block(c, true);
     FOR_EACH_BLOCK (block, loop->blocks)
@@ -385,7 +394,8 @@ static void version(Loop *loop)
 
     c->block = loop->guard;
     if (loop->tally) {
-        loop->tally->in[loop->tally->count - 1] = ir_unary(c, IR_TRUNCATE, IR_I32, least(c, loop->room, ir_int64(c, MAX_TRIPS_BETWEEN_POLLS)));
+        loop->tally->in[loop->tally->count - 1] =
+            ir_unary(c, IR_TRUNCATE, IR_I32, least(c, loop->room, ir_int64(c, MAX_TRIPS_BETWEEN_POLLS)));
         ir_add(c, loop->tally);
     }
     ir_jump(c, top);

@@ -32,7 +32,8 @@ static BlobReader section_reader(const Linker *l, const char *name)
 static void place_sections(Linker *l)
 {
     static const char *const kinds[] = { ".text", ".rodata", ".data.rel.ro" };
-    l->places = memset(NEW_ARRAY(&l->arena, uint32_t, l->section_count), UINT8_MAX, l->section_count * sizeof *l->places);
+    l->places =
+        memset(NEW_ARRAY(&l->arena, uint32_t, l->section_count), UINT8_MAX, l->section_count * sizeof *l->places);
     for (size_t kind = 0; kind < COUNT_OF(kinds); kind++)
         for (uint32_t i = 0; i < l->section_count; i++)
             if (text_starts_with(l->names + l->sections[i].sh_name, kinds[kind])) {
@@ -45,10 +46,12 @@ static const char *relocate(Linker *l, const Elf64_Shdr *list)
 {
     const Elf64_Shdr *target = &l->sections[list->sh_info];
     bool is_code = l->places[list->sh_info] != UNPLACED;
-    for (size_t i = 0; (is_code || target == find_section(l, ".debug_line")) && i < list->sh_size / sizeof(Elf64_Rela); i++) {
+    for (size_t i = 0; (is_code || target == find_section(l, ".debug_line")) && i < list->sh_size / sizeof(Elf64_Rela);
+         i++) {
         const Elf64_Rela *entry = (const Elf64_Rela *)(l->file + list->sh_offset) + i;
         const Elf64_Sym *symbol = (const Elf64_Sym *)(l->file + l->symbols->sh_offset) + ELF64_R_SYM(entry->r_info);
-        bool is_relative = ELF64_R_TYPE(entry->r_info) == R_X86_64_PC32 || ELF64_R_TYPE(entry->r_info) == R_X86_64_PLT32;
+        bool is_relative =
+            ELF64_R_TYPE(entry->r_info) == R_X86_64_PC32 || ELF64_R_TYPE(entry->r_info) == R_X86_64_PLT32;
         if (symbol->st_shndx >= l->section_count || l->places[symbol->st_shndx] == UNPLACED || is_relative != is_code)
             return "the code refers to something outside itself";
         uint64_t value = l->places[symbol->st_shndx] + symbol->st_value + (uint64_t)entry->r_addend;
@@ -90,7 +93,8 @@ static void read_lines(Linker *l)
             row.offset = operation.data[0] == SET_ADDRESS ? read_u32(operation.data + 1) : row.offset;
             row.line = operation.data[0] == END_SEQUENCE ? 1 : row.line;
         } else if (opcode == ADVANCE_PC || opcode == CONST_ADD_PC) {
-            row.offset += (uint32_t)(opcode == ADVANCE_PC ? read_leb(&reader, false) : (UINT8_MAX - first_special) / line_range);
+            row.offset +=
+                (uint32_t)(opcode == ADVANCE_PC ? read_leb(&reader, false) : (UINT8_MAX - first_special) / line_range);
         } else if (opcode == ADVANCE_LINE) {
             row.line += (uint32_t)read_leb(&reader, true);
         } else {
@@ -107,7 +111,8 @@ static void read_landings(Linker *l)
 {
     BlobReader reader = section_reader(l, ".gcc_except_table");
     blob_take(&reader, 3);
-    for (BlobReader table = blob_reader(blob_take(&reader, (size_t)read_leb(&reader, false))); blob_remaining(&table);) {
+    for (BlobReader table = blob_reader(blob_take(&reader, (size_t)read_leb(&reader, false)));
+         blob_remaining(&table);) {
         uint32_t start = (uint32_t)read_leb(&table, false), size = (uint32_t)read_leb(&table, false);
         VECTOR_PUSH(&l->arena, l->calls, { .offset = start, .landing = (uint32_t)read_leb(&table, false) });
         VECTOR_PUSH(&l->arena, l->calls, { .offset = start + size });
@@ -120,8 +125,10 @@ static void merge_stretches(Linker *l)
     Stretch now = { .line = 1 };
     VECTOR_PUSH(&l->arena, l->stretches, now);
     for (uint32_t line = 0, call = 0; line < l->lines.count || call < l->calls.count;) {
-        bool is_line = call == l->calls.count || (line < l->lines.count && l->lines.items[line].offset <= l->calls.items[call].offset);
-        Stretch next = is_line ? l->lines.items[line++] : l->calls.items[call++], *last = &l->stretches.items[l->stretches.count - 1];
+        bool is_line = call == l->calls.count ||
+                       (line < l->lines.count && l->lines.items[line].offset <= l->calls.items[call].offset);
+        Stretch next = is_line ? l->lines.items[line++] : l->calls.items[call++],
+                *last = &l->stretches.items[l->stretches.count - 1];
         now = (Stretch){ next.offset, is_line ? next.line : now.line, is_line ? now.landing : next.landing };
         if (last->offset == now.offset)
             *last = now;
@@ -132,15 +139,18 @@ static void merge_stretches(Linker *l)
 
 static const char *write_reply(Linker *l, Mailbox *box)
 {
-    const Elf64_Sym *symbols = (const Elf64_Sym *)(l->file + l->symbols->sh_offset), *end = symbols + l->symbols->sh_size / sizeof *symbols;
+    const Elf64_Sym *symbols = (const Elf64_Sym *)(l->file + l->symbols->sh_offset),
+                    *end = symbols + l->symbols->sh_size / sizeof *symbols;
     Reply reply = { l->stretches.count, 0, l->code_size };
     for (const Elf64_Sym *symbol = symbols; symbol < end; symbol++)
         reply.function_count += ELF64_ST_TYPE(symbol->st_info) == STT_FUNC;
-    size_t size = sizeof reply + reply.stretch_count * sizeof(Stretch) + reply.function_count * sizeof(uint32_t) + reply.code_size;
+    size_t size = sizeof reply + reply.stretch_count * sizeof(Stretch) + reply.function_count * sizeof(uint32_t) +
+                  reply.code_size;
     if (size > sizeof box->bytes)
         return "the code is too large";
     box->size = (uint32_t)size;
-    uint32_t *functions = mempcpy(mempcpy(box->bytes, &reply, sizeof reply), l->stretches.items, reply.stretch_count * sizeof(Stretch));
+    uint32_t *functions =
+        mempcpy(mempcpy(box->bytes, &reply, sizeof reply), l->stretches.items, reply.stretch_count * sizeof(Stretch));
     const char *names = (const char *)l->file + l->sections[l->symbols->sh_link].sh_offset;
     for (const Elf64_Sym *symbol = symbols; symbol < end; symbol++)
         if (ELF64_ST_TYPE(symbol->st_info) == STT_FUNC)

@@ -8,14 +8,14 @@
 #include <llvm-c/Target.h>
 #include <llvm-c/TargetMachine.h>
 #include <llvm-c/Transforms/PassBuilder.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
-#include <unistd.h>
-#include <sched.h>
 #include <time.h>
+#include <unistd.h>
 
-enum { IDLE_TICKS = 30, TICK_NANOSECONDS = 100 * 1000 * 1000,  SECONDS_PER_JOB = 60 };
+enum { IDLE_TICKS = 30, TICK_NANOSECONDS = 100 * 1000 * 1000, SECONDS_PER_JOB = 60 };
 
 static const char triple[] = "x86_64-unknown-linux-gnu";
 
@@ -31,7 +31,8 @@ static const char passes[] =
 static LLVMTargetMachineRef start_llvm(void)
 {
     // The unwinder needs a frame at every fault, a site for every call, and a stack pointer that stays put.
-    const char *options[] = { "cloister-llvm", "-enable-shrink-wrap=false", "-enable-tail-merge=false", "-no-x86-call-frame-opt", "-disable-constant-hoisting" };
+    const char *options[] = { "cloister-llvm", "-enable-shrink-wrap=false", "-enable-tail-merge=false",
+                              "-no-x86-call-frame-opt", "-disable-constant-hoisting" };
     LLVMParseCommandLineOptions(COUNT_OF(options), options, NULL);
     LLVMInitializeX86TargetInfo();
     LLVMInitializeX86Target();
@@ -42,7 +43,8 @@ static LLVMTargetMachineRef start_llvm(void)
     char *problem;
     if (LLVMGetTargetFromTriple(triple, &target, &problem))
         fatal("%s", problem);
-    return LLVMCreateTargetMachine(target, triple, "x86-64-v3", "", LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall);
+    return LLVMCreateTargetMachine(target, triple, "x86-64-v3", "", LLVMCodeGenLevelDefault, LLVMRelocPIC,
+                                   LLVMCodeModelSmall);
 }
 
 // Returns what went wrong, or NULL.
@@ -51,7 +53,8 @@ static const char *compile(LLVMTargetMachineRef machine, LLVMContextRef context,
     LLVMModuleRef module;
     LLVMMemoryBufferRef object;
     char *problem = NULL;
-    if (LLVMParseIRInContext(context, LLVMCreateMemoryBufferWithMemoryRangeCopy(box->bytes, box->size, ""), &module, &problem) ||
+    if (LLVMParseIRInContext(context, LLVMCreateMemoryBufferWithMemoryRangeCopy(box->bytes, box->size, ""), &module,
+                             &problem) ||
         (CLOISTER_CHECKED && LLVMVerifyModule(module, LLVMReturnStatusAction, &problem)))
         return problem;
     LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(machine);
@@ -67,7 +70,8 @@ static const char *compile(LLVMTargetMachineRef machine, LLVMContextRef context,
         return LLVMGetErrorMessage(failure);
     if (LLVMTargetMachineEmitToMemoryBuffer(machine, module, LLVMObjectFile, &problem, &object))
         return problem;
-    const char *outcome = link_object((Bytes){ (const uint8_t *)LLVMGetBufferStart(object), LLVMGetBufferSize(object) }, box);
+    const char *outcome =
+        link_object((Bytes){ (const uint8_t *)LLVMGetBufferStart(object), LLVMGetBufferSize(object) }, box);
     LLVMDisposeMemoryBuffer(object);
     return outcome;
 }
@@ -107,7 +111,7 @@ int main(void)
         fatal("cloister-llvm is for the runtime to start");
     pthread_mutex_lock(&office->life);
     PUBLISH(office->has_started, true);
-    
+
     LLVMTargetMachineRef machine = start_llvm();
     for (Mailbox *box; (box = await_job(office)); sem_post(&office->answered)) {
         // The hottest methods come first, and are worth competing with the program for. The rest are not.

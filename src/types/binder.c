@@ -396,7 +396,8 @@ Module *binder_load_reference(Module *module, Token assembly_ref, Error *err)
     AssemblyName name = module_reference_name(module, assembly_ref);
     Module *bound = binder_load(module->context, &name, module, err);
     if (bound && loader_is_collectible(bound) && !loader_is_collectible(module))
-        return load_failure(err, ERROR_FILE_LOAD, &name, "A non-collectible assembly may not reference a collectible assembly.");
+        return load_failure(err, ERROR_FILE_LOAD, &name,
+                            "A non-collectible assembly may not reference a collectible assembly.");
     // A handler in one domain may answer for a shared assembly, but what it loads is that domain's alone.
     if (bound && loader_is_shared(module) && !loader_is_shared(bound))
         return load_failure(err, ERROR_FILE_LOAD, &name,

@@ -54,7 +54,13 @@ static bool has_attribute(const Type *type, Token owner, const char *space, cons
 
 static bool holds_handles(const Type *type)
 {
-    static const char *const names[] = { "Delegate", "Exception", "RuntimeType", "RuntimeAssembly", "RuntimeMethodInfo", "RuntimeMethodInfoStub", "RuntimeFieldInfoStub" };
+    static const char *const names[] = { "Delegate",
+                                         "Exception",
+                                         "RuntimeType",
+                                         "RuntimeAssembly",
+                                         "RuntimeMethodInfo",
+                                         "RuntimeMethodInfoStub",
+                                         "RuntimeFieldInfoStub" };
     for (size_t i = 0; i < COUNT_OF(names) && type->module->is_framework && type->kind == ELEMENT_CLASS; i++)
         if (text_equal(type_name(type).name, names[i]))
             return true;
@@ -343,8 +349,10 @@ static bool finish_value_type(Layout *layout)
         draft->flags |= TYPE_CATEGORY_NULLABLE;
         draft->nullable_value_offset = layout->members.items[1].field->offset;
         draft->nullable_value_size = layout->members.items[1].size;
-    } else if (definition == known_type(KNOWN_VECTOR128) || definition == known_type(KNOWN_VECTOR256) || definition == known_type(KNOWN_VECTOR)) {
-        bool is_wide = definition == known_type(KNOWN_VECTOR) ? os_uses_avx2() : definition == known_type(KNOWN_VECTOR256);
+    } else if (definition == known_type(KNOWN_VECTOR128) || definition == known_type(KNOWN_VECTOR256) ||
+               definition == known_type(KNOWN_VECTOR)) {
+        bool is_wide =
+            definition == known_type(KNOWN_VECTOR) ? os_uses_avx2() : definition == known_type(KNOWN_VECTOR256);
         draft->scalar = is_wide ? SCALAR_V256 : SCALAR_V128;
         draft->data_size = scalar_size(draft->scalar);
     }

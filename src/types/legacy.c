@@ -1,6 +1,5 @@
 #include "types/legacy.h"
 #include "base/file.h"
-#include <dirent.h>
 #include <fnmatch.h>
 #include <strings.h>
 
@@ -60,15 +59,14 @@ static const char *newest_in(Arena *arena, const char *folder, const char *name)
 {
     const char *best = NULL;
     PackedVersion newest = 0, version;
-    DIR *versions = opendir(folder);
-    for (struct dirent *entry; versions && (entry = readdir(versions));) {
-        const char *path = arena_format(arena, "%s/%s/%s.dll", folder, entry->d_name, name);
-        version_pack(entry->d_name + (text_starts_with(entry->d_name, "v4.0_") ? strlen("v4.0_") : 0), &version);
+    Names versions = directory_names(arena, folder);
+    FOR_EACH (entry, versions) {
+        const char *path = arena_format(arena, "%s/%s/%s.dll", folder, *entry, name);
+        version_pack(*entry + (text_starts_with(*entry, "v4.0_") ? strlen("v4.0_") : 0), &version);
         if ((!best || version > newest) && os_is_file(path))
             best = path, newest = version;
     }
-    if (versions)
-        closedir(versions);
+
     return best;
 }
 

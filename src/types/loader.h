@@ -37,7 +37,7 @@ typedef struct LoaderHeap {
     struct {
         size_t used;
         VECTOR(Slot) references, taken, vacant; // the last two are words, of and for collectible heaps
-    } slots[2]; // by SlotScope
+    } slots[2];                                 // by SlotScope
     VECTOR(CodeChunk) code_chunks;
     size_t code_used; // of the last chunk
     struct Code *last_code;
@@ -59,7 +59,10 @@ typedef struct LoaderHeap {
 // Below, `near` is anything in a loader heap's saved part and stands for that heap. NULL is the shared heap.
 LoaderHeap *loader_heap(const void *near);
 static inline bool loader_is_shared(const void *near) { return !near || !space_owner(near); }
-static inline bool loader_is_collectible(const void *near) { return !loader_is_shared(near) && loader_heap(near)->collector; }
+static inline bool loader_is_collectible(const void *near)
+{
+    return !loader_is_shared(near) && loader_heap(near)->collector;
+}
 // What is made from both goes there, so that one comes to need the other.
 const void *loader_younger(const void *a, const void *b);
 // Keeps the heap of `needed` alive for as long as that of `user`.

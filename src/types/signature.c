@@ -213,7 +213,7 @@ static SignatureHeader read_comparable_header(BlobReader *reader)
 
 bool signatures_match(SignatureReader a, SignatureReader b)
 {
-    if (a.module == b.module && blob_remaining(&a.blob) == blob_remaining(&b.blob) && a.blob.next &&
+    if (a.module == b.module && blob_remaining(&a.blob) == blob_remaining(&b.blob) && blob_remaining(&a.blob) &&
         type_lists_equal(a.generics.type, b.generics.type) &&
         !memcmp(a.blob.next, b.blob.next, blob_remaining(&a.blob)))
         return true;

@@ -101,7 +101,7 @@ struct Type {
     Address32 display[DISPLAY_SIZE]; // the ancestor at each depth, this type included
     uint8_t alignment, scalar, leaf_count, nesting;
     bool is_by_reference, is_proxy; // derives from MarshalByRefObject; stands for one in another domain
-    bool holds_handles; // an instance may point into a loader heap other than its type's
+    bool holds_handles;             // an instance may point into a loader heap other than its type's
     bool is_open, is_flat, is_byref_like, has_variance, has_padding, has_initializer, has_critical_finalizer,
         interfaces_loaded;
     uint16_t index; // of a generic parameter

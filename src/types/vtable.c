@@ -154,7 +154,8 @@ static void note_overrides(const Type *type, VtableLayout *layout, uint32_t inhe
         own->is_overridden = false;
         if (!memcmp(&own->implementation, &layout_of(type->parent)->slots[slot].implementation, sizeof(Place)))
             continue;
-        for (const Type *up = type->parent; up && slot < type_slot_count(up) && !layout_of(up)->slots[slot].is_overridden; up = up->parent)
+        for (const Type *up = type->parent;
+             up && slot < type_slot_count(up) && !layout_of(up)->slots[slot].is_overridden; up = up->parent)
             layout_of(up)->slots[slot].is_overridden = true;
     }
 }

@@ -202,7 +202,7 @@ static void terminate(Domain *domain, const char *reason)
     lock_acquire(&domain->visits_lock);
     DomainState old = domain->state;
     if (old == DOMAIN_ALIVE && !domain->end_reason)
-        domain->end_reason = strdup(reason);
+        domain->end_reason = memory_copy_text(reason);
     if (old != DOMAIN_GONE)
         __atomic_store_n(&domain->state, DOMAIN_HALTED, __ATOMIC_SEQ_CST);
     for (const Visit *visit = domain->visits; visit; visit = visit->next_in_domain)

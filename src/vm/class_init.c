@@ -39,7 +39,8 @@ void class_forget_failures(Domain *domain, const LoaderHeap *heap)
     SCOPED_LOCK(&domain->lock);
     Table *table = &domain->initializations;
     for (uint32_t i = 0; i < table->capacity; i++)
-        for (Initialization *failed; (failed = table->entries[i].item) && loader_heap(failed->type) == heap; release(failed))
+        for (Initialization *failed; (failed = table->entries[i].item) && loader_heap(failed->type) == heap;
+             release(failed))
             table_remove(table, table->entries[i].hash, failed);
 }
 
@@ -62,8 +63,11 @@ static bool run(Domain *domain, Initialization *initialization, bool *is_done, E
 {
     Type *type = initialization->type;
     Method *constructor = type_find_method(type, ".cctor", 0);
-    Object *failure =
-        !constructor || call_managed(constructor, NO_ARGUMENTS, NULL, err) ? NULL : wrap_failure(type, err);
+    bool succeeds = !constructor || call_managed(constructor, NO_ARGUMENTS, NULL, err);
+    // A moment's lack of memory must not spoil the class library for good, so that constructor will run again.
+    bool is_passing = !succeeds && type->module->is_framework && err->kind == ERROR_THROWN && domain->out_of_memory &&
+                      ((Object *)err->thrown)->type == domain->out_of_memory->target->type;
+    Object *failure = succeeds || is_passing ? NULL : wrap_failure(type, err);
     // Its trace points at the type, so it is the type that must keep it.
     Slot slot = failure ? slot_new_reference(type) : 0;
     if (failure)
@@ -77,10 +81,10 @@ static bool run(Domain *domain, Initialization *initialization, bool *is_done, E
     }
     if (failure)
         return error_set_thrown(err, failure);
-    PUBLISH(*is_done, true);
+    PUBLISH(*is_done, succeeds);
     table_remove(&domain->initializations, hash_pointer(0, type), initialization);
     release(initialization);
-    return true;
+    return succeeds;
 }
 
 // Called and returns with the lock held.

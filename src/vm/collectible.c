@@ -96,7 +96,8 @@ void collectible_mark_from(Heap *heap, Object *object)
     if (!object->type->holds_handles)
         return;
     collectibles_mark_words(heap, object_data(object), object_data(object) + object->type->data_size);
-    const Array *trace = type_derives_from(object->type, known_type(KNOWN_EXCEPTION)) ? FIELD(Array *, object, EXCEPTION_TRACE) : NULL;
+    const Array *trace =
+        type_derives_from(object->type, known_type(KNOWN_EXCEPTION)) ? FIELD(Array *, object, EXCEPTION_TRACE) : NULL;
     for (uint32_t i = 0; trace && i < trace->length; i++)
         mark(gc_heap_owner(heap), space_owner(address32_pointer((Address32)((const uint64_t *)trace->data)[i])));
 }

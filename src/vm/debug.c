@@ -37,7 +37,7 @@ bool method_is_named(const Method *method, const char *name)
 uint32_t breakpoint_add(const char *module, const char *method)
 {
     LOADER_LOCKED;
-    VECTOR_PUSH(NULL, breakpoints, { strdup(module), strdup(method) });
+    VECTOR_PUSH(NULL, breakpoints, { memory_copy_text(module), memory_copy_text(method) });
     return breakpoints.count;
 }
 

@@ -4,13 +4,13 @@
 #include "types/binder.h"
 #include "types/dispatch.h"
 #include "vm/code.h"
+#include "vm/collectible.h"
 #include "vm/exception.h"
 #include "vm/modules.h"
 #include "vm/symbols.h"
 #include "vm/visit.h"
 #include <sys/eventfd.h>
 #include <unistd.h>
-#include "vm/collectible.h"
 
 static Lock domains_lock;
 static Domain *default_domain, *newest_domain;
@@ -24,7 +24,7 @@ Domain *domain_new(const char *name, LoadContext *context)
     *domain = (Domain){ .statics = os_reserve(DOMAIN_BLOCK_SIZE),
                         .heap = gc_heap_new(domain),
                         .context = context,
-                        .name = strdup(name),
+                        .name = memory_copy_text(name),
                         .ending_descriptor = -1,
                         .can_end = true,
                         .references = 1 };

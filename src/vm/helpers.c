@@ -103,7 +103,9 @@ static uint64_t helper_divide_wide(uint64_t lower, int64_t upper, int64_t diviso
     if (!divisor)
         return (uintptr_t)throw_kind(ERROR_DIVIDE_BY_ZERO);
     unsigned __int128 dividend = (unsigned __int128)upper << bits | lower;
-    unsigned __int128 quotient = !is_signed ? dividend / (uint64_t)divisor : divisor == -1 ? 0 - dividend : (unsigned __int128)((__int128)dividend / divisor);
+    unsigned __int128 quotient = !is_signed      ? dividend / (uint64_t)divisor
+                                 : divisor == -1 ? 0 - dividend
+                                                 : (unsigned __int128)((__int128)dividend / divisor);
     bool fits = !((quotient + ((unsigned __int128)is_signed << (bits - 1))) >> bits);
     return fits ? (uint64_t)quotient : (uintptr_t)throw_kind(ERROR_OVERFLOW);
 }

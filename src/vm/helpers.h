@@ -8,13 +8,13 @@
     X(FIXUP, stub_fixup, false)                          \
     X(SLOT_FIXUP, stub_slot_fixup, false)                \
     X(SLOW_CALL, stub_slow_call, false)                  \
-    X(LOOKUP, stub_lookup, false) \
-    X(TOP_SLOW_CALL, stub_top_slow_call, false) \
-    X(TOP_LOOKUP, stub_top_lookup, false) \
-    X(HOT, stub_hot, false) \
-    X(SAMPLE, tiering_sample, false) \
-    X(CONTINUATION, tiering_at_loop, false) \
-    X(SIGHT, profile_sight, false)                        \
+    X(LOOKUP, stub_lookup, false)                        \
+    X(TOP_SLOW_CALL, stub_top_slow_call, false)          \
+    X(TOP_LOOKUP, stub_top_lookup, false)                \
+    X(HOT, stub_hot, false)                              \
+    X(SAMPLE, tiering_sample, false)                     \
+    X(CONTINUATION, tiering_at_loop, false)              \
+    X(SIGHT, profile_sight, false)                       \
     X(POLL, thread_poll, false)                          \
     X(NEW_OBJECT, helper_new_object, true)               \
     X(NEW_ARRAY, helper_new_array, true)                 \
@@ -30,7 +30,7 @@
     X(MOVE, helper_move, true)                           \
     X(MOVE_REFERENCES, helper_move_references, true)     \
     X(FILL, helper_fill, true)                           \
-    X(DIVIDE_WIDE, helper_divide_wide, true) \
+    X(DIVIDE_WIDE, helper_divide_wide, true)             \
     X(REMAINDER_F32, fmodf, false)                       \
     X(REMAINDER_F64, fmod, false)                        \
     X(CALLBACK, stub_callback, false)                    \

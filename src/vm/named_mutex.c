@@ -22,7 +22,10 @@ typedef struct NamedMutex {
 static Lock lock;
 static NamedMutex *mutexes;
 
-static bool lock_byte(int file, int byte, short kind, bool waits) { return fcntl(file, waits ? F_OFD_SETLKW : F_OFD_SETLK, &(struct flock){ kind, SEEK_SET, byte, 1, 0 }) == 0; }
+static bool lock_byte(int file, int byte, short kind, bool waits)
+{
+    return fcntl(file, waits ? F_OFD_SETLKW : F_OFD_SETLK, &(struct flock){ kind, SEEK_SET, byte, 1, 0 }) == 0;
+}
 
 static void let_go(void *argument, bool is_abandoned)
 {
@@ -46,18 +49,23 @@ static int open_file(const char *path, bool is_per_user, bool creates, bool *is_
 {
     for (struct stat status;;) {
         int file = open(path, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
-        if (file < 0 && errno == ENOENT && creates && (file = open(path, O_RDWR | O_CLOEXEC | O_CREAT | O_EXCL, 0600)) >= 0 && !is_per_user)
+        if (file < 0 && errno == ENOENT && creates &&
+            (file = open(path, O_RDWR | O_CLOEXEC | O_CREAT | O_EXCL, 0600)) >= 0 && !is_per_user)
             fchmod(file, 0666);
         if (file < 0 && errno == EEXIST)
             continue;
         if (file < 0)
             return -1;
-        bool is_locked = (*is_new = lock_byte(file, PRESENCE, F_WRLCK, false)) || lock_byte(file, PRESENCE, F_RDLCK, true);
+        bool is_locked =
+            (*is_new = lock_byte(file, PRESENCE, F_WRLCK, false)) || lock_byte(file, PRESENCE, F_RDLCK, true);
         if (is_locked && fstat(file, &status) == 0 && !status.st_nlink) { // its last user has just removed it
             close(file);
             continue;
         }
-        int error = !is_locked || status.st_nlink > 1 || (is_per_user && status.st_uid != geteuid()) ? EACCES : *is_new && !creates ? ENOENT : *is_new && ftruncate(file, 0) != 0 ? errno : 0;
+        int error = !is_locked || status.st_nlink > 1 || (is_per_user && status.st_uid != geteuid()) ? EACCES
+                    : *is_new && !creates                                                            ? ENOENT
+                    : *is_new && ftruncate(file, 0) != 0                                             ? errno
+                                                                                                     : 0;
         return error ? (close(file), errno = error, -1) : file;
     }
 }
@@ -70,7 +78,8 @@ WaitObject *named_mutex_open(const char *name, bool is_per_user, bool creates, b
         return errno = EINVAL, NULL;
     Text path = { 0 };
     XXH128_hash_t hash = XXH3_128bits(name, strlen(name));
-    text_format(&path, "/tmp/.cloister-mutex.%d.%d.%016lx%016lx", is_per_user ? (int)geteuid() : -1, is_global ? 0 : getsid(0), hash.high64, hash.low64);
+    text_format(&path, "/tmp/.cloister-mutex.%d.%d.%016lx%016lx", is_per_user ? (int)geteuid() : -1,
+                is_global ? 0 : getsid(0), hash.high64, hash.low64);
     SCOPED_LOCK(&lock);
     for (NamedMutex *mutex = mutexes; mutex; mutex = mutex->next)
         if (text_equal(mutex->path.chars, path.chars))
@@ -118,8 +127,10 @@ int32_t named_mutex_wait(WaitObject *object, WaitOptions options)
     int32_t outcome = wait_for(&object, 1, options);
     if (!mutex || (outcome != WAIT_SIGNALLED && outcome != WAIT_ABANDONED) || mutex->is_held)
         return outcome;
-    for (uint64_t pause = 50000; (outcome = try_to_hold(mutex)) == WAIT_TIMED_OUT && deadline_remaining(deadline); pause = min_size(pause * 2, LONGEST_PAUSE_NANOSECONDS))
-        if ((outcome = thread_sleep_until(&(bool){ false }, min_size(os_nanoseconds() + pause, deadline), options.ignores_interrupts)) == WAIT_INTERRUPTED)
+    for (uint64_t pause = 50000; (outcome = try_to_hold(mutex)) == WAIT_TIMED_OUT && deadline_remaining(deadline);
+         pause = min_size(pause * 2, LONGEST_PAUSE_NANOSECONDS))
+        if ((outcome = thread_sleep_until(&(bool){ false }, min_size(os_nanoseconds() + pause, deadline),
+                                          options.ignores_interrupts)) == WAIT_INTERRUPTED)
             break;
     if (!mutex->is_held)
         wait_mutex_unlock(object);

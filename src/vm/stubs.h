@@ -1,7 +1,7 @@
 // The routines in stubs.S.
 #pragma once
-#include "vm/exception.h"
 #include "vm/code.h"
+#include "vm/exception.h"
 
 void *stub_call_managed(void *code, const Arguments *arguments, Boundary *boundary);
 int32_t stub_call_filter(void *code, void *frame, Boundary *boundary, Object *exception);
@@ -33,5 +33,5 @@ void tiering_sample(Meter *meter);
 void profile_sight(void *cells, const void *value, const Method *method);
 
 // Not callable from C.
-extern const uint8_t stub_boundary_exit[], stub_fixup[], stub_slot_fixup[], stub_slow_call[], stub_lookup[], stub_top_slow_call[], stub_top_lookup[], stub_hot[],
-    stub_callback[], stub_to_windows[];
+extern const uint8_t stub_boundary_exit[], stub_fixup[], stub_slot_fixup[], stub_slow_call[], stub_lookup[],
+    stub_top_slow_call[], stub_top_lookup[], stub_hot[], stub_callback[], stub_to_windows[];

@@ -42,7 +42,7 @@ static void add_symbol(const Code *code, void *argument)
     }
     Elf64_Sym symbol = { (uint32_t)s->names.length, ELF64_ST_INFO(STB_GLOBAL, STT_FUNC), .st_shndx = 1,
                          .st_value = (uintptr_t)code->start + code->prologue_offset, // where gdb expects it to begin
- .st_size = code->size - code->prologue_offset };
+                         .st_size = code->size - code->prologue_offset };
     text_add_bytes(&s->symbols, (const char *)&symbol, sizeof symbol);
     text_add_bytes(&s->names, name, strlen(name) + 1);
     s->start = min_size(s->start, symbol.st_value);

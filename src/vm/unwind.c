@@ -125,7 +125,8 @@ static NORETURN void land(const StackCursor *cursor, uint32_t region, uintptr_t 
     const Code *code = cursor->code;
     const uint32_t *landings = address32_pointer(code->landings);
     thread_context.landing = (__typeof__(thread_context.landing)){ region, exception, target };
-    stub_land(code->start + (landings ? landings[code_site(code, cursor->pc) - code->sites] : code->clauses[region - 1].landing_offset),
+    stub_land(code->start + (landings ? landings[code_site(code, cursor->pc) - code->sites]
+                                      : code->clauses[region - 1].landing_offset),
               cursor->frame, target, exception);
 }
 

@@ -1,11 +1,11 @@
 #include "vm/visit.h"
 #include "base/os.h"
 #include "vm/abort.h"
+#include "vm/collectible.h"
 #include "vm/fault.h"
 #include "vm/wait.h"
 #include <sched.h>
 #include <time.h>
-#include "vm/collectible.h"
 
 enum { SPINS_BEFORE_YIELD = 200, SPINS_BEFORE_SLEEP = 2000 };
 
@@ -363,7 +363,8 @@ void visits_mark(Heap *heap)
         gc_allocator_reset(allocator_of(visit));
         gc_mark_conservatively(heap, visit->scan_from, context->stack_top);
         gc_mark_conservatively(heap, &context->pending, context->registers + COUNT_OF(context->registers));
-        collectibles_mark_words(heap, (void **)visit->scan_from - 1, context->stack_top); // from where a native call returns to
+        collectibles_mark_words(heap, (void **)visit->scan_from - 1,
+                                context->stack_top); // from where a native call returns to
         collectibles_mark_words(heap, &context->pending, context->registers + COUNT_OF(context->registers));
         domain_mark_slots(heap, visit->thread_statics, SCOPE_THREAD);
     }

@@ -26,16 +26,17 @@ static Table by_name;
 
 SystemLibrary system_library_named(const char *name)
 {
-    static const char *const patterns[] = { [SYSTEM_KERNEL] = "@(kernel32|kernelbase|ntdll|api-ms-win-core-*)?(.dll|.)",
-                                            [SYSTEM_USER] = "user32?(.dll|.)",
-                                            [SYSTEM_AUTOMATION] = "oleaut32?(.dll|.)",
-                                            [SYSTEM_SECURITY] = "@(advapi32|bcrypt|bcryptprimitives)?(.dll|.)",
-                                            [SYSTEM_CRT] = "@(msvcrt|ucrtbase|vcruntime140|api-ms-win-crt-*)?(.dll|.)",
-                                            [SYSTEM_LACKING] =
-                                                ("@(comctl32|comdlg32|crypt32|dbghelp|gdi32|imm32|iphlpapi|mpr|mswsock|"
-                                                "ncrypt|netapi32|ole32|powrprof|psapi|rpcrt4|secur32|setupapi|shell32|"
-                                                "shlwapi|userenv|version|winhttp|wininet|winmm|wintrust|ws2_32|wsock32|"
-                                                "vcruntime140_1|api-ms-win-*)?(.dll|.)") };
+    static const char *const patterns[] = {
+        [SYSTEM_KERNEL] = "@(kernel32|kernelbase|ntdll|api-ms-win-core-*)?(.dll|.)",
+        [SYSTEM_USER] = "user32?(.dll|.)",
+        [SYSTEM_AUTOMATION] = "oleaut32?(.dll|.)",
+        [SYSTEM_SECURITY] = "@(advapi32|bcrypt|bcryptprimitives)?(.dll|.)",
+        [SYSTEM_CRT] = "@(msvcrt|ucrtbase|vcruntime140|api-ms-win-crt-*)?(.dll|.)",
+        [SYSTEM_LACKING] = ("@(comctl32|comdlg32|crypt32|dbghelp|gdi32|imm32|iphlpapi|mpr|mswsock|"
+                            "ncrypt|netapi32|ole32|powrprof|psapi|rpcrt4|secur32|setupapi|shell32|"
+                            "shlwapi|userenv|version|winhttp|wininet|winmm|wintrust|ws2_32|wsock32|"
+                            "vcruntime140_1|api-ms-win-*)?(.dll|.)")
+    };
     SystemLibrary library = 0;
     while (library < NOT_SYSTEM && fnmatch(patterns[library], name, FNM_EXTMATCH | FNM_CASEFOLD) != 0)
         library++;

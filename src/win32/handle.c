@@ -44,7 +44,7 @@ static WinObject *retain_named(const char *name, WinObject *otherwise)
         if (text_equal((*object)->name, name))
             return (*object)->references++, *object;
     if (otherwise) {
-        otherwise->name = strdup(name);
+        otherwise->name = memory_copy_text(name);
         VECTOR_PUSH(NULL, named, otherwise);
     }
     return otherwise;

@@ -66,7 +66,7 @@ static const char *last_part(const char *name)
 static WinModule *module_new(const char *path, SystemLibrary system)
 {
     WinModule *module = memory_new(sizeof *module);
-    *module = (WinModule){ .path = strdup(path), .references = 1, .system = system };
+    *module = (WinModule){ .path = memory_copy_text(path), .references = 1, .system = system };
     module->name = basename(module->path);
     return module;
 }
@@ -144,7 +144,7 @@ static void *missing(const WinModule *importer, const PeImport *import)
     SCOPED_LOCK(&list_lock);
     uint32_t index = missing_count++ % MAX_MISSING; // by the time that it comes round, the first has long been freed
     free(missing_names[index]);
-    missing_names[index] = strdup(escaped.chars);
+    missing_names[index] = memory_copy_text(escaped.chars);
     return missing_addresses + index * MISSING_STEP;
 }
 

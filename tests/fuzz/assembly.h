@@ -10,7 +10,8 @@
 static inline void compile_method(Method *method)
 {
     Error err;
-    if (method && !method_is_abstract(method) && !method_is_open(method) && jit_compile(method, (Goal){ .tier = TIER_FIRST }, &err))
+    if (method && !method_is_abstract(method) && !method_is_open(method) &&
+        jit_compile(method, (Goal){ .tier = TIER_FIRST }, &err))
         jit_compile(method, (Goal){ .tier = TIER_GUIDED }, &err);
 }
 

@@ -13,7 +13,8 @@ static void use_type(Type *type)
         compile_method(type_method_at(type, i));
     TypeList interfaces = type_interfaces(type);
     for (uint32_t i = 0; i < interfaces.count && !type->is_open; i++)
-        if (type_is_assignable(type, interfaces.items[i]) && type_complete(interfaces.items[i], &err) && type_method_count(interfaces.items[i]))
+        if (type_is_assignable(type, interfaces.items[i]) && type_complete(interfaces.items[i], &err) &&
+            type_method_count(interfaces.items[i]))
             dispatch_resolve(type, type_method_at(interfaces.items[i], 0), &err);
 }
 

@@ -9,7 +9,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     Bytes contents;
     if (bundle_open((Bytes){ data, size }, 1, "the input", &arena, &bundle, &err))
         FOR_EACH (file, bundle.files)
-            if (packed_read(bundle_find(&bundle, file->name)->contents, file->name, &contents, &err) && bundle_find(&bundle, file->name)->contents.is_compressed)
+            if (packed_read(bundle_find(&bundle, file->name)->contents, file->name, &contents, &err) &&
+                bundle_find(&bundle, file->name)->contents.is_compressed)
                 free((void *)contents.data);
     arena_release(&arena);
     return 0;

@@ -21,7 +21,10 @@ static inline void start_runtime_once(void)
     upcalls.assembly_loaded = NULL;
 }
 
-static inline const char *fuzz_path(Arena *arena, const char *name) { return arena_join(arena, getenv("FUZZ_FOLDER") ?: ".", "/", name); }
+static inline const char *fuzz_path(Arena *arena, const char *name)
+{
+    return arena_join(arena, getenv("FUZZ_FOLDER") ?: ".", "/", name);
+}
 
 static inline Bytes fuzz_file(const char *name)
 {

@@ -32,8 +32,15 @@ const char *heard(void) { return strdup(said); }
 #define SAY(...) snprintf(said, sizeof said, __VA_ARGS__)
 
 Flag flip(Flag flag) { return (Flag){ !flag.is_on, flag.weight * 2 }; }
-Entry rename_entry(Entry entry) { return SAY("%s %g", entry.name, entry.score), (Entry){ strdup("other"), entry.score + 1 }; }
-void read_record(Record r) { SAY("%c %d %s %d %s %c %d %.2f %d", r.initial, r.is_small, r.code, r.numbers[2], r.entry.name, (char)r.wide[1], r.twice(4), r.date, r.flags[1].is_on); }
+Entry rename_entry(Entry entry)
+{
+    return SAY("%s %g", entry.name, entry.score), (Entry){ strdup("other"), entry.score + 1 };
+}
+void read_record(Record r)
+{
+    SAY("%c %d %s %d %s %c %d %.2f %d", r.initial, r.is_small, r.code, r.numbers[2], r.entry.name, (char)r.wide[1],
+        r.twice(4), r.date, r.flags[1].is_on);
+}
 
 void change_record(Record *record)
 {

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <stdbool.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-inconsistent-declaration-parameter-name)
@@ -21,4 +22,6 @@ static bool fails(void)
 void *malloc(size_t size) { return fails() ? NULL : __libc_malloc(size); }
 void *calloc(size_t count, size_t size) { return fails() ? NULL : __libc_calloc(count, size); }
 void *realloc(void *memory, size_t size) { return fails() ? NULL : __libc_realloc(memory, size); }
+// json-c crashes if this fails, and the runtime itself does not use it.
+char *strdup(const char *text) { return memcpy(__libc_malloc(strlen(text) + 1), text, strlen(text) + 1); }
 // NOLINTEND(bugprone-reserved-identifier, readability-inconsistent-declaration-parameter-name)

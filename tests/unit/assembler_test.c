@@ -64,8 +64,8 @@ TEST(instructions_decode_to_their_operands)
         assert_int_equal(size * 8, store.operands[0].size);
 
         operand = random_operand(true);
-        asm_vex(&a, (Vex){ PREFIX_66, i % 2 ? MAP_0F38 : MAP_0F, i % 2 ? 0x40 : 0xFE, false, false }, XMM0 + reg, source,
-                operand, 0);
+        asm_vex(&a, (Vex){ PREFIX_66, i % 2 ? MAP_0F38 : MAP_0F, i % 2 ? 0x40 : 0xFE, false, false }, XMM0 + reg,
+                source, operand, 0);
         ZydisDisassembledInstruction vector = decode(&a, i % 2 ? ZYDIS_MNEMONIC_VPMULLD : ZYDIS_MNEMONIC_VPADDD);
         assert_operand(in_register(XMM0 + reg), &vector.operands[0]);
         assert_operand(in_register(source), &vector.operands[1]);

@@ -20,16 +20,19 @@ static void report_row(const char *type, const char *name) { print_error("no met
 TEST(extern_rows_match) { assert_int_equal(0, corelib_check_rows(report_row)); }
 TEST(intrinsic_rows_match) { assert_int_equal(0, intrinsics_check_rows(report_row)); }
 
-
 // The externs that are left unbound. Calling one throws an exception that names it.
 static struct {
     const char *reason, *pattern;
     bool is_used;
 } unbound[] = {
-#define LEFT(why, names) { .reason = (why), .pattern = (names) }
+#define LEFT(why, names)                    \
+    {                                       \
+        .reason = (why), .pattern = (names) \
+    }
     LEFT("compiled inline", "Math?(F).@(Ceiling|Floor|FusedMultiplyAdd|Sqrt)"),
     LEFT("compiled inline", "Interlocked.*ExchangeObject"),
-    LEFT("the compiler makes strings and arrays", "@(String.@(.ctor|FastAllocateString)|*_StrCns|*_CreateInstanceMDArray)"),
+    LEFT("the compiler makes strings and arrays",
+         "@(String.@(.ctor|FastAllocateString)|*_StrCns|*_CreateInstanceMDArray)"),
     LEFT("the slow path of a call that cannot fail here", "QCall.*@(Slow|WithGCTransition)"),
     LEFT("for CoreCLR's delegate stubs", "QCall.Delegate_@(AdjustTarget|InitializeVirtualCallStub)"),
     LEFT("for CoreCLR's marshalling stubs", "@(?(QCall.)StubHelpers[._]*|QCall.Mngd*)"),
@@ -37,7 +40,8 @@ static struct {
     LEFT("for CoreCLR's compiled code", "QCall.@(GenericHandleWorker|InitClassHelper|GetThreadStatics*)"),
     LEFT("for CoreCLR's compiled code", "@(*TailCall*|*.ResolveVirtualFunctionPointer|*.ExceptionNative_Throw*)"),
     LEFT("for CoreCLR's loader", "*@(_InitializeAssemblySpec|_TypeHashCode|.GetStaticFieldAddress)"),
-    LEFT("the collector frees collectible code", "*@(MethodHandle_Destroy|LoaderAllocator_Destroy|LoaderAllocatorHandle)"),
+    LEFT("the collector frees collectible code",
+         "*@(MethodHandle_Destroy|LoaderAllocator_Destroy|LoaderAllocatorHandle)"),
     LEFT("private to CoreCLR's heap layout", "@(GC.GetSegmentSize|QCall.GCInterface_*FrozenSegment)"),
     LEFT("its caller is replaced", "QCall.MarshalNative_GetExceptionForHR"),
     LEFT("obsolete, for Windows exceptions", "Marshal.GetException@(Pointers|Code)"),
@@ -67,6 +71,14 @@ TEST(unbound_externs_have_reasons)
             fail_msg("%s (%s) is out of date", unbound[i].pattern, unbound[i].reason);
 }
 
+TEST(damaged_signatures_match_nothing)
+{
+    Error err;
+    Bytes empty = { (const uint8_t *)"", 0 }, absent = { 0 };
+    assert_false(signatures_match(signature_reader(known_corelib(), empty, (Generics){ 0 }, &err),
+                                  signature_reader(known_corelib(), absent, (Generics){ 0 }, &err)));
+}
+
 TEST(known_names_exist)
 {
     for (KnownMethod id = 0; id < KNOWN_METHOD_COUNT; id++)
@@ -91,8 +103,11 @@ TEST(every_type_loads_within_the_loader_heap)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = { cmocka_unit_test(extern_rows_match), cmocka_unit_test(intrinsic_rows_match),
-                                        cmocka_unit_test(known_names_exist), cmocka_unit_test(unbound_externs_have_reasons),
+    const struct CMUnitTest tests[] = { cmocka_unit_test(extern_rows_match),
+                                        cmocka_unit_test(intrinsic_rows_match),
+                                        cmocka_unit_test(known_names_exist),
+                                        cmocka_unit_test(damaged_signatures_match_nothing),
+                                        cmocka_unit_test(unbound_externs_have_reasons),
                                         cmocka_unit_test(every_type_loads_within_the_loader_heap) };
     return cmocka_run_group_tests(tests, start_runtime, NULL);
 }

@@ -20,7 +20,8 @@ static void *load_and_compile(void *argument)
         Type *element = type_from_definition(known_corelib(), token_make(TABLE_TYPE_DEF, 100 + 7 * i), &err);
         if (!type_complete(element, &err) || element->is_open || element->is_byref_like)
             element = known_type(KNOWN_INT32);
-        Type *list = found->types[i] = type_instantiate(known_type_named("System.Collections.Generic", "List`1"), (TypeList){ &element, 1 }, &err);
+        Type *list = found->types[i] =
+            type_instantiate(known_type_named("System.Collections.Generic", "List`1"), (TypeList){ &element, 1 }, &err);
         if (type_complete(list, &err) && dispatch_can_cast(list, type_interfaces(list).items[0]))
             found->code[i] = method_prepare(type_find_method(list, "Remove", 1), &err);
     }

@@ -8,9 +8,9 @@
 #include "jit/llvm/writer.h"
 #include "jit/x64/backend.h"
 #include <errno.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
-#include <stdio.h>
 
 enum { REMEMBERED_JOBS = 32, PAUSE_NANOSECONDS = 20 * 1000 * 1000, START_SECONDS = 20 };
 
@@ -123,7 +123,6 @@ bool llvm_has_room(void)
     SCOPED_LOCK(&lock);
     return free_mailbox();
 }
-
 
 static Product copy_tables(const Compile *c, Arena *arena)
 {

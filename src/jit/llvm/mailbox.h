@@ -24,7 +24,8 @@ typedef struct {
     Mailbox boxes[MAILBOX_COUNT];
 } PostOffice;
 
-// From `offset` on, the code is of that line of the module's debug information, and exceptions land at `landing`, unless that is 0.
+// From `offset` on, the code is of that line of the module's debug information, and exceptions land at `landing`,
+// unless that is 0.
 typedef struct {
     uint32_t offset, line, landing;
 } Stretch;
@@ -39,5 +40,6 @@ static inline bool await_post(sem_t *semaphore, long nanoseconds)
 {
     enum { SECOND = 1000000000 };
     uint64_t deadline = os_nanoseconds() + (uint64_t)nanoseconds;
-    return sem_clockwait(semaphore, CLOCK_MONOTONIC, &(struct timespec){ (time_t)(deadline / SECOND), (long)(deadline % SECOND) }) == 0;
+    return sem_clockwait(semaphore, CLOCK_MONOTONIC,
+                         &(struct timespec){ (time_t)(deadline / SECOND), (long)(deadline % SECOND) }) == 0;
 }

@@ -33,12 +33,14 @@ typedef struct {
 static Parts new_arguments(Writer *w, uint32_t stack_bytes)
 {
     uint32_t count = position_of((Location){ ON_STACK, stack_bytes });
-    return (Parts){ NEW_ARRAY(&w->c->arena, Part, count), count, INTEGER_ARGUMENT_REGISTERS, VECTOR_ARGUMENT_REGISTERS };
+    return (Parts){ NEW_ARRAY(&w->c->arena, Part, count), count, INTEGER_ARGUMENT_REGISTERS,
+                    VECTOR_ARGUMENT_REGISTERS };
 }
 
 static Parts new_results(Writer *w)
 {
-    return (Parts){ NEW_ARRAY(&w->c->arena, Part, RESULT_PARTS), RESULT_PARTS, INTEGER_RESULT_REGISTERS, VECTOR_RESULT_REGISTERS };
+    return (Parts){ NEW_ARRAY(&w->c->arena, Part, RESULT_PARTS), RESULT_PARTS, INTEGER_RESULT_REGISTERS,
+                    VECTOR_RESULT_REGISTERS };
 }
 
 // Gives a type to each unused part that has to be passed for a later one to be in its place.
@@ -84,7 +86,8 @@ static Parts results_of(Writer *w, const Node *ret)
 {
     Parts results = new_results(w);
     for (uint32_t i = 0; i < ret->count; i++)
-        results.parts[result_position_of(((const Location *)ret->data)[i])] = (Part){ ret->in[i]->type, value_text(w, ret->in[i]) };
+        results.parts[result_position_of(((const Location *)ret->data)[i])] =
+            (Part){ ret->in[i]->type, value_text(w, ret->in[i]) };
     return results;
 }
 
@@ -113,7 +116,10 @@ void write_return(Writer *w, const Node *node)
 }
 
 // Integer registers take whatever is on the stack, a word at a time.
-static bool is_in_words(const Node *value, Location location) { return location.reg == ON_STACK && !ir_is_integer(value->type); }
+static bool is_in_words(const Node *value, Location location)
+{
+    return location.reg == ON_STACK && !ir_is_integer(value->type);
+}
 static IrType word_type(const Node *value) { return value->type == IR_F32 ? IR_I32 : IR_I64; }
 
 void write_parameters(Writer *w, Text *list)
@@ -151,12 +157,14 @@ static const char *arguments_of(Writer *w, const Node *node)
         const Node *value = node->in[i];
         Part *part = &p.parts[position_of(call->locations[i])];
         *part = (Part){ value->type, value_text(w, value) };
-        for (uint32_t word = 0; is_in_words(value, call->locations[i]) && word < 1u + (value->type == IR_V128); word++) {
+        for (uint32_t word = 0; is_in_words(value, call->locations[i]) && word < 1u + (value->type == IR_V128);
+             word++) {
             part[word] = (Part){ word_type(value), arena_format(&w->c->arena, "#a%u.%u", i, word) };
             if (value->type == IR_V128)
                 put(w, "%s = extractelement <2 x i64> %s, i32 %u", part[word].text, value_text(w, value), word);
             else
-                put(w, "%s = bitcast %s %s to %s", part->text, type_text(value->type), value_text(w, value), type_text(part->type));
+                put(w, "%s = bitcast %s %s to %s", part->text, type_text(value->type), value_text(w, value),
+                    type_text(part->type));
         }
     }
     return list_of(w, &p, "undef");
@@ -177,8 +185,8 @@ static void call(Writer *w, const char *result, const char *callee, const char *
         return put(w, "%snotail call %s(%s) nomerge %s$L", assignment, callee, arguments, attributes);
     w->has_pad[region] = true;
     w->last_label++;
-    put(w, "%sinvoke %s(%s) nomerge \"no_callee_saved_registers\" %s to label %%l%u unwind label %%pad%u$L\nl%u:", assignment,
-        callee, arguments, attributes, w->last_label, region, w->last_label);
+    put(w, "%sinvoke %s(%s) nomerge \"no_callee_saved_registers\" %s to label %%l%u unwind label %%pad%u$L\nl%u:",
+        assignment, callee, arguments, attributes, w->last_label, region, w->last_label);
 }
 
 // Slots change only as code is replaced, and any of their values will do.
@@ -195,10 +203,12 @@ static void throw_if_pending(Writer *w)
 }
 
 // In a protected block the stub is told to leave any exception pending, so that registers can stay in use.
-static void call_stub(Writer *w, const char *result, Helper stub, const char *first, const char *second, const char *function)
+static void call_stub(Writer *w, const char *result, Helper stub, const char *first, const char *second,
+                      const char *function)
 {
     bool is_protected = protecting_region(w);
-    put(w, "%s = notail call preserve_allcc i64 %s(i64 %s, i64 %s, ptr %s, i32 %d) nomerge$L", result, load_slot(w, helper_slot(stub)), first, second, function, is_protected);
+    put(w, "%s = notail call preserve_allcc i64 %s(i64 %s, i64 %s, ptr %s, i32 %d) nomerge$L", result,
+        load_slot(w, helper_slot(stub)), first, second, function, is_protected);
     if (is_protected)
         throw_if_pending(w);
 }
@@ -208,7 +218,10 @@ void call_slowly(Writer *w, const char *result, Helper helper, const char *first
     call_stub(w, result, HELPER_TOP_SLOW_CALL, first, second, load_slot(w, helper_slot(helper)));
 }
 
-void call_lookup(Writer *w, const char *result, const char *type, const char *key) { call_stub(w, result, HELPER_TOP_LOOKUP, type, key, "undef"); }
+void call_lookup(Writer *w, const char *result, const char *type, const char *key)
+{
+    call_stub(w, result, HELPER_TOP_LOOKUP, type, key, "undef");
+}
 
 void call_fatally(Writer *w, Helper helper, int argument)
 {
@@ -233,7 +246,8 @@ static const char *target_of(Writer *w, const Node *node)
     put(w, "#target = inttoptr i64 %s to ptr", value_text(w, node->in[site->argument_count]));
     if (!site->is_through_memory)
         return "#target";
-    put(w, "#place = getelementptr i8, ptr #target, i64 %d\n#code = load ptr, ptr #place" RUNTIME_MEMORY, site->target_offset);
+    put(w, "#place = getelementptr i8, ptr #target, i64 %d\n#code = load ptr, ptr #place" RUNTIME_MEMORY,
+        site->target_offset);
     return "#code";
 }
 
@@ -244,7 +258,8 @@ void write_call(Writer *w, const Node *node)
     if (node->op == IR_TAIL_CALL)
         return text_equal(w->result_type, "void")
                    ? put(w, "musttail call tailcc void %s(%s)$L\nret void", target, arguments)
-                   : put(w, "#r = musttail call tailcc %s %s(%s)$L\nret %s #r", w->result_type, target, arguments, w->result_type);
+                   : put(w, "#r = musttail call tailcc %s %s(%s)$L\nret %s #r", w->result_type, target, arguments,
+                         w->result_type);
     Parts results = new_results(w);
     for (const Node *value = node->next; value->op == IR_RECEIVE; value = value->next)
         results.parts[result_position_of(location_unpack(value->imm))].type = value->type;

@@ -3,7 +3,16 @@
 #include "vm/fault.h"
 
 // The numbers of the metadata that says what may overlap what. See RUNTIME_MEMORY for the first two.
-enum { TAG_RUNTIME = 10, TAG_FIXED, TAG_ANY, TAG_REFERENCES, TAG_NUMBERS, TAG_WORDS, WORD_CLASSES = 24, TAG_END = TAG_WORDS + WORD_CLASSES };
+enum {
+    TAG_RUNTIME = 10,
+    TAG_FIXED,
+    TAG_ANY,
+    TAG_REFERENCES,
+    TAG_NUMBERS,
+    TAG_WORDS,
+    WORD_CLASSES = 24,
+    TAG_END = TAG_WORDS + WORD_CLASSES
+};
 enum { TYPE_OF_TAG = TAG_END - TAG_RUNTIME, ROOT_TYPE = 9 };
 
 void write_alias_classes(Writer *w)
@@ -43,7 +52,8 @@ static void write_pointer(Writer *w, const char *name, const Node *address, int6
     else
         put(w, "#%s0 = inttoptr i64 %s to ptr", name, value_text(w, root));
     for (; address != root; address = address->in[0], step++)
-        put(w, "#%s%u = getelementptr i8, ptr #%s%u, i64 %s", name, step + 1, name, step, value_text(w, address->in[1]));
+        put(w, "#%s%u = getelementptr i8, ptr #%s%u, i64 %s", name, step + 1, name, step,
+            value_text(w, address->in[1]));
     put(w, "#%s = getelementptr i8, ptr #%s%u, i64 %ld", name, name, step, offset);
 }
 
@@ -72,7 +82,8 @@ static bool has_barrier(const Node *node) { return node->scalar == SCALAR_REF &&
 
 static const char *memory_type(Writer *w, Scalar scalar)
 {
-    return scalar < SCALAR_I32 ? arena_format(&w->c->arena, "i%u", 8 * scalar_size(scalar)) : type_text(scalar_ir_type(scalar));
+    return scalar < SCALAR_I32 ? arena_format(&w->c->arena, "i%u", 8 * scalar_size(scalar))
+                               : type_text(scalar_ir_type(scalar));
 }
 
 // Gives the input as memory has it.
@@ -80,25 +91,31 @@ static const char *narrowed(Writer *w, const Node *node, uint32_t input)
 {
     if (node->scalar >= SCALAR_I32)
         return value_text(w, node->in[input]);
-    put(w, "#small%u = trunc %s $%u to %s", input, type_text(node->in[input]->type), input, memory_type(w, node->scalar));
+    put(w, "#small%u = trunc %s $%u to %s", input, type_text(node->in[input]->type), input,
+        memory_type(w, node->scalar));
     return arena_format(&w->c->arena, "#small%u", input);
 }
 
 static void define_from_memory(Writer *w, const Node *node)
 {
-    put(w, "$d = %s %s #loaded to $t", node->scalar < SCALAR_I32 ? scalar_extension(node->scalar) : "bitcast", memory_type(w, node->scalar));
+    put(w, "$d = %s %s #loaded to $t", node->scalar < SCALAR_I32 ? scalar_extension(node->scalar) : "bitcast",
+        memory_type(w, node->scalar));
 }
 
 static void order_accesses(Writer *w) { put(w, "fence syncscope(\"singlethread\") acq_rel"); }
 
 // A handler's view of a slot is marked volatile too, but LLVM sees the edges that lead there.
-static bool is_volatile(const Node *node) { return node->alias == ALIAS_VOLATILE && !(node->in[0]->op == IR_SLOT && node->block->is_landing); }
+static bool is_volatile(const Node *node)
+{
+    return node->alias == ALIAS_VOLATILE && !(node->in[0]->op == IR_SLOT && node->block->is_landing);
+}
 
 static void write_load(Writer *w, const Node *node)
 {
     write_address(w, "p", node->in[0], node->imm);
-    put(w, "#loaded = load %s%s, ptr #p, align 1%s%s$L", is_volatile(node) ? "volatile " : "", memory_type(w, node->scalar),
-        alias_text(w, node), node->flags & NODE_NOT_NEGATIVE && node->scalar == SCALAR_I32 ? ", !range !{i32 0, i32 -2147483648}" : "");
+    put(w, "#loaded = load %s%s, ptr #p, align 1%s%s$L", is_volatile(node) ? "volatile " : "",
+        memory_type(w, node->scalar), alias_text(w, node),
+        node->flags & NODE_NOT_NEGATIVE && node->scalar == SCALAR_I32 ? ", !range !{i32 0, i32 -2147483648}" : "");
     define_from_memory(w, node);
     if (is_volatile(node))
         order_accesses(w);
@@ -108,13 +125,15 @@ static void write_load(Writer *w, const Node *node)
 static void write_store(Writer *w, const Node *node)
 {
     const Node *root = root_of(node->in[0]);
-    bool publishes = node->scalar == SCALAR_REF && (has_barrier(node) || root->op == IR_CONTEXT) && !ir_is_const(node->in[1]);
+    bool publishes =
+        node->scalar == SCALAR_REF && (has_barrier(node) || root->op == IR_CONTEXT) && !ir_is_const(node->in[1]);
     bool is_kept = is_volatile(node) || (root->op == IR_SLOT && w->c->slots.items[root->index].stays_in_memory);
     write_address(w, "p", node->in[0], node->imm);
     if (is_volatile(node))
         order_accesses(w);
-    put(w, "store %s%s%s %s, ptr #p%s%s$L", publishes ? "atomic " : "", is_kept ? "volatile " : "", memory_type(w, node->scalar),
-        narrowed(w, node, 1), publishes ? " release, align 8" : ", align 1", alias_text(w, node));
+    put(w, "store %s%s%s %s, ptr #p%s%s$L", publishes ? "atomic " : "", is_kept ? "volatile " : "",
+        memory_type(w, node->scalar), narrowed(w, node, 1), publishes ? " release, align 8" : ", align 1",
+        alias_text(w, node));
     // The card where an object starts stands for all its fields, and so is computed only once.
     if (has_barrier(node))
         mark_card(w, "card", node->alias == ALIAS_FIELD ? 0 : node->imm);
@@ -137,7 +156,8 @@ static void write_block_operation(Writer *w, const Node *node)
             put(w, "store %s zeroinitializer, ptr #to%ld, align 1$L", type, at);
             continue;
         }
-        put(w, "#from%ld = getelementptr i8, ptr #q, i64 %ld\n#piece%ld = load %s, ptr #from%ld, align 1$L", at, at, at, type, at);
+        put(w, "#from%ld = getelementptr i8, ptr #q, i64 %ld\n#piece%ld = load %s, ptr #from%ld, align 1$L", at, at, at,
+            type, at);
         put(w, "store %s #piece%ld, ptr #to%ld, align 1$L", type, at, at);
     }
     if (has_barrier(node)) {
@@ -173,9 +193,12 @@ void write_memory(Writer *w, const Node *node)
     case IR_FENCE:
         if (node->imm == FENCE_PAUSE)
             return put(w, "call void @llvm.x86.sse2.pause()");
-        return node->imm == FENCE_FULL ? put(w, "call void asm sideeffect \"lock orl $$$$0, -8(%%rsp)\", \"~{memory},~{flags}\"() nounwind") : order_accesses(w);
+        return node->imm == FENCE_FULL
+                   ? put(w, "call void asm sideeffect \"lock orl $$$$0, -8(%%rsp)\", \"~{memory},~{flags}\"() nounwind")
+                   : order_accesses(w);
     case IR_COUNT:
-        return put(w, "#p = inttoptr i64 $0 to ptr\n#old = load volatile i32, ptr #p\n#new = add i32 #old, $1\nstore volatile i32 #new, ptr #p");
+        return put(w, "#p = inttoptr i64 $0 to ptr\n#old = load volatile i32, ptr #p\n#new = add i32 #old, $1\nstore "
+                      "volatile i32 #new, ptr #p");
     case IR_CHECK:
         write_condition(w, node);
         return throw_unless(w, "#c", (ErrorKind)node->imm);

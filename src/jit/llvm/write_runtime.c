@@ -9,7 +9,8 @@ static const char *data_text(Writer *w) { return arena_format(&w->c->arena, "%ld
 // `base` is an i64.
 static void load(Writer *w, const char *name, const char *type, const char *base, size_t offset, const char *alias)
 {
-    put(w, "#%s.a = inttoptr i64 %s to ptr\n#%s.b = getelementptr i8, ptr #%s.a, i64 %zu", name, base, name, name, offset);
+    put(w, "#%s.a = inttoptr i64 %s to ptr\n#%s.b = getelementptr i8, ptr #%s.a, i64 %zu", name, base, name, name,
+        offset);
     put(w, "#%s = load %s, ptr #%s.b%s", name, type, name, alias);
 }
 
@@ -49,7 +50,8 @@ static void write_new(Writer *w, const Node *node)
     put(w, "#cursor = load i64, %s" RUNTIME_MEMORY, CONTEXT(w, allocator.cursor));
     put(w, "#limit = load i64, %s" RUNTIME_MEMORY, CONTEXT(w, allocator.limit));
     if (node->count) {
-        put(w, "#elements = mul i64 $0, %u\n#rounded = add i64 #elements, %u", type_component_size(type), type->base_size + 7);
+        put(w, "#elements = mul i64 $0, %u\n#rounded = add i64 #elements, %u", type_component_size(type),
+            type->base_size + 7);
         put(w, "#size = and i64 #rounded, -8\n#end = add i64 #cursor, #size\n#fits = icmp ule i64 #end, #limit");
         put(w, "#short = icmp ule i64 $0, %d\n#ok = and i1 #short, #fits", MAX_INLINE_LENGTH);
     } else {
@@ -60,9 +62,13 @@ static void write_new(Writer *w, const Node *node)
     put(w, "#quick = add i64 #cursor, %d\n#object = inttoptr i64 #quick to ptr", OBJECT_HEADER_SIZE);
     put(w, "store i64 %ld, ptr #object" FIXED_MEMORY, node->imm);
     if (node->count)
-        put(w, "#place = getelementptr i8, ptr #object, i64 %d\n#length = trunc i64 $0 to i32\nstore i32 #length, ptr #place", LENGTH_OFFSET);
+        put(w,
+            "#place = getelementptr i8, ptr #object, i64 %d\n#length = trunc i64 $0 to i32\nstore i32 #length, ptr "
+            "#place",
+            LENGTH_OFFSET);
     begin_slow_path(w);
-    call_slowly(w, "#late", node->count ? HELPER_NEW_ARRAY : HELPER_NEW_OBJECT, data_text(w), node->count ? "$0" : "undef");
+    call_slowly(w, "#late", node->count ? HELPER_NEW_ARRAY : HELPER_NEW_OBJECT, data_text(w),
+                node->count ? "$0" : "undef");
     end_paths(w);
 }
 
@@ -82,7 +88,10 @@ static void write_lazy_object(Writer *w, const Node *node)
     }
     load(w, "quick", "i64", slot ? "$0" : "#place", slot, "");
     put(w, "#ok = icmp ne i64 #quick, 0");
-    call_unless_ok(w, node->op == IR_LITERAL ? HELPER_LITERAL : node->op == IR_TYPE_OBJECT ? HELPER_TYPE_OBJECT : HELPER_STATIC_OBJECT,
+    call_unless_ok(w,
+                   node->op == IR_LITERAL       ? HELPER_LITERAL
+                   : node->op == IR_TYPE_OBJECT ? HELPER_TYPE_OBJECT
+                                                : HELPER_STATIC_OBJECT,
                    node->data ? data_text(w) : "$1", arena_format(&w->c->arena, "%u", node->index));
 }
 
@@ -90,7 +99,8 @@ static void write_lookup(Writer *w, const Node *node)
 {
     load(w, "cache", "i64", "$0", offsetof(Type, cache), RUNTIME_MEMORY);
     load(w, "mask", "i32", "#cache", offsetof(DispatchCache, byte_mask), RUNTIME_MEMORY);
-    put(w, "#bytes = and i32 #mask, %u\n#offset = zext i32 #bytes to i64\n#place = add i64 #cache, #offset", dispatch_hash(node->data));
+    put(w, "#bytes = and i32 #mask, %u\n#offset = zext i32 #bytes to i64\n#place = add i64 #cache, #offset",
+        dispatch_hash(node->data));
     load(w, "entry", "volatile i64", "#place", offsetof(DispatchCache, entries), RUNTIME_MEMORY);
     put(w, "#key = trunc i64 #entry to i32\n#quick = lshr i64 #entry, 32\n#ok = icmp eq i32 #key, %ld", node->imm);
     begin_fast_path(w);
@@ -105,7 +115,8 @@ static void write_check_element(Writer *w)
     load(w, "array", "i64", "$0", 0, FIXED_MEMORY);
     load(w, "element", "i64", "#array", offsetof(Type, element), FIXED_MEMORY);
     load(w, "actual", "i64", "$1", 0, FIXED_MEMORY);
-    put(w, "#same = icmp eq i64 #element, #actual\n#any = icmp eq i64 #element, %u\n#ok = or i1 #same, #any", address32(known_type(KNOWN_OBJECT)));
+    put(w, "#same = icmp eq i64 #element, #actual\n#any = icmp eq i64 #element, %u\n#ok = or i1 #same, #any",
+        address32(known_type(KNOWN_OBJECT)));
     begin_fast_path(w);
     begin_slow_path(w);
     call_lookup(w, "#answer", "#actual", "#element");
@@ -116,15 +127,19 @@ static void write_check_element(Writer *w)
 
 static void write_stack_allocate(Writer *w, const Node *node)
 {
-    put(w, "#sp = call ptr @llvm.stacksave()\n#top = ptrtoint ptr #sp to i64\n#floor = load i64, %s", CONTEXT(w, overflow_limit));
-    put(w, "#room = sub i64 #top, #floor\n#ok = icmp ule i64 $0, #room\nbr i1 #ok, label #fits, label #over" LIKELY_FIRST "\n^over:");
+    put(w, "#sp = call ptr @llvm.stacksave()\n#top = ptrtoint ptr #sp to i64\n#floor = load i64, %s",
+        CONTEXT(w, overflow_limit));
+    put(w,
+        "#room = sub i64 #top, #floor\n#ok = icmp ule i64 $0, #room\nbr i1 #ok, label #fits, label #over" LIKELY_FIRST
+        "\n^over:");
     call_fatally(w, HELPER_STACK_OVERFLOW, 0);
     put(w, "^fits:\n#block = alloca i8, i64 $0, align 16\n#address = ptrtoint ptr #block to i64");
     put(w, "#none = icmp eq i64 $0, 0\n$d = select i1 #none, i64 0, i64 #address");
     if (w->c->handlers.count)
         put(w, "#new = call ptr @llvm.stacksave()\nstore volatile ptr #new, ptr %%sp");
     if (node->imm)
-        put(w, "#fill = load ptr, ptr inttoptr (i64 %u to ptr)\ncall void #fill(ptr #block, i32 0, i64 $0)$L", address32(helper_slot(HELPER_FILL)));
+        put(w, "#fill = load ptr, ptr inttoptr (i64 %u to ptr)\ncall void #fill(ptr #block, i32 0, i64 $0)$L",
+            address32(helper_slot(HELPER_FILL)));
 }
 
 void write_runtime(Writer *w, const Node *node)

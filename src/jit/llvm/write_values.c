@@ -13,7 +13,10 @@ void write_condition(Writer *w, const Node *node)
 static void write_shift(Writer *w, const Node *node)
 {
     put(w, "#masked = and %s $1, %u", type_text(node->in[1]->type), ir_bits(node->type) - 1);
-    put(w, "#count = %s %s #masked to $t", node->in[1]->type == node->type ? "bitcast" : node->type == IR_I64 ? "zext" : "trunc",
+    put(w, "#count = %s %s #masked to $t",
+        node->in[1]->type == node->type ? "bitcast"
+        : node->type == IR_I64          ? "zext"
+                                        : "trunc",
         type_text(node->in[1]->type));
     if (node->op == IR_ROTATE_RIGHT)
         put(w, "$d = call $t @llvm.fshr.$t($t $0, $t $0, $t #count)");
@@ -26,7 +29,8 @@ static void write_high_product(Writer *w, const Node *node)
     uint32_t bits = ir_bits(node->type), wide = 2 * bits;
     const char *extend = node->op == IR_MUL_HIGH ? "sext" : "zext";
     put(w, "#a = %s $t $0 to i%u\n#b = %s $t $1 to i%u", extend, wide, extend, wide);
-    put(w, "#product = mul i%u #a, #b\n#high = lshr i%u #product, %u\n$d = trunc i%u #high to $t", wide, wide, bits, wide);
+    put(w, "#product = mul i%u #a, #b\n#high = lshr i%u #product, %u\n$d = trunc i%u #high to $t", wide, wide, bits,
+        wide);
 }
 
 static void write_checked(Writer *w, const Node *node)
@@ -43,11 +47,14 @@ static void write_bitcast(Writer *w, const Node *node)
     if (from == to)
         put(w, "$d = bitcast $s $0 to $t");
     else if (ir_is_vector(node->type) && ir_is_vector(node->in[0]->type))
-        put(w, "$d = shufflevector $s $0, $s zeroinitializer, %s", to > from ? "<4 x i32> <i32 0, i32 1, i32 2, i32 3>" : "<2 x i32> <i32 0, i32 1>");
+        put(w, "$d = shufflevector $s $0, $s zeroinitializer, %s",
+            to > from ? "<4 x i32> <i32 0, i32 1, i32 2, i32 3>" : "<2 x i32> <i32 0, i32 1>");
     else if (node->type == IR_V128)
-        put(w, "#lanes = insertelement <%u x $s> zeroinitializer, $s $0, i32 0\n$d = bitcast <%u x $s> #lanes to $t", to / from, to / from);
+        put(w, "#lanes = insertelement <%u x $s> zeroinitializer, $s $0, i32 0\n$d = bitcast <%u x $s> #lanes to $t",
+            to / from, to / from);
     else if (from > to)
-        put(w, "#lanes = bitcast $s $0 to <%u x $t>\n$d = extractelement <%u x $t> #lanes, i32 0", from / to, from / to);
+        put(w, "#lanes = bitcast $s $0 to <%u x $t>\n$d = extractelement <%u x $t> #lanes, i32 0", from / to,
+            from / to);
     else
         put(w, "#bits = bitcast $s $0 to i32\n#wide = zext i32 #bits to i64\n$d = bitcast i64 #wide to $t");
 }
@@ -58,18 +65,22 @@ static const char *float_suffix(IrType type) { return type == IR_F32 ? "f32" : "
 static void write_float_function(Writer *w, const Node *node)
 {
     static const char *const roundings[] = { "roundeven", "floor", "ceil", "trunc" };
-    const char *name = node->index == V_NOT_AND                                                   ? "fabs"
+    const char *name = node->index == V_NOT_AND                                               ? "fabs"
                        : node->index == V_SCALAR_SQRT_F32 || node->index == V_SCALAR_SQRT_F64 ? "sqrt"
                        : node->count == 3                                                     ? "fma"
-                                                                                              : roundings[node->imm % COUNT_OF(roundings)];
+                                          : roundings[node->imm % COUNT_OF(roundings)];
     put(w, "$d = call $t @llvm.%s.%s(%s)", name, float_suffix(node->type),
-        node->count == 3 ? "$t $0, $t $1, $t $2" : node->count == 2 ? "$t $1" : "$t $0");
+        node->count == 3   ? "$t $0, $t $1, $t $2"
+        : node->count == 2 ? "$t $1"
+                           : "$t $0");
 }
 
 static void write_checksum(Writer *w, const Node *node)
 {
-    put(w, "#data = %s %s $1 to i%ld", node->imm < 4 ? "trunc" : "bitcast", type_text(node->in[1]->type), 8 * node->imm);
-    put(w, "$d = call $t @llvm.x86.sse42.crc32.%u.%ld($t $0, i%ld #data)", ir_bits(node->type), 8 * node->imm, 8 * node->imm);
+    put(w, "#data = %s %s $1 to i%ld", node->imm < 4 ? "trunc" : "bitcast", type_text(node->in[1]->type),
+        8 * node->imm);
+    put(w, "$d = call $t @llvm.x86.sse42.crc32.%u.%ld($t $0, i%ld #data)", ir_bits(node->type), 8 * node->imm,
+        8 * node->imm);
 }
 
 // The instruction itself, from the table that both tiers share.
@@ -92,23 +103,42 @@ static void write_vector(Writer *w, const Node *node)
         text_format(&constraints, ",%c", is_result ? '0' : ir_is_integer(node->in[i]->type) ? 'r' : 'x');
         text_format(&arguments, "%s%s $%u", i ? ", " : "", type_text(node->in[i]->type), i);
     }
-    put(w, "$d = call $t asm \"%s %s$$0\", \"=%c%s%s\"(%s) memory(none) nounwind willreturn", row->mnemonic, operands.chars,
-        ir_is_integer(node->type) ? 'r' : 'x', constraints.chars, row->form == FORM_REVERSED ? ",~{flags}" : "", arguments.chars);
+    put(w, "$d = call $t asm \"%s %s$$0\", \"=%c%s%s\"(%s) memory(none) nounwind willreturn", row->mnemonic,
+        operands.chars, ir_is_integer(node->type) ? 'r' : 'x', constraints.chars,
+        row->form == FORM_REVERSED ? ",~{flags}" : "", arguments.chars);
 }
 
 void write_value(Writer *w, const Node *node)
 {
     static const char *const integer_forms[IR_OPCODE_COUNT] = {
-        [IR_ADD] = "add $t $0, $1", [IR_SUB] = "sub $t $0, $1", [IR_MUL] = "mul $t $0, $1", [IR_DIV] = "sdiv $t $0, $1",
-        [IR_UDIV] = "udiv $t $0, $1", [IR_REM] = "srem $t $0, $1", [IR_UREM] = "urem $t $0, $1", [IR_AND] = "and $t $0, $1",
-        [IR_OR] = "or $t $0, $1", [IR_XOR] = "xor $t $0, $1", [IR_NEG] = "sub $t 0, $0", [IR_NOT] = "xor $t $0, -1",
-        [IR_BYTE_SWAP] = "call $t @llvm.bswap.$t($t $0)", [IR_POPULATION] = "call $t @llvm.ctpop.$t($t $0)",
-        [IR_LEADING_ZEROS] = "call $t @llvm.ctlz.$t($t $0, i1 false)", [IR_TRAILING_ZEROS] = "call $t @llvm.cttz.$t($t $0, i1 false)",
-        [IR_SIGN_EXTEND] = "sext $s $0 to $t", [IR_ZERO_EXTEND] = "zext $s $0 to $t", [IR_TRUNCATE] = "trunc $s $0 to $t",
+        [IR_ADD] = "add $t $0, $1",
+        [IR_SUB] = "sub $t $0, $1",
+        [IR_MUL] = "mul $t $0, $1",
+        [IR_DIV] = "sdiv $t $0, $1",
+        [IR_UDIV] = "udiv $t $0, $1",
+        [IR_REM] = "srem $t $0, $1",
+        [IR_UREM] = "urem $t $0, $1",
+        [IR_AND] = "and $t $0, $1",
+        [IR_OR] = "or $t $0, $1",
+        [IR_XOR] = "xor $t $0, $1",
+        [IR_NEG] = "sub $t 0, $0",
+        [IR_NOT] = "xor $t $0, -1",
+        [IR_BYTE_SWAP] = "call $t @llvm.bswap.$t($t $0)",
+        [IR_POPULATION] = "call $t @llvm.ctpop.$t($t $0)",
+        [IR_LEADING_ZEROS] = "call $t @llvm.ctlz.$t($t $0, i1 false)",
+        [IR_TRAILING_ZEROS] = "call $t @llvm.cttz.$t($t $0, i1 false)",
+        [IR_SIGN_EXTEND] = "sext $s $0 to $t",
+        [IR_ZERO_EXTEND] = "zext $s $0 to $t",
+        [IR_TRUNCATE] = "trunc $s $0 to $t",
     };
     static const char *const float_forms[IR_OPCODE_COUNT] = {
-        [IR_ADD] = "fadd $t $0, $1", [IR_SUB] = "fsub $t $0, $1", [IR_MUL] = "fmul $t $0, $1", [IR_DIV] = "fdiv $t $0, $1",
-        [IR_NEG] = "fneg $t $0", [IR_INT_TO_FLOAT] = "sitofp $s $0 to $t", [IR_UINT_TO_FLOAT] = "uitofp $s $0 to $t",
+        [IR_ADD] = "fadd $t $0, $1",
+        [IR_SUB] = "fsub $t $0, $1",
+        [IR_MUL] = "fmul $t $0, $1",
+        [IR_DIV] = "fdiv $t $0, $1",
+        [IR_NEG] = "fneg $t $0",
+        [IR_INT_TO_FLOAT] = "sitofp $s $0 to $t",
+        [IR_UINT_TO_FLOAT] = "uitofp $s $0 to $t",
     };
     switch (node->op) {
     case IR_MUL_HIGH:
@@ -127,7 +157,8 @@ void write_value(Writer *w, const Node *node)
                    scalar_extension(node->scalar), 8 * scalar_size(node->scalar));
     case IR_FLOAT_TO_INT:
     case IR_FLOAT_TO_UINT:
-        return put(w, "$d = call $t @llvm.fpto%ci.sat.$t.%s($s $0)", node->op == IR_FLOAT_TO_INT ? 's' : 'u', float_suffix(node->in[0]->type));
+        return put(w, "$d = call $t @llvm.fpto%ci.sat.$t.%s($s $0)", node->op == IR_FLOAT_TO_INT ? 's' : 'u',
+                   float_suffix(node->in[0]->type));
     case IR_FLOAT_RESIZE:
         return put(w, "$d = %s $s $0 to $t", node->type == IR_F32 ? "fptrunc" : "fpext");
     case IR_BITCAST:

@@ -21,11 +21,14 @@ const char *value_text(Writer *w, const Node *node)
     Arena *arena = &w->c->arena;
     const int64_t *words = node->data;
     if (node->op == IR_VECTOR_CONST)
-        return arena_format(arena, node->type == IR_V128 ? "<i64 %ld, i64 %ld>" : "<i64 %ld, i64 %ld, i64 %ld, i64 %ld>", words[0], words[1], words[2], words[3]);
+        return arena_format(arena,
+                            node->type == IR_V128 ? "<i64 %ld, i64 %ld>" : "<i64 %ld, i64 %ld, i64 %ld, i64 %ld>",
+                            words[0], words[1], words[2], words[3]);
     if (!ir_is_const(node))
         return arena_format(arena, "%%v%u", node->id);
-    return ir_is_integer(node->type) ? arena_format(arena, "%ld", node->imm)
-                                     : arena_format(arena, "bitcast (i%u %ld to %s)", ir_bits(node->type), node->imm, type_text(node->type));
+    return ir_is_integer(node->type)
+               ? arena_format(arena, "%ld", node->imm)
+               : arena_format(arena, "bitcast (i%u %ld to %s)", ir_bits(node->type), node->imm, type_text(node->type));
 }
 
 const char *context_text(Writer *w, int32_t offset)
@@ -91,8 +94,11 @@ static void write_loop_hints(Writer *w)
     FOR_EACH_BLOCK (block, w->c->blocks)
         FOR_EACH_BLOCK (from, block->predecessors)
             if (from->order >= block->order) {
-                put(w, "!%u = distinct !{!%u, !{!\"llvm.loop.vectorize.width\", i32 1}, !{!\"llvm.loop.interleave.count\", i32 1}, "
-                       "!{!\"llvm.loop.unroll.runtime.disable\"}}", FIRST_LOOP + block->id, FIRST_LOOP + block->id);
+                put(w,
+                    "!%u = distinct !{!%u, !{!\"llvm.loop.vectorize.width\", i32 1}, "
+                    "!{!\"llvm.loop.interleave.count\", i32 1}, "
+                    "!{!\"llvm.loop.unroll.runtime.disable\"}}",
+                    FIRST_LOOP + block->id, FIRST_LOOP + block->id);
                 break;
             }
 }
@@ -122,7 +128,8 @@ static void write_phi(Writer *w, const Node *phi)
 {
     SCOPED_TEXT(line);
     for (uint32_t i = 0; i < phi->count; i++)
-        text_format(&line, "%s[%s, %%e%u]", i ? ", " : "", value_text(w, phi->in[i]), phi->block->predecessors.items[i]->id);
+        text_format(&line, "%s[%s, %%e%u]", i ? ", " : "", value_text(w, phi->in[i]),
+                    phi->block->predecessors.items[i]->id);
     put(w, "$d = phi $t %s", line.chars);
 }
 
@@ -141,7 +148,8 @@ static void write_node(Writer *w, const Node *node)
     case IR_PHI:
         return write_phi(w, node);
     case IR_RECEIVE: // a call, or the function, has defined any other
-        if (node->block->is_landing && (!node->previous || node->previous == node->block->first) && node->block->first->op == IR_RECEIVE)
+        if (node->block->is_landing && (!node->previous || node->previous == node->block->first) &&
+            node->block->first->op == IR_RECEIVE)
             write_landing_value(w, node);
         return;
     case IR_ADD ... IR_VECTOR:
@@ -208,7 +216,8 @@ static void write_slots(Writer *w, bool is_filter)
         if (is_filter)
             put(w, "%%s%u = call ptr @llvm.localrecover(ptr @f0, ptr %%frame, i32 %u)", i, number++);
         else
-            put(w, "%%s%u = alloca [%zu x i8], align %zu", i, align_up(max_size(slot->size, 1), 8), min_size(max_size(slot->alignment, 8), 16));
+            put(w, "%%s%u = alloca [%zu x i8], align %zu", i, align_up(max_size(slot->size, 1), 8),
+                min_size(max_size(slot->alignment, 8), 16));
         text_format(&shared, "%sptr %%s%u", shared.length ? ", " : "", i);
     }
     if (w->has_filters && !is_filter && shared.length)
@@ -216,7 +225,8 @@ static void write_slots(Writer *w, bool is_filter)
     for (uint32_t i = 0; i < c->constants.capacity; i++) {
         w->node = c->constants.entries[i].item;
         if (w->node && w->node->op == IR_SLOT && c->slots.items[w->node->index].is_used)
-            put(w, "#p = getelementptr i8, ptr %%s%u, i64 %ld\n$d = ptrtoint ptr #p to i64", w->node->index, w->node->imm);
+            put(w, "#p = getelementptr i8, ptr %%s%u, i64 %ld\n$d = ptrtoint ptr #p to i64", w->node->index,
+                w->node->imm);
     }
     w->node = NULL;
     for (uint32_t id = 0; id < c->node_count; id++)
@@ -244,14 +254,15 @@ static bool makes_calls(const Compile *c)
 
 static void write_function(Writer *w, uint32_t number, const Block *filter, Block *const *filters)
 {
-    
+
     Compile *c = w->c;
     SCOPED_TEXT(parameters);
     w->scope = FIRST_SCOPE + number;
     w->node = NULL;
     put(w, "!%u = distinct !DISubprogram(unit: !0, file: !1, spFlags: DISPFlagDefinition)", w->scope);
     if (filter) {
-        put(w, "define hidden i32 @f%u(i64, ptr %%frame, i64, i64 %%exception) #0 !dbg !%u {\nstart:", number, w->scope);
+        put(w, "define hidden i32 @f%u(i64, ptr %%frame, i64, i64 %%exception) #0 !dbg !%u {\nstart:", number,
+            w->scope);
     } else {
         write_parameters(w, &parameters);
         put(w, "define hidden tailcc %s @f0(%s) #0 %s !dbg !%u {\nstart:", w->result_type, text_string(&parameters),
@@ -294,7 +305,9 @@ bool llvm_write_module(Compile *c, Text *out)
     if (!is_suitable(c))
         return false;
     ir_find_cold_blocks(c);
-    Writer w = { .c = c, .out = out, .is_pinned = find_pins(c), .has_pad = NEW_ARRAY(&c->arena, bool, c->handlers.count + 1) };
+    Writer w = {
+        .c = c, .out = out, .is_pinned = find_pins(c), .has_pad = NEW_ARRAY(&c->arena, bool, c->handlers.count + 1)
+    };
     w.result_type = function_result_type(&w);
     FOR_EACH (handler, c->handlers)
         w.has_filters |= handler->filter != NULL;

@@ -27,7 +27,10 @@ PRINTF(2) void put(Writer *w, const char *format, ...);
 // These give text that lasts as long as the compilation.
 const char *type_text(IrType type);
 const char *value_text(Writer *w, const Node *node);
-static inline const char *scalar_extension(Scalar scalar) { return scalar == SCALAR_I8 || scalar == SCALAR_I16 ? "sext" : "zext"; }
+static inline const char *scalar_extension(Scalar scalar)
+{
+    return scalar == SCALAR_I8 || scalar == SCALAR_I16 ? "sext" : "zext";
+}
 // A pointer to a member of the thread's context, with its type.
 const char *context_text(Writer *w, int32_t offset);
 #define CONTEXT(w, member) context_text(w, CONTEXT_OFFSET(member))

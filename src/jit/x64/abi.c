@@ -32,8 +32,7 @@ bool abi_returns_as_leaves(const Type *type)
         integers += ir_is_integer(scalar_ir_type(type->leaves[i].scalar));
         parts += type->leaves[i].scalar == SCALAR_V256;
     }
-    return type->is_flat && integers <= INTEGER_RESULT_REGISTERS &&
-           parts - integers <= VECTOR_RESULT_REGISTERS;
+    return type->is_flat && integers <= INTEGER_RESULT_REGISTERS && parts - integers <= VECTOR_RESULT_REGISTERS;
 }
 
 // Notes which eightbytes hold integers and which hold floats. Fails if a field is misaligned.

@@ -153,7 +153,10 @@ void asm_push_or_pop(Assembler *a, uint8_t opcode, Register reg)
 
 static Vex vector_move(IrType type, uint8_t opcode)
 {
-    return (Vex){ type == IR_F32 ? PREFIX_F3 : type == IR_F64 ? PREFIX_F2 : PREFIX_NONE, MAP_0F, opcode, false, type == IR_V256 };
+    return (Vex){ type == IR_F32   ? PREFIX_F3
+                  : type == IR_F64 ? PREFIX_F2
+                                   : PREFIX_NONE,
+                  MAP_0F, opcode, false, type == IR_V256 };
 }
 
 void asm_load(Assembler *a, IrType type, Register to, Operand from)
@@ -163,7 +166,8 @@ void asm_load(Assembler *a, IrType type, Register to, Operand from)
     if (ir_is_integer(type))
         asm_instruction(a, X_MOV_LOAD, ir_bits(type) / 8, to, from);
     else
-        asm_vex(a, vector_move(from.kind == OPERAND_REGISTER && type != IR_V256 ? IR_V128 : type, 0x10), to, 0, from, 0);
+        asm_vex(a, vector_move(from.kind == OPERAND_REGISTER && type != IR_V256 ? IR_V128 : type, 0x10), to, 0, from,
+                0);
 }
 
 void asm_store(Assembler *a, IrType type, Operand to, Register from)
@@ -179,8 +183,8 @@ void asm_store(Assembler *a, IrType type, Operand to, Register from)
 void asm_transfer(Assembler *a, Size size, Register to, Register from)
 {
     bool into_vector = register_is_vector(to);
-    asm_vex(a, (Vex){ PREFIX_66, MAP_0F, into_vector ? 0x6E : 0x7E, size == SIZE_64, false }, into_vector ? to : from, 0,
-            in_register(into_vector ? from : to), 0);
+    asm_vex(a, (Vex){ PREFIX_66, MAP_0F, into_vector ? 0x6E : 0x7E, size == SIZE_64, false }, into_vector ? to : from,
+            0, in_register(into_vector ? from : to), 0);
 }
 
 Label asm_label(Assembler *a)

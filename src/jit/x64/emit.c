@@ -6,8 +6,8 @@
 //                callee-saved registers, homes of values, frame slots
 //                whatever localloc has taken
 //     rsp        outgoing arguments
-#include "jit/x64/emitter.h"
 #include "jit/install.h"
+#include "jit/x64/emitter.h"
 
 enum { LOOP_ALIGNMENT = 16, RECENT_THROWS = 8 };
 
@@ -306,9 +306,13 @@ static uint32_t offset_of_block(const Emitter *e, const Block *block)
 static void install(Emitter *e, Code *code)
 {
     Compile *c = e->c;
-    Product product = { .bytes = { e->a.code, e->a.size }, .sites = e->sites.items, .frames = c->frames.items,
-                        .clauses = NEW_ARRAY(&c->arena, CodeClause, c->handlers.count), .site_count = e->sites.count,
-                        .frame_count = c->frames.count, .clause_count = c->handlers.count };
+    Product product = { .bytes = { e->a.code, e->a.size },
+                        .sites = e->sites.items,
+                        .frames = c->frames.items,
+                        .clauses = NEW_ARRAY(&c->arena, CodeClause, c->handlers.count),
+                        .site_count = e->sites.count,
+                        .frame_count = c->frames.count,
+                        .clause_count = c->handlers.count };
     for (uint32_t i = 0; i < c->handlers.count; i++) {
         product.clauses[i] = c->handlers.items[i].description;
         product.clauses[i].landing_offset = offset_of_block(e, c->handlers.items[i].landing);

@@ -382,7 +382,8 @@ static Register emit_checksum(Emitter *e, const Node *node)
 static Register emit_vector(Emitter *e, const Node *node, Register to)
 {
     const VectorRow *row = &vector_rows[node->index];
-    Vex vex = { row->prefix, row->map, row->opcode, row->is_wide || node->type == IR_I64, node->type == IR_V256 || node->in[0]->type == IR_V256 };
+    Vex vex = { row->prefix, row->map, row->opcode, row->is_wide || node->type == IR_I64,
+                node->type == IR_V256 || node->in[0]->type == IR_V256 };
     bool is_general = ir_is_integer(node->in[0]->type);
     Register one = is_general ? R11 : XMM15, other = is_general ? R10 : XMM14, reg = to, source = 0;
     Operand operand;

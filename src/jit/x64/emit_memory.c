@@ -48,8 +48,8 @@ static void move_piece(Emitter *e, uint32_t size, Operand memory, bool stores)
 {
     enum { PINSRB = 0x20, PEXTRB = 0x14 };
     if (size == 1) {
-        asm_vex(&e->a, (Vex){ PREFIX_66, MAP_0F3A, stores ? PEXTRB : PINSRB, false, false }, XMM15, stores ? 0 : XMM15, memory,
-                1);
+        asm_vex(&e->a, (Vex){ PREFIX_66, MAP_0F3A, stores ? PEXTRB : PINSRB, false, false }, XMM15, stores ? 0 : XMM15,
+                memory, 1);
         return asm_byte(&e->a, 0);
     }
     IrType type = size == 16 ? IR_V128 : size == 8 ? IR_F64 : IR_F32;
@@ -122,7 +122,8 @@ static void slow_burn(Emitter *e, UNUSED const SlowPath *path)
 
 static void emit_burn(Emitter *e, Node *node)
 {
-    asm_instruction(&e->a, ALU_SUB << 3 | 1, SIZE_32, use_register(e, node->in[0], R10), in_context(CONTEXT_OFFSET(fuel)));
+    asm_instruction(&e->a, ALU_SUB << 3 | 1, SIZE_32, use_register(e, node->in[0], R10),
+                    in_context(CONTEXT_OFFSET(fuel)));
     asm_bind(&e->a, defer(e, CC_S, node, slow_burn));
 }
 
@@ -139,8 +140,10 @@ void emit_memory(Emitter *e, Node *node)
         return emit_block(e, node);
     case IR_COUNT:
         if (is_immediate(node->in[1]))
-            return asm_alu_immediate(&e->a, ALU_ADD, SIZE_32, use_address(e, node->in[0], 0, R11), (int32_t)node->in[1]->imm);
-        return asm_instruction(&e->a, ALU_ADD << 3 | 1, SIZE_32, use_register(e, node->in[1], R10), use_address(e, node->in[0], 0, R11));
+            return asm_alu_immediate(&e->a, ALU_ADD, SIZE_32, use_address(e, node->in[0], 0, R11),
+                                     (int32_t)node->in[1]->imm);
+        return asm_instruction(&e->a, ALU_ADD << 3 | 1, SIZE_32, use_register(e, node->in[1], R10),
+                               use_address(e, node->in[0], 0, R11));
     case IR_BURN:
         return emit_burn(e, node);
     case IR_FENCE:

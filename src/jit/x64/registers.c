@@ -354,7 +354,8 @@ static void lay_out_frame(RegisterAllocator *a)
         Interval *interval = *entry;
         if ((interval->reg != NO_REGISTER && !list_at_calls(a, interval)) || is_rematerialized(interval))
             continue;
-        interval->home = reserve(a, (uint32_t)max_size(ir_bits(interval->type) / 8, 8), ir_is_vector(interval->type) ? 16 : 8);
+        interval->home =
+            reserve(a, (uint32_t)max_size(ir_bits(interval->type) / 8, 8), ir_is_vector(interval->type) ? 16 : 8);
         interval->is_saved_when_defined = interval->definition && interval->definition->op != IR_PHI &&
                                           interval->definition_weight <= interval->call_weight;
     }
