@@ -13,7 +13,7 @@ Handle *collectible_adopt_handle(const void *near, Handle *handle);
 
 // The collector's upcalls.
 void collectible_mark_from(Heap *heap, Object *object);
-void collectibles_sweep(Heap *heap);
+void collectibles_sweep(Heap *objects);
 // While the domain is stopped.
 void collectibles_mark_roots(Domain *domain);
 void collectibles_mark_words(Heap *heap, const void *start, const void *end);
