@@ -30,6 +30,7 @@ typedef struct Way {
 typedef struct {
     Way whole;
     Code *first;
+    uint16_t generation;
     uint8_t fresh_starts;
     bool is_busy, serves_every_domain;
 } Career;
@@ -147,6 +148,8 @@ static Code *advance(Method *method, Way *way, Tier tier)
     Code *code = tier == TIER_TOP ? compile_top(method, way, goal, policy == POLICY_EAGER, &ignored)
                                   : jit_compile(method, goal, &ignored);
     __atomic_add_fetch(&time_spent, os_nanoseconds() - start, __ATOMIC_RELAXED);
+    if (code)
+        meter_of(code)->generation = ++career_of(method)->generation;
     return announced(code);
 }
 
@@ -240,7 +243,9 @@ static Code *continuation_for(const Code *code, Way *way)
             replace(code, advance(method, &career->whole, TIER_WATCHED));
         return way->best = advance(method, way, TIER_WATCHED);
     }
-    if (way->best && way->best != code && way->best->tier > code->tier && serves_this_domain(way->best))
+    // Going only to newer code, a call cannot go round in circles.
+    if (way->best && meter_of(way->best)->generation > meter_of(code)->generation &&
+        (way->best->tier > code->tier || code->tier == TIER_TOP) && serves_this_domain(way->best))
         return way->best;
     // A method that is called again and again needs no continuation.
     if (code->tier == TIER_GUIDED && is_current(code))

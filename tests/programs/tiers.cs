@@ -12,6 +12,7 @@ internal static class Tiers
         Show(LeavesLoopsWithEveryKindOfVariable(3, new Wide { Last = 2 }));
         Show(LeavesLoopInsideHandlers());
         Show(RunsInPhases());
+        Show(AlternatesBetweenLoops());
         Show(FramesAfterLongLoop());
         LoopEdges();
         Guesses();
@@ -78,6 +79,20 @@ internal static class Tiers
                 total += j % 3 == i ? 1 : 0;
         foreach (int n in Enumerable.Range(0, Long))
             total -= n;
+        return total;
+    }
+
+    // Each loop is first reached from code whose profile lacks it.
+    private static long AlternatesBetweenLoops()
+    {
+        long total = 0;
+        for (int round = 0; round < 400_000; round++)
+        {
+            for (int i = round < 100_000 ? 9 : 0; i < 9; i++)
+                total += Opaque(i);
+            for (int i = round < 200_000 ? 9 : 0; i < 9; i++)
+                total ^= Opaque(round);
+        }
         return total;
     }
 
