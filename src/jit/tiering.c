@@ -51,7 +51,7 @@ void tiering_init(void)
 uint32_t tier_call_threshold(Tier tier)
 {
     static const uint32_t calls[] = {
-        [TIER_FIRST] = 2000, [TIER_WATCHED] = 4000, [TIER_GUIDED] = 50000, [TIER_TOP] = 0
+        [TIER_FIRST] = 16000, [TIER_WATCHED] = 2000, [TIER_GUIDED] = 250000, [TIER_TOP] = 0
     };
     return calls[tier] * HEAT_OF_CALL;
 }
