@@ -3,6 +3,8 @@
 A ratio is the peer's figure over Cloister's, so above 1 Cloister is ahead.
 """
 
+import contextlib
+import math
 import os
 import pathlib
 import re
@@ -126,6 +128,46 @@ def compare_workloads(folder, chosen):
     for title, rows in (("Geometric mean, time", times), ("Geometric mean, peak memory", peaks)):
         ratios = [[row[peer] / row[0] for row in rows if row[peer]] for peer in (1, 2)]
         print_row(title, 1, *(statistics.geometric_mean(column) if column else None for column in ratios))
+    draw_chart(folder / "workloads.svg", {name: row[1] / row[0] for name, row in zip(chosen or available[0], times)})
+    compare_short_runs(folder, program, chosen or available[0])
+
+
+def draw_chart(path, ratios):
+    """Bars from 1x, on a logarithmic scale."""
+    rows = ""
+    for place, (name, ratio) in enumerate(sorted(ratios.items(), key=lambda pair: -pair[1])):
+        y, length = 30 + 18 * place, 80 * math.log2(ratio)
+        rows += (f'<text x="140" y="{y + 12}" text-anchor="end">{name}</text><rect x="{200 + min(length, 0):.0f}" y="{y}" width="{abs(length):.0f}" height="14" '
+                 f'fill="{"#2a7" if ratio >= 1 else "#c43"}"/><text x="{205 + max(length, 0):.0f}" y="{y + 12}">{ratio:.2f}x</text>\n')
+    path.write_text(f'<svg xmlns="http://www.w3.org/2000/svg" width="700" height="{40 + 18 * len(ratios)}" font-family="sans-serif" font-size="12">\n'
+                    f'<rect width="100%" height="100%" fill="white"/><text x="200" y="18">Speed relative to dotnet, on a logarithmic scale</text>\n{rows}</svg>\n')
+
+
+def optimizer_megabytes(command):
+    """The peak of the process that LLVM runs in."""
+    peak = 0
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as program:
+        while program.poll() is None:
+            time.sleep(0.1)
+            for status in pathlib.Path("/proc").glob("[0-9]*/status"):
+                with contextlib.suppress(OSError):
+                    found = re.match(r"(?s)Name:\tcloister-llvm.*VmHWM:\s*(\d+)", status.read_text())
+                    peak = max(peak, int(found[1]) / 1024 if found else 0)
+    return peak
+
+
+def compare_short_runs(folder, program, names):
+    cache, ratios = tools.Cache(folder / "cache"), {"first run": {}, "later runs": {}}
+    for name in names:
+        cache.await_builders()
+        shutil.rmtree(cache.folder, ignore_errors=True)
+        peer = time_runs(1, [tools.dotnet(), program, name])
+        for kind in ratios.values():
+            kind[name] = peer / time_runs(1, [tools.CLOISTER, program, name], cache.env, cache.await_builders)
+    print(f"\n{'Whole process, 50 iterations, /dotnet':42}{'mean':>10}{'worst':>10}")
+    for title, kind in ratios.items():
+        print(f"{title:42}{statistics.geometric_mean(kind.values()):9.2f}x{min(kind.values()):9.2f}x  {min(kind, key=kind.get)}")
+    print(f"{'cloister-llvm, peak MB':42}{optimizer_megabytes([tools.CLOISTER, program, names[-1], '2']):10.2f}")
 
 
 def compare_domains(folder):

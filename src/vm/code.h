@@ -14,7 +14,7 @@ const char *tier_name(Tier tier);
 // How much a piece of code has run lately. It is transient.
 typedef struct {
     uint32_t heat;
-    uint8_t forwards;   // counts down the calls that replaced code passes on
+    uint8_t forwards;    // counts down the calls that replaced code passes on
     uint16_t generation; // how many times its method had been compiled again, with this
 } Meter;
 #define HEAT_OF_REPLACED 0x80000000u

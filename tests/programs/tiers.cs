@@ -3,7 +3,7 @@ using System.Diagnostics;
 // Code that is hot enough to be compiled again, and then meets what its profile did not foresee.
 internal static class Tiers
 {
-    private const int Long = 400_000, Often = 8000;
+    private const int Long = 400_000, Often = 20_000;
     private static readonly int[] Table = [3, 1, 4, 1, 5];
     private static readonly (int Scale, string Name) Pair = (7, "seven");
 
