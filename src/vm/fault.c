@@ -24,7 +24,8 @@ void fault_stack_overflow(void)
 // Makes it look as if the faulting instruction had called the thrower.
 static void redirect_to_throw(greg_t *registers)
 {
-    registers[REG_RSP] -= (greg_t)sizeof(void *);
+    // LLVM does not align the stack of a method that makes no calls.
+    registers[REG_RSP] = (registers[REG_RSP] & -16) - (greg_t)sizeof(void *);
     *(greg_t *)registers[REG_RSP] = registers[REG_RIP] + 1;
     registers[REG_RDI] = ERROR_NULL_REFERENCE;
     registers[REG_RIP] = (greg_t)exception_throw_kind;

@@ -240,6 +240,7 @@ internal static partial class Scenarios
             if (cycle is 10 or 499)
                 early = Usage();
         }
+        SpinWait.SpinUntil(() => Usage().Threads <= early.Threads + 1, 10_000); // an ended thread takes a moment to go
         var late = Usage();
         Equal((early.Descriptors, true, true), (late.Descriptors, late.Threads <= early.Threads + 1, late.Bytes < early.Bytes + (8 << 20)));
         Directory.Delete(folder, recursive: true);

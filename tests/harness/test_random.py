@@ -17,7 +17,7 @@ class RandomPrograms(unittest.TestCase):
         program = tools.build(source.with_suffix(".dll"), [source], "-warn:0")
         expected = tools.oracle(program)
         self.assertEqual((0, ""), (expected.status, expected.stderr))
-        for mode in ({}, {"CLOISTER_TIER": "top"}):
+        for mode in ({}, tools.TOP_TIER):
             with self.subTest(mode):
                 self.compare(expected, tools.cloister(program, env=mode), source)
 

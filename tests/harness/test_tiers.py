@@ -32,7 +32,7 @@ class Tiers(tools.TestInFolder):
     def test_programs_forced_to_the_top_tier(self):
         for name in ("arithmetic", "collector", "dispatch", "exceptions", "instructions", "opcodes", "structs", "threads", "tiers", "vectors"):
             with self.subTest(name):
-                tiers = re.findall(r"ms (\w+)", self.run_traced(name, {"CLOISTER_TIER": "top"}))
+                tiers = re.findall(r"ms (\w+)", self.run_traced(name, tools.TOP_TIER))
                 self.assertGreater(tiers.count("top"), len(tiers) / 2)  # the rest are P/Invokes
 
     def test_without_avx2(self):

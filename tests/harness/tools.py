@@ -15,6 +15,8 @@ ROOT = pathlib.Path(__file__).resolve().parents[2]
 OUTPUT = ROOT / "build" / "programs"
 CLOISTER = pathlib.Path(os.environ.get("CLOISTER", ROOT / "build" / "bin" / "cloister")).resolve()
 RUNTIME_CONFIG = '{"runtimeOptions": {"framework": {"name": "Microsoft.NETCore.App", "version": "10.0.0"}}}\n'
+# With the framework's image, or LLVM would have all that to compile too.
+TOP_TIER = {"CLOISTER_TIER": "top", "CLOISTER_IMAGES": ""}
 
 
 class Result(NamedTuple):

@@ -1,4 +1,5 @@
 using System.Diagnostics;
+using System.Threading;
 
 // Code that is hot enough to be compiled again, and then meets what its profile did not foresee.
 internal static class Tiers
@@ -20,6 +21,8 @@ internal static class Tiers
         Show(Repeat(i => Table[i % Table.Length] * Pair.Scale + Pair.Name.Length + Table[0]++));
         Show(Repeat(Filtered));
         Show(Repeat(i => ThroughPointer(ref i % 1000 == 999 ? ref Unsafe.NullRef<int>() : ref Table[1])));
+        Repeat(i => Crowded(ref Table[2], i, 2, 3, 4, 5));
+        Try(() => Crowded(ref Unsafe.NullRef<int>(), 1, 2, 3, 4, 5));
         Show(KeepsWhatItIndexes());
     }
 
@@ -218,6 +221,14 @@ internal static class Tiers
     {
         try { return place; }
         catch (NullReferenceException) { return -1; }
+    }
+
+    // It calls nothing, and needs registers that it must save.
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    private static long Crowded(ref int place, long a, long b, long c, long d, long e)
+    {
+        long f = a * b, g = b * c, h = c * d, i = d * e, j = Volatile.Read(ref place);
+        return (a * j ^ b + j) + (c * j ^ d + j) + (e * j ^ f + j) + (g * j ^ h + j) + (i * j ^ Volatile.Read(ref place));
     }
 
     private static long KeepsWhatItIndexes()
