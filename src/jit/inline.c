@@ -144,7 +144,7 @@ static bool is_worthwhile(const Importer *im, const Method *method, const Value 
     bool is_unused = is_guided(im->c) && frequency == 0;
     // Inlining a struct's method lets the struct live in registers.
     size_t bonus = 0;
-    for (uint32_t i = 0; i < signature_argument_count(method->signature); i++)
+    for (uint32_t i = 0; i < signature_argument_count(OBSERVE(method->signature)); i++)
         if (arguments[i].kind == VALUE_SCALAR)
             bonus += arguments[i].node->op == IR_SLOT || (is_guided(im->c) && arguments[i].node->op == IR_NEW)
                          ? STRUCT_METHOD_BONUS
@@ -212,7 +212,7 @@ bool try_inline(Importer *im, Method *method, Value *arguments)
     own_stack(im);
     Frame frame = { .caller = caller,
                     .method = method,
-                    .signature = method->signature,
+                    .signature = signature_of(im, method),
                     .index = c->frames.count,
                     .depth = caller->depth + 1,
                     .stack_base = im->stack.count,

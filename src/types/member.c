@@ -81,8 +81,10 @@ Signature *method_signature(Method *method, Error *err)
     if (signature_has_this(signature) == method_is_static(method))
         return FAIL(err, ERROR_BAD_IMAGE, "The signature of '%s' disagrees with its static flag.",
                     method_display_name(method));
-    PUBLISH(method->signature, signature);
-    return signature;
+    Signature *first = NULL;
+    return __atomic_compare_exchange_n(&method->signature, &first, signature, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE)
+               ? signature
+               : first;
 }
 
 bool method_has_il(const Method *method)

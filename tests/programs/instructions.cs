@@ -15,7 +15,7 @@ internal static unsafe class Instructions
     {
         Type[] sets = [typeof(X86Base), typeof(Sse), typeof(Sse2), typeof(Sse3), typeof(Ssse3), typeof(Sse41), typeof(Sse42), typeof(Avx), typeof(Avx2),
             typeof(Bmi1), typeof(Bmi2), typeof(Fma), typeof(Lzcnt), typeof(Popcnt), typeof(Aes), typeof(Pclmulqdq)];
-        foreach (Type set in sets.SelectMany(set => new[] { set, set.GetNestedType("X64")! }))
+        foreach (Type set in sets.Where(set => (bool)set.GetProperty("IsSupported")!.GetValue(null)!).SelectMany(set => new[] { set, set.GetNestedType("X64")! }))
             foreach (MethodInfo method in Methods(set).Where(method => method.Name != "CpuId"))
                 Exercise(method);
         Show(X86Base.CpuId(0, 0));

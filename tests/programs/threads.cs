@@ -28,8 +28,9 @@ Try(workers[0].Start);
 Try(() => Monitor.Exit(gate));
 
 bool ready = false, stop = false;
+string heard = "";
 var spinner = new Thread(() => { while (!Volatile.Read(ref stop)) { } });
-var waiter = new Thread(() => { lock (gate) lock (gate) { while (!ready) Monitor.Wait(gate); Console.WriteLine("pulsed"); } Try(() => Thread.Sleep(Timeout.Infinite)); });
+var waiter = new Thread(() => { lock (gate) lock (gate) { while (!ready) Monitor.Wait(gate); heard = "pulsed"; } Try(() => Thread.Sleep(Timeout.Infinite)); });
 spinner.Start();
 waiter.Start();
 GC.Collect();
@@ -39,6 +40,7 @@ SpinWait.SpinUntil(() => { lock (gate) return waiter.ThreadState == ThreadState.
 Thread.Sleep(100);
 waiter.Interrupt();
 waiter.Join();
+Show(heard);
 for (int i = 0; i < 2000; i++) Monitor.Enter(gate);
 for (int i = 0; i < 2000; i++) Monitor.Exit(gate);
 Show(Monitor.IsEntered(gate));

@@ -125,7 +125,7 @@ internal static class Unloading
             return Environment.WorkingSet;
         }
         long early = Run();
-        return Run() - early < 8 << 20;
+        return Run() - early < 16 << 20; // the young generation may grow meanwhile
     }
 
     private static void Main()
