@@ -28,13 +28,30 @@ bool exception_is_abort(const Object *exception) { return exception->type == kno
 
 static bool is_inside_callback(void) { return thread_context.callback_depth > thread_context.visit->callbacks_outside; }
 
+// Stopping in one of these would lose a descriptor that has just been opened, or a SafeHandle's count.
+static bool handles_resources(const Method *method)
+{
+    const Type *owner = method->owner;
+    if (method->kind != METHOD_DEFINED || !owner->module->is_framework)
+        return method->attributes & METHOD_PINVOKE;
+    Token outermost = owner->token;
+    for (Token enclosing; (enclosing = md_enclosing_type(type_md(owner), outermost));)
+        outermost = enclosing;
+    const char *name = md_type_name(type_md(owner), outermost).name;
+    return text_equal(name, "Interop") || text_equal(name, "SafeHandle");
+}
+
 static bool is_in_protected_code(void)
 {
     StackCursor cursor = stack_cursor(__builtin_frame_address(0));
-    while (stack_next_managed(&cursor) && (void *)cursor.frame < thread_context.visit->entry_sp)
+    while (stack_next_managed(&cursor) && (void *)cursor.frame < thread_context.visit->entry_sp) {
         if (code_site(cursor.code, cursor.pc)->is_in_handler ||
             (method_is_static(cursor.code->method) && method_is_constructor(cursor.code->method)))
             return true;
+        for (InlineCursor at = inline_cursor(cursor.code, cursor.pc); inline_next(&at);)
+            if (handles_resources(at.method))
+                return true;
+    }
     return false;
 }
 

@@ -246,6 +246,23 @@ internal static partial class Scenarios
         Directory.Delete(folder, recursive: true);
     }
 
+    public static void UnloadingLosesNoDescriptor()
+    {
+        int Open() => Directory.GetFiles("/proc/self/fd").Count(path => new FileInfo(path).LinkTarget == "/dev/zero");
+        for (int round = 0; round < 60; round++)
+        {
+            AppDomain domain = AppDomain.CreateDomain("opener");
+            domain.DoCallBack(() => new Thread(() =>
+            {
+                while (true)
+                    File.OpenHandle("/dev/zero").Dispose();
+            }).Start());
+            Thread.Sleep(3);
+            AppDomain.Unload(domain);
+        }
+        Equal(0, Open());
+    }
+
     public static void ThousandsAtOnce()
     {
         Remote[] remotes = [.. Enumerable.Range(0, 2000).Select(n => Make(AppDomain.CreateDomain($"{n}")))];
