@@ -17,8 +17,11 @@ enum {
     RECYCLABLE_FREE_LINES = 16,
 };
 
+uint32_t gc_heap_count;
+
 Heap *gc_heap_new(void *owner)
 {
+    __atomic_add_fetch(&gc_heap_count, 1, __ATOMIC_RELAXED);
     Heap *heap = memory_new(sizeof *heap);
     heap->owner = owner;
     heap->statistics.young_budget = SMALLEST_YOUNG_BUDGET;
@@ -44,6 +47,7 @@ static void release(Heap *heap, Block *block)
 
 void gc_heap_free(Heap *heap)
 {
+    __atomic_sub_fetch(&gc_heap_count, 1, __ATOMIC_RELAXED);
     FOR_EACH (index, heap->blocks)
         if (!gc_blocks[*index].is_young)
             VECTOR_PUSH(NULL, heap->young_blocks, *index);

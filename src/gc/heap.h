@@ -102,6 +102,7 @@ void blocks_trim(size_t keep_bytes);
 size_t blocks_capacity_bytes(void);
 
 // collect.c
+extern uint32_t gc_heap_count;
 bool collection_is_due(const Heap *heap);
 // Collects unless another thread has done so since the count was `seen_collections`.
 void collect_if_still_due(Heap *heap, size_t seen_collections);

@@ -4,15 +4,21 @@
 
 void gc_mark(Heap *heap, Object *object) { mark_alone(&heap->marker, &object); }
 
+// Other domains go on running, and so keep half the processors.
+static uint32_t marker_count(void)
+{
+    static uint32_t processors;
+    processors = processors ?: os_processor_count();
+    return OBSERVE(gc_heap_count) > 1 ? processors / 2 : processors;
+}
+
 // Threads are worth starting only once there has proved to be much to do, and more than a list to follow.
 void mark_drain(Heap *heap)
 {
     enum { OBJECTS_MARKED_ALONE = 100000, FEWEST_TO_SHARE = 8 };
-    static uint32_t processors;
     while (!drain(heap, &heap->marker, OBJECTS_MARKED_ALONE, false))
-        if (heap->marker.gray.count >= FEWEST_TO_SHARE && !heap->is_watching_loaders &&
-            (processors = processors ?: os_processor_count()) > 1)
-            mark_in_parallel(heap, processors);
+        if (heap->marker.gray.count >= FEWEST_TO_SHARE && !heap->is_watching_loaders && marker_count() > 1)
+            mark_in_parallel(heap, marker_count());
 }
 
 // Adds the young objects to `starts`. They lie end to end from the start of each hole, followed by zeros.
