@@ -5,6 +5,7 @@
 #include <linux/futex.h>
 #include <linux/membarrier.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -127,6 +128,19 @@ static void read_limits(const char *path, uint64_t numbers[2])
         numbers[1] = strtoull(rest, NULL, 10);
     }
     fclose(file);
+}
+
+bool os_start_helper(pthread_t *thread, size_t stack_size, void *(*run)(void *), void *argument)
+{
+    pthread_attr_t attributes;
+    sigset_t all;
+    sigfillset(&all);
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, stack_size);
+    pthread_attr_setsigmask_np(&attributes, &all);
+    bool has_started = pthread_create(thread, &attributes, run, argument) == 0;
+    pthread_attr_destroy(&attributes);
+    return has_started;
 }
 
 uint32_t os_processor_count(void)

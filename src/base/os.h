@@ -1,6 +1,7 @@
 // The operating system: address space, files, time, futexes and the limits of the process.
 #pragma once
 #include "base/error.h"
+#include <pthread.h>
 
 // Zeroed, readable and writable address space that costs memory only where it is touched. NULL if there is none.
 void *os_try_reserve(size_t size);
@@ -40,6 +41,9 @@ size_t os_memory_limit(void);
 unsigned os_address_shift(void);
 // The number in an environment variable, or `otherwise` when it is unset.
 uint64_t os_setting(const char *name, uint64_t otherwise);
+
+// Starts a thread of the runtime's own, which takes no signals.
+[[nodiscard]] bool os_start_helper(pthread_t *thread, size_t stack_size, void *(*run)(void *), void *argument);
 
 enum { WAIT_FOREVER = -1 };
 // Sleeps while *word == expected. May wake for no reason. Both preserve errno.

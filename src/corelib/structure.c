@@ -19,7 +19,7 @@ static const Form *require_form(Type *type, bool throws)
     return form;
 }
 
-// Only the forms of fields are kept, and this is called often.
+// This is called often, and of the two ways to a struct's form only form_of_fields keeps its result.
 static const Form *cached_form(Type *type, bool throws)
 {
     Error err = { 0 };

@@ -2,7 +2,6 @@
 // idle.
 #include "base/os.h"
 #include "gc/mark.h"
-#include <signal.h>
 
 enum { MAX_MARKERS = 16, SMALLEST_SHARE = 4, OBJECTS_BETWEEN_OFFERS = 256, STACK_SIZE = 128 * KB };
 
@@ -63,17 +62,9 @@ void mark_in_parallel(Heap *heap, uint32_t thread_count)
 {
     Team team = { .heap = heap };
     pthread_t helpers[MAX_MARKERS];
-    pthread_attr_t attributes;
-    sigset_t all;
-    sigfillset(&all);
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_SIZE);
-    pthread_attr_setsigmask_np(&attributes, &all);
     uint32_t count = 0;
-    while (count + 1 < min_size(thread_count, MAX_MARKERS) &&
-           pthread_create(&helpers[count], &attributes, work, &team) == 0)
+    while (count + 1 < min_size(thread_count, MAX_MARKERS) && os_start_helper(&helpers[count], STACK_SIZE, work, &team))
         count++;
-    pthread_attr_destroy(&attributes);
     work(&team);
     while (count)
         pthread_join(helpers[--count], NULL);

@@ -45,7 +45,7 @@ static uint32_t missing_methods;
 uint32_t image_missing_methods(void) { return missing_methods; }
 void image_set_program(const char *path) { program_path = path; }
 
-// The processor's features do not come into it, because the compiler needs and uses one fixed set.
+// AES is the one feature of the processor that an image's code may or may not use.
 uint64_t image_variant(bool is_for_framework_program)
 {
     uint64_t parts[] = { binary_identity(), (uint64_t)thread_context_offset(), is_for_framework_program, os_has_aes() };

@@ -3,7 +3,6 @@
 #include "inspect/snapshot.h"
 #include "vm/debug.h"
 #include <poll.h>
-#include <signal.h>
 #include <strings.h>
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
@@ -212,15 +211,8 @@ void agent_start(void)
         return;
     for (size_t i = 0; i < COUNT_OF(watched); i++)
         watched[i] = (struct pollfd){ .fd = i == EVENTS ? eventfd(0, EFD_CLOEXEC) : -1, .events = POLLIN };
-    pthread_attr_t attributes;
-    sigset_t all;
-    sigfillset(&all);
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_SIZE);
-    pthread_attr_setsigmask_np(&attributes, &all);
     is_ending = false;
-    is_running = watched[EVENTS].fd >= 0 && pthread_create(&thread, &attributes, serve, NULL) == 0;
-    pthread_attr_destroy(&attributes);
+    is_running = watched[EVENTS].fd >= 0 && os_start_helper(&thread, STACK_SIZE, serve, NULL);
 }
 
 void agent_stop(void)

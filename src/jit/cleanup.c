@@ -139,9 +139,7 @@ void remove_dead_code(Compile *c)
 // `fresh` is the object allocated since the last safepoint, which is certainly young.
 static bool needs_barrier(const Node *write, const Node *fresh)
 {
-    const Node *base = write->in[0];
-    while (base->op == IR_ADD)
-        base = base->in[0];
+    const Node *base = ir_address_root(write->in[0]);
     return base != fresh && base->op != IR_SLOT && base->op != IR_CONTEXT &&
            !(write->op == IR_STORE && ir_is_int(write->in[1], 0));
 }

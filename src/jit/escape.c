@@ -24,13 +24,6 @@ static uint32_t candidate_size(const Node *node)
     return size <= MAX_SIZE ? (uint32_t)size : 0;
 }
 
-static Node *pointed_into(Node *address)
-{
-    while (address->op == IR_ADD)
-        address = address->in[0];
-    return address;
-}
-
 static void note_use(Compile *c, Fate *fate, Node *user, uint32_t index)
 {
     bool is_address = index == 0 && (user->op == IR_LOAD || user->op == IR_STORE);
@@ -75,9 +68,11 @@ bool move_objects_to_frame(Compile *c)
         FOR_EACH_NODE (node, block) {
             if (candidate_size(node))
                 VECTOR_PUSH(&c->arena, candidates, node);
-            for (uint32_t i = 0; i < node->count; i++)
-                if (candidate_size(pointed_into(node->in[i])))
-                    note_use(c, &fates[pointed_into(node->in[i])->id], node, i);
+            for (uint32_t i = 0; i < node->count; i++) {
+                const Node *root = ir_address_root(node->in[i]);
+                if (candidate_size(root))
+                    note_use(c, &fates[root->id], node, i);
+            }
         }
     bool has_moved = false;
     FOR_EACH (candidate, candidates)

@@ -297,9 +297,8 @@ static bool atomic(Expansion *e)
 
 static bool fence(Expansion *e)
 {
-    Node *node = ir_node(e->c, IR_FENCE, IR_VOID, 0, NULL);
-    node->imm = e->detail;
-    return ir_add(e->c, node);
+    ir_fence(e->c, e->detail);
+    return true;
 }
 
 static bool thread_id(Expansion *e)
@@ -539,10 +538,7 @@ static bool is_instruction_set(const Type *type)
     enum { STATIC_CLASS = TYPEDEF_ABSTRACT | TYPEDEF_SEALED };
     if ((type->attributes & STATIC_CLASS) != TYPEDEF_ABSTRACT)
         return false;
-    Token token = type->token;
-    for (Token enclosing; (enclosing = md_enclosing_type(type_md(type), token));)
-        token = enclosing;
-    return text_starts_with(md_type_name(type_md(type), token).space, "System.Runtime.Intrinsics.");
+    return text_starts_with(md_outermost_name(type_md(type), type->token).space, "System.Runtime.Intrinsics.");
 }
 
 static const Intrinsic *intrinsic_of(Method *method)

@@ -336,9 +336,7 @@ static Node *checksum(Call *call)
 
 static Node *fence(Call *call)
 {
-    Node *node = ir_node(call->c, IR_FENCE, IR_VOID, 0, NULL);
-    node->imm = call->row->detail;
-    ir_add(call->c, node);
+    ir_fence(call->c, call->row->detail);
     return NULL;
 }
 

@@ -190,6 +190,13 @@ Node *ir_load(Compile *c, Scalar scalar, Node *address, int64_t offset, Alias al
     return add_access(c, IR_NODE(c, IR_LOAD, scalar_ir_type(scalar), address), scalar, offset, alias);
 }
 
+void ir_fence(Compile *c, Fence kind)
+{
+    Node *node = ir_node(c, IR_FENCE, IR_VOID, 0, NULL);
+    node->imm = kind;
+    ir_add(c, node);
+}
+
 void ir_store(Compile *c, Scalar scalar, Node *address, int64_t offset, Node *value, Alias alias)
 {
     add_access(c, IR_NODE(c, IR_STORE, IR_VOID, address, value), scalar, offset, alias);

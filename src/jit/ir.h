@@ -92,6 +92,9 @@ typedef enum { IR_OPCODES(AS_ENUM) IR_OPCODE_COUNT } IrOpcode;
 // On floats, NE and the U forms are also true when the operands are unordered.
 typedef enum { COND_EQ, COND_NE, COND_LT, COND_GE, COND_LE, COND_GT, COND_ULT, COND_UGE, COND_ULE, COND_UGT } Condition;
 
+// The longest array that code allocates for itself, so that the size cannot overflow.
+enum { MAX_INLINE_LENGTH = 0xFFFF };
+
 // The first binds only the compiler.
 typedef enum { FENCE_ORDER, FENCE_FULL, FENCE_PAUSE } Fence;
 
@@ -233,6 +236,14 @@ static inline bool ir_dominates(const Block *a, const Block *b)
     return a->dominator_enter <= b->dominator_enter && b->dominator_exit <= a->dominator_exit;
 }
 
+// What is left of an address without its offsets.
+static inline const Node *ir_address_root(const Node *address)
+{
+    while (address->op == IR_ADD)
+        address = address->in[0];
+    return address;
+}
+
 // Whether an access is to a field or a static, and can overlap only those in the same word.
 static inline bool ir_is_within_word(const Node *access)
 {
@@ -286,6 +297,7 @@ Node *ir_select(Compile *c, Condition cond, Node *a, Node *b, Node *if_true, Nod
 Node *ir_narrow(Compile *c, Scalar scalar, Node *a);
 Node *ir_load(Compile *c, Scalar scalar, Node *address, int64_t offset, Alias alias);
 void ir_store(Compile *c, Scalar scalar, Node *address, int64_t offset, Node *value, Alias alias);
+void ir_fence(Compile *c, Fence kind);
 void ir_check(Compile *c, Condition cond, Node *a, Node *b, ErrorKind otherwise);
 void ir_check_null(Compile *c, Node *reference);
 
@@ -339,6 +351,7 @@ bool version_loops(Compile *c);
 void bind_lazy_objects(Compile *c);
 // Where a LITERAL, TYPE_OBJECT or STATIC_OBJECT is in the domain, or 0 if that is not known until it runs.
 Slot lazy_object_slot(const Node *node);
+Helper lazy_object_helper(const Node *node);
 // After the last promotion.
 void settle_exposed_slots(Compile *c);
 // Sets NODE_NO_BARRIER where it can.

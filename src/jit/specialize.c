@@ -57,6 +57,13 @@ Slot lazy_object_slot(const Node *node)
                                         : 0;
 }
 
+Helper lazy_object_helper(const Node *node)
+{
+    return node->op == IR_LITERAL       ? HELPER_LITERAL
+           : node->op == IR_TYPE_OBJECT ? HELPER_TYPE_OBJECT
+                                        : HELPER_STATIC_OBJECT;
+}
+
 void bind_lazy_objects(Compile *c)
 {
     FOR_EACH_BLOCK (block, c->blocks)

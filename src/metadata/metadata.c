@@ -345,6 +345,13 @@ Token md_enclosing_type(const Metadata *md, Token type_def)
     return nesting ? md_token(md, COL_NESTED_CLASS_ENCLOSING, nesting) : 0;
 }
 
+MdName md_outermost_name(const Metadata *md, Token type_def)
+{
+    for (Token enclosing; (enclosing = md_enclosing_type(md, type_def));)
+        type_def = enclosing;
+    return md_type_name(md, type_def);
+}
+
 Token md_find_attribute(const Metadata *md, Token owner, const char *space, const char *name)
 {
     MdSearch search = md_search(md, COL_ATTRIBUTE_PARENT, owner);

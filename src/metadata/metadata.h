@@ -106,6 +106,7 @@ typedef struct {
 
 MdName md_type_name(const Metadata *md, Token type);
 Token md_enclosing_type(const Metadata *md, Token type_def); // 0 at the top level
+MdName md_outermost_name(const Metadata *md, Token type_def);
 
 static inline bool md_name_is(MdName name, const char *space, const char *simple)
 {

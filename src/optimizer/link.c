@@ -46,8 +46,9 @@ static const char *relocate(Linker *l, const Elf64_Shdr *list)
 {
     const Elf64_Shdr *target = &l->sections[list->sh_info];
     bool is_code = l->places[list->sh_info] != UNPLACED;
-    for (size_t i = 0; (is_code || target == find_section(l, ".debug_line")) && i < list->sh_size / sizeof(Elf64_Rela);
-         i++) {
+    if (!is_code && target != find_section(l, ".debug_line"))
+        return NULL;
+    for (size_t i = 0; i < list->sh_size / sizeof(Elf64_Rela); i++) {
         const Elf64_Rela *entry = (const Elf64_Rela *)(l->file + list->sh_offset) + i;
         const Elf64_Sym *symbol = (const Elf64_Sym *)(l->file + l->symbols->sh_offset) + ELF64_R_SYM(entry->r_info);
         bool is_relative =

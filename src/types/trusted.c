@@ -21,8 +21,11 @@ TrustedFile *trusted_file(const char *name)
     if (!program_is_for_framework())
         return find_offer(name);
     LOADER_LOCKED;
+    TrustedFile *offered = find_offer(name);
+    if (offered)
+        return offered;
     Arena scratch = { 0 };
-    const char *cached = find_offer(name) ? NULL : legacy_find_in_cache(&scratch, name);
+    const char *cached = legacy_find_in_cache(&scratch, name);
     if (cached)
         binder_trust(&(AssemblyFile){ .name = name, .path = cached });
     arena_release(&scratch);

@@ -34,10 +34,7 @@ static bool handles_resources(const Method *method)
     const Type *owner = method->owner;
     if (method->kind != METHOD_DEFINED || !owner->module->is_framework)
         return method->attributes & METHOD_PINVOKE;
-    Token outermost = owner->token;
-    for (Token enclosing; (enclosing = md_enclosing_type(type_md(owner), outermost));)
-        outermost = enclosing;
-    const char *name = md_type_name(type_md(owner), outermost).name;
+    const char *name = md_outermost_name(type_md(owner), owner->token).name;
     return text_equal(name, "Interop") || text_equal(name, "SafeHandle");
 }
 

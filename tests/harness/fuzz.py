@@ -9,6 +9,7 @@ import sys
 import zlib
 
 import test_programs
+import test_tiers
 import tools
 import windows
 
@@ -16,7 +17,7 @@ FOLDER = tools.OUTPUT / "fuzz"
 
 
 def program(name):
-    return tools.build(FOLDER / f"{name}.dll", test_programs.sources_of(next(test_programs.PROGRAMS.glob(f"{name}.*")))).read_bytes()
+    return test_tiers.built(name).read_bytes()
 
 
 def bundle():

@@ -23,17 +23,10 @@ void write_alias_classes(Writer *w)
             tag <= TAG_ANY ? ROOT_TYPE : TAG_ANY + TYPE_OF_TAG, tag, tag + TYPE_OF_TAG, tag + TYPE_OF_TAG);
 }
 
-static const Node *root_of(const Node *address)
-{
-    while (address->op == IR_ADD)
-        address = address->in[0];
-    return address;
-}
-
 // An object that has moved to the frame is written and read in more than one way.
 static const char *alias_text(Writer *w, const Node *node)
 {
-    if (root_of(node->in[0])->op == IR_SLOT || node->alias == ALIAS_VOLATILE)
+    if (ir_address_root(node->in[0])->op == IR_SLOT || node->alias == ALIAS_VOLATILE)
         return "";
     int tag = node->alias == ALIAS_IMMUTABLE ? TAG_FIXED
               : node->alias == ALIAS_ELEMENT ? (node->scalar == SCALAR_REF ? TAG_REFERENCES : TAG_NUMBERS)
@@ -46,7 +39,7 @@ static const char *alias_text(Writer *w, const Node *node)
 static void write_pointer(Writer *w, const char *name, const Node *address, int64_t offset)
 {
     uint32_t step = 0;
-    const Node *root = root_of(address);
+    const Node *root = ir_address_root(address);
     if (root->op == IR_SLOT)
         put(w, "#%s0 = getelementptr i8, ptr %%s%u, i64 %ld", name, root->index, root->imm);
     else
@@ -60,7 +53,7 @@ static void write_pointer(Writer *w, const char *name, const Node *address, int6
 // A fault can land in a handler only from a call, so in a protected block a doubtful pointer is tested.
 static void write_address(Writer *w, const char *name, const Node *address, int64_t offset)
 {
-    const Node *node = w->node, *root = root_of(address);
+    const Node *node = w->node, *root = ir_address_root(address);
     write_pointer(w, name, address, offset);
     uint32_t region = w->c->sites.items[node->site].region;
     if (region == REGION_NONE || (node->alias != ALIAS_ANY && node->alias != ALIAS_VOLATILE) || root->op == IR_SLOT ||
@@ -124,7 +117,7 @@ static void write_load(Writer *w, const Node *node)
 // Storing a reference publishes the object, so what was written to that comes first.
 static void write_store(Writer *w, const Node *node)
 {
-    const Node *root = root_of(node->in[0]);
+    const Node *root = ir_address_root(node->in[0]);
     bool publishes =
         node->scalar == SCALAR_REF && (has_barrier(node) || root->op == IR_CONTEXT) && !ir_is_const(node->in[1]);
     bool is_kept = is_volatile(node) || (root->op == IR_SLOT && w->c->slots.items[root->index].stays_in_memory);

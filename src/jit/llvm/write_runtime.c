@@ -43,7 +43,6 @@ void write_poll(Writer *w)
 
 static void write_new(Writer *w, const Node *node)
 {
-    enum { MAX_INLINE_LENGTH = 0xFFFF }; // so that the size cannot overflow
     const Type *type = node->data;
     if (type->flags & TYPE_HAS_FINALIZER)
         return call_slowly(w, "$d", HELPER_NEW_OBJECT, data_text(w), "undef");
@@ -88,11 +87,8 @@ static void write_lazy_object(Writer *w, const Node *node)
     }
     load(w, "quick", "i64", slot ? "$0" : "#place", slot, "");
     put(w, "#ok = icmp ne i64 #quick, 0");
-    call_unless_ok(w,
-                   node->op == IR_LITERAL       ? HELPER_LITERAL
-                   : node->op == IR_TYPE_OBJECT ? HELPER_TYPE_OBJECT
-                                                : HELPER_STATIC_OBJECT,
-                   node->data ? data_text(w) : "$1", arena_format(&w->c->arena, "%u", node->index));
+    call_unless_ok(w, lazy_object_helper(node), node->data ? data_text(w) : "$1",
+                   arena_format(&w->c->arena, "%u", node->index));
 }
 
 static void write_lookup(Writer *w, const Node *node)

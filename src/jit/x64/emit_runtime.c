@@ -55,7 +55,6 @@ static void emit_new(Emitter *e, Node *node)
 
 static void emit_new_array(Emitter *e, Node *node)
 {
-    enum { MAX_INLINE_LENGTH = 0xFFFF }; // so that the size cannot overflow
     Assembler *a = &e->a;
     const Type *type = node->data;
     Register length = use_register(e, node->in[0], R10);
@@ -93,9 +92,7 @@ static void slow_lazy_object(Emitter *e, const SlowPath *path)
         asm_load_immediate(&e->a, R11, node->imm);
     else
         load_into(e, R11, node->in[1]);
-    call_preserving(e, node->op == IR_LITERAL       ? HELPER_LITERAL
-                       : node->op == IR_TYPE_OBJECT ? HELPER_TYPE_OBJECT
-                                                    : HELPER_STATIC_OBJECT);
+    call_preserving(e, lazy_object_helper(node));
 }
 
 // An object in a slot of the domain, made on first use.
