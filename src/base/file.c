@@ -69,22 +69,25 @@ bool path_make_directories(const char *path, unsigned mode)
     return ok;
 }
 
-Names directory_names(Arena *arena, const char *path)
+static Names read_names(Arena *arena, const char *path, bool skips_folders)
 {
     Names names = { 0 };
     DIR *directory = opendir(path);
     if (!directory && errno == ENOMEM)
         fatal("out of memory");
     for (struct dirent *entry; directory && (entry = readdir(directory));)
-        VECTOR_PUSH(arena, names, arena_copy_text(arena, entry->d_name));
+        if (!skips_folders || entry->d_type != DT_DIR)
+            VECTOR_PUSH(arena, names, arena_copy_text(arena, entry->d_name));
     if (directory)
         closedir(directory);
     return names;
 }
 
+Names directory_names(Arena *arena, const char *path) { return read_names(arena, path, false); }
+
 const char *const *directory_list(Arena *arena, const char *path, const char *extension)
 {
-    Names files = { 0 }, names = directory_names(arena, *path ? path : "/");
+    Names files = { 0 }, names = read_names(arena, *path ? path : "/", true);
     FOR_EACH (name, names)
         if (path_has_extension(*name, extension))
             VECTOR_PUSH(arena, files, arena_join(arena, path, "/", *name));

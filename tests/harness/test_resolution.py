@@ -58,6 +58,13 @@ class Resolution(tools.TestInFolder):
         self.deps.unlink()
         self.assert_agrees()
 
+    def test_a_folder_is_not_taken_for_an_assembly(self):
+        self.deps.unlink()
+        (self.app.parent / "Folder.dll").mkdir()
+        result = self.ours("info", self.app)
+        self.assertIn(self.app.name, result.stdout)
+        self.assertNotIn("Folder", result.stdout)
+
     def test_without_any_configuration(self):
         self.deps.unlink()
         self.config.unlink()
