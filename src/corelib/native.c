@@ -50,10 +50,21 @@ static void *search(const char *file, const Module *requester, Text *problems)
     return handle ?: open_library(file, problems);
 }
 
+// Mono takes msvcrt for the C library, and Mono.Posix frees there what its helper library has allocated.
+static bool means_libc(const char *name, const Module *requester)
+{
+    const Metadata *md = module_md(requester);
+    bool is_msvcrt = text_equal(name, "msvcrt") || text_equal(name, "msvcrt.dll");
+    for (uint32_t row = 1; is_msvcrt && row <= md_count(md, TABLE_MODULE_REF); row++)
+        if (text_equal(md_string(md, COL_MODULE_REF_NAME, token_make(TABLE_MODULE_REF, row)), "MonoPosixHelper"))
+            return true;
+    return text_equal(name, "libc") || text_equal(name, "c");
+}
+
 static void *probe(const char *name, const Module *requester, Text *problems)
 {
     // "libc" is a linker script, not a library.
-    if (text_equal(name, "libc") || text_equal(name, "c"))
+    if (means_libc(name, requester))
         name = "libc.so.6";
     bool has_suffix = strstr(name, ".so"), has_directory = strchr(name, '/');
     for (int variation = 0; variation < 4; variation++) {

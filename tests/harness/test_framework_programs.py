@@ -185,6 +185,15 @@ class RealPrograms(tools.TestInFolder):
         self.assertEqual(0, self.both(nuget, "pack", "Example.nuspec", pattern="Successfully.*", product=packed)[0])
         self.assertEqual(b"contents", self.both(nuget, "install", "Example", "-Source", self.folder / "feed", "-OutputDirectory", "out", pattern="Successfully.*", product=installed)[2])
 
+    def test_ilrepack_which_uses_mono_posix(self):
+        def runs():
+            return tools.run("mono", self.folder / "Merged.exe").stdout
+
+        tools.build_for_framework(self.folder / "Tool.exe", SOURCES / "Tool.cs")
+        repack = tools.package("ILRepack", "2.0.13") / "tools" / "ILRepack.exe"
+        outcome = self.both(repack, "/out:Merged.exe", "Tool.exe", f"/lib:{MONO_TOOLS}", pattern="Copying permissions.*", product=runs)
+        self.assertEqual((0, ["Copying permissions from Tool.exe"], "Merged.exe runs Merged\n"), outcome)
+
     def test_compilers_and_their_relations(self):
         def runs():
             return tools.run("mono", self.folder / "Tool.exe").stdout
