@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static Bytes map_profile(int file)
@@ -66,6 +67,16 @@ static bool start_from_framework(const App *app, const BuildOptions *options, Ar
            (!is_all_framework() || image_save(path, image_variant(app->framework_runtime), 0, err));
 }
 
+// Saving ends a builder's use of its heap, so a copy of the process does it.
+static void save_meanwhile(const char *path, uint64_t variant, uint32_t missing)
+{
+    Error ignored;
+    pid_t saver = fork();
+    if (saver == 0)
+        _exit(!image_save(path, variant, missing, &ignored));
+    waitpid(saver, NULL, 0);
+}
+
 static bool build(const App *app, const BuildOptions *options, Arena *arena, Error *err)
 {
     const char *folder = cache_folder(arena),
@@ -85,6 +96,12 @@ static bool build(const App *app, const BuildOptions *options, Arena *arena, Err
         lstat(cache_mark_path(arena, folder, program_identity(&app->program)), &status) == 0)
         compile_program(options->report);
     image_set_program(program_identity(&app->program));
+    keep_hot_methods();
+    // The next run need not wait for LLVM.
+    if (hot_methods_want_polish()) {
+        save_meanwhile(path, variant, missing);
+        polish_hot_methods();
+    }
     return image_save(path, variant, missing, err);
 }
 

@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 // Anything less is not worth rewriting an image for, unless a method has been compiled.
-enum { FEW_EVENTS = 500 };
+enum { FEW_EVENTS = 500, WORTHWHILE_GROWTH = 16 /* a fraction of the hot methods that it has */ };
 
 typedef struct {
     Arena arena;
@@ -135,11 +135,13 @@ static void hand_over(void *argument)
 {
     Builder *builder = argument;
     SCOPED_TEXT(profile);
-    ProfileSize size = profile_write(&profile);
-    TRACE("image", "this run compiled %u methods that an image could hold, and did %u other things", size.methods,
-          size.others);
-    if ((size.methods <= image_missing_methods() && size.others <= FEW_EVENTS + 8 * image_missing_methods()) ||
-        !may_build(&builder->arena))
+    ProfileSize size = profile_write(&profile, true);
+    TRACE("image", "this run compiled %u methods that an image could hold, found %u hot, and did %u other things",
+          size.methods, size.hot_methods, size.others);
+    bool is_worthwhile = size.methods > image_missing_methods() ||
+                         size.others > FEW_EVENTS + 8 * image_missing_methods() ||
+                         size.hot_methods > hot_methods_kept() / WORTHWHILE_GROWTH;
+    if (!is_worthwhile || !may_build(&builder->arena))
         return;
     int file = memfd_create("cloister-profile", MFD_CLOEXEC);
     if (file >= 0 && write_all(file, &profile))
@@ -160,7 +162,7 @@ void images_extend_at_exit(const App *app)
 static void record(UNUSED void *context)
 {
     SCOPED_TEXT(profile);
-    profile_write(&profile);
+    profile_write(&profile, false);
     if (!write_all(STDIN_FILENO, &profile))
         fatal("cannot write the profile");
 }

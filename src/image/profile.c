@@ -1,7 +1,9 @@
 #include "image/profile.h"
 #include "interop/stub.h"
+#include "jit/profile.h"
 #include "types/dispatch.h"
 #include "types/trusted.h"
+#include "vm/precode.h"
 
 typedef struct {
     const void *item;
@@ -86,11 +88,39 @@ static bool write_method(Writer *w, const void *item)
                               2, method->definition == method ? (TypeList){ 0 } : method->arguments);
 }
 
+static uint32_t number_of_sighting(Writer *w, const void *value, Sighted kind)
+{
+    if (!value || kind == SIGHTED_TYPES)
+        return value ? number_of(w, value, write_type) : 0;
+    const Method *target = method_from_entry(value);
+    return target && target->precode == address32(value) ? number_of(w, target, write_method) : 0;
+}
+
+static bool write_watched(Writer *w, const Method *method)
+{
+    const Profile *profile = profile_of(method);
+    uint32_t number = profile ? number_of(w, method, write_method) : 0;
+    if (!number)
+        return false;
+    size_t size = profile_data_size(profile->il_size);
+    uint32_t *cells = arena_copy(&w->arena, profile->cells, size);
+    for (uint32_t offset = 0; offset < profile->il_size; offset++)
+        for (size_t i = 0; profile->sighted[offset] && i < SIGHTED_VALUES; i++) {
+            Address32 *value = &((Sightings *)&cells[offset])->common[i].value;
+            *value = number_of_sighting(w, address32_pointer(*value), profile->sighted[offset]);
+        }
+    put(w, EVENT_WATCHED, (uint32_t[]){ number, profile->il_size }, 2);
+    text_add_bytes(w->out, (const char *)cells, size);
+    return true;
+}
+
 static bool write_event(Writer *w, Event event)
 {
     const void *subject = address32_pointer(event.subject), *key = address32_pointer(event.detail);
-    bool is_about_method =
-        event.kind == EVENT_METHOD || (event.kind == EVENT_STUB && stub_subject(event.detail) == SUBJECT_METHOD);
+    if (event.kind == EVENT_WATCHED)
+        return write_watched(w, subject);
+    bool is_about_method = event.kind == EVENT_METHOD || event.kind == EVENT_HOT ||
+                           (event.kind == EVENT_STUB && stub_subject(event.detail) == SUBJECT_METHOD);
     if (event.kind == EVENT_STUB && stub_subject(event.detail) == SUBJECT_OTHER)
         return false;
     uint32_t numbers[] = { number_of(w, subject, is_about_method ? write_method : write_type), event.detail };
@@ -103,14 +133,19 @@ static bool write_event(Writer *w, Event event)
     return *numbers;
 }
 
-ProfileSize profile_write(Text *out)
+ProfileSize profile_write(Text *out, bool tells_heat)
 {
     Writer w = { .out = out };
     ProfileSize size = { 0 };
     LOADER_LOCKED;
-    FOR_EACH (event, journal)
-        if (write_event(&w, *event))
-            ++*(event->kind == EVENT_METHOD || event->kind == EVENT_STUB ? &size.methods : &size.others);
+    FOR_EACH (event, journal) {
+        bool is_heat = event->kind == EVENT_WATCHED || event->kind == EVENT_HOT;
+        if ((is_heat && !tells_heat) || !write_event(&w, *event) || event->kind == EVENT_WATCHED)
+            continue;
+        ++*(is_heat                                                    ? &size.hot_methods
+            : event->kind == EVENT_METHOD || event->kind == EVENT_STUB ? &size.methods
+                                                                       : &size.others);
+    }
     arena_release(&w.arena);
     return size;
 }

@@ -4,6 +4,7 @@
 #include "interop/callback.h"
 #include "interop/delegate.h"
 #include "interop/stub.h"
+#include "jit/profile.h"
 #include "metadata/blob.h"
 #include "types/dispatch.h"
 #include "types/trusted.h"
@@ -89,10 +90,42 @@ static Method *make_stub(StubKind kind, void *subject, Error *err)
     }
 }
 
+// NULL unless it is what the cell is for.
+static void *sighted_value(Replay *r, uint32_t number, Sighted kind)
+{
+    Item item = item_at(r, number);
+    if (!item.address || item.record == RECORD_ASSEMBLY || (item.record == RECORD_METHOD) != (kind == SIGHTED_CODE))
+        return NULL;
+    return kind == SIGHTED_CODE                   ? method_precode(item.address)
+           : type_complete(item.address, &r->err) ? item.address
+                                                  : NULL;
+}
+
+static void replay_watched(Replay *r, Method *method, uint32_t il_size)
+{
+    Bytes data = blob_take(&r->reader, profile_data_size(il_size));
+    if (!method || r->reader.failed)
+        return;
+    Profile *profile = profile_new_saved(method, il_size);
+    memcpy(profile->cells, data.data, data.size);
+    // Until it is whole it is nobody's, because this step may be dropped.
+    method->profile = 0;
+    for (uint32_t offset = 0; offset + sizeof(Sightings) / sizeof(uint32_t) <= il_size; offset++)
+        for (size_t i = 0; profile->sighted[offset] && i < SIGHTED_VALUES; i++) {
+            Address32 *value = &((Sightings *)&profile->cells[offset])->common[i].value;
+            *value = address32(sighted_value(r, *value, profile->sighted[offset]));
+        }
+    method->profile = address32(profile);
+}
+
 static void replay_event(Replay *r, EventKind kind)
 {
     void *subject = take_item(r);
     uint32_t detail = take_number(r);
+    if (kind == EVENT_WATCHED)
+        return replay_watched(r, subject, detail);
+    if (kind == EVENT_HOT)
+        return subject && ((Method *)subject)->code ? hot_methods_add(subject, detail == TIER_TOP) : (void)0;
     if (kind == EVENT_METHOD || kind == EVENT_STUB) {
         r->missing_methods++;
         Method *method = subject && kind == EVENT_STUB ? make_stub(detail, subject, &r->err) : subject;

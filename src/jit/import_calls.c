@@ -92,7 +92,7 @@ static void invoke_delegate(Importer *im, Method *invoke, Value *arguments, bool
     Speculation s = begin_speculation(
         ir_load(c, SCALAR_I64, delegate, OBJECT_DATA_OFFSET + known_field(KNOWN_DELEGATE_CODE)->offset, ALIAS_FIELD),
         arguments);
-    Guesses guesses = is_tail ? (Guesses){ 0 } : profile_value(im, s.value);
+    Guesses guesses = is_tail ? (Guesses){ 0 } : profile_value(im, s.value, SIGHTED_CODE);
     for (const Guess *guess = guesses.items; guess < guesses.items + guesses.count; guess++) {
         Method *target = method_from_entry(guess->value);
         if (fits_delegate(im, target, signature) && would_inline(im, target, arguments))
@@ -185,7 +185,7 @@ static void call_virtually(Importer *im, Method *method, Value *arguments, bool 
     }
     bool needs_lookup = type_is_interface(completed(im, method->owner)) || method->arguments.count;
     Speculation s = begin_speculation(load_type(im, receiver), arguments);
-    Guesses guesses = is_tail ? (Guesses){ 0 } : profile_value(im, s.value);
+    Guesses guesses = is_tail ? (Guesses){ 0 } : profile_value(im, s.value, SIGHTED_TYPES);
     bool is_one_type = guesses.count && !guesses.items[0].hits_and_misses[1];
     if (is_guided(c) && !is_tail && !needs_lookup && !is_one_type && speculate_on_hierarchy(im, &s, method))
         guesses.count = 0;

@@ -138,7 +138,7 @@ void begin_loop_trip(Importer *im)
 {
     Compile *c = im->c;
     const IlBlock *loop = im->frame->current;
-    bool is_unwatched = is_guided(c) && im->frame->profile && !*profile_block_count(im->frame->profile, loop->offset);
+    bool is_unwatched = is_guided(c) && im->frame->profile && !has_run(im->frame, loop);
     if (!c->meter || (!goal_counts(&c->goal) && !(is_unwatched && may_leave_here(im))))
         return;
     Node *heat = ir_pointer(c, &c->meter->heat);

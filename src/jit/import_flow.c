@@ -156,6 +156,7 @@ void add_edge(Importer *im, Block *from, uint32_t successor, IlBlock *target)
     if ((target->edges.count || target->is_imported) && depth != target->depth)
         import_invalid(im, "the stack has different depths on paths that meet");
     target->depth = depth;
+    target->follows_one_that_ran |= has_run(frame, frame->current);
     im->last_block = from;
     Edge edge = { from, successor,
                   depth ? arena_copy(&im->c->arena, im->stack.items + frame->stack_base, depth * sizeof(Value))

@@ -329,7 +329,7 @@ static void require_instance(Importer *im, Node *object, Type *type, Block *othe
                                    (int64_t)(offsetof(Type, display) + type->depth * sizeof(Address32)),
                                    ALIAS_IMMUTABLE),
                            ir_int32(c, address32(type)), otherwise);
-    Guesses guesses = profile_value(im, actual);
+    Guesses guesses = profile_value(im, actual, SIGHTED_TYPES);
     Block *success = guesses.count ? ir_new_block(c) : NULL;
     for (const Guess *guess = guesses.items; guess < guesses.items + guesses.count; guess++) {
         Block *next = ir_new_block(c);

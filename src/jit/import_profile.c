@@ -13,7 +13,7 @@ static bool is_watching(const Importer *im) { return im->c->goal.tier == TIER_WA
 void open_profile(Importer *im, Frame *frame)
 {
     if (is_watching(im))
-        frame->profile = profile_create(frame->method, (uint32_t)frame->body.il.code.size);
+        frame->profile = profile_open(frame->method, (uint32_t)frame->body.il.code.size);
     else if (is_guided(im->c))
         frame->profile = profile_of(frame->method);
     for (uint32_t i = 0; is_watching(im) && i < frame->all_blocks.count; i++) {
@@ -47,10 +47,26 @@ void add_count(Importer *im, Node *address)
     ir_add(im->c, IR_NODE(im->c, IR_COUNT, IR_VOID, address, ir_int32(im->c, 1)));
 }
 
+static void count_surprise(Importer *im) { add_count(im, ir_pointer(im->c, &im->frame->profile->surprises)); }
+
+static bool counts_surprises(const Importer *im)
+{
+    return goal_burns_fuel(&im->c->goal) && im->c->meter && im->frame->profile && !im->is_in_handler &&
+           tiering_may_start_again(im->frame->method);
+}
+
+bool has_run(const Frame *frame, const IlBlock *block)
+{
+    return frame->profile && block && *profile_block_count(frame->profile, block->offset);
+}
+
 void watch_block(Importer *im)
 {
+    const IlBlock *block = im->frame->current;
     if (is_watching(im))
-        add_count(im, ir_pointer(im->c, profile_block_count(im->frame->profile, im->frame->current->offset)));
+        add_count(im, ir_pointer(im->c, profile_block_count(im->frame->profile, block->offset)));
+    else if (counts_surprises(im) && block->follows_one_that_ran && !has_run(im->frame, block) && !block->only_throws)
+        count_surprise(im);
 }
 
 // NULL unless the current instruction has that many.
@@ -81,7 +97,7 @@ void profile_branch(Importer *im, Node *branch, uint32_t successor_count)
     }
 }
 
-Guesses profile_value(Importer *im, Node *value)
+Guesses profile_value(Importer *im, Node *value, Sighted kind)
 {
     enum { RAREST_PERCENT = 4 };
     Compile *c = im->c;
@@ -90,6 +106,7 @@ Guesses profile_value(Importer *im, Node *value)
     if (!cells || ir_is_const(value))
         return guesses;
     if (is_watching(im)) {
+        im->frame->profile->sighted[im->frame->instruction.offset] = kind;
         CALL_HELPER(im, HELPER_SIGHT, IR_VOID, ir_pointer(c, cells), value, ir_pointer(c, im->frame->method));
         return guesses;
     }
@@ -106,7 +123,15 @@ Guesses profile_value(Importer *im, Node *value)
 
 void continue_if_guessed(Importer *im, Node *value, const Guess *guess, Block *otherwise)
 {
-    Block *from = im->c->block;
-    continue_if(im, COND_EQ, value, ir_const(im->c, value->type, (intptr_t)guess->value), otherwise);
-    from->last->data = arena_copy(&im->c->arena, guess->hits_and_misses, sizeof guess->hits_and_misses);
+    enum { SURPRISING_ODDS = 256 };
+    Compile *c = im->c;
+    Block *from = c->block, *missed = otherwise;
+    if (counts_surprises(im) && guess->hits_and_misses[1] <= guess->hits_and_misses[0] / SURPRISING_ODDS) {
+        c->block = missed = ir_new_block(c);
+        count_surprise(im);
+        ir_jump(c, otherwise);
+        c->block = from;
+    }
+    continue_if(im, COND_EQ, value, ir_const(c, value->type, (intptr_t)guess->value), missed);
+    from->last->data = arena_copy(&c->arena, guess->hits_and_misses, sizeof guess->hits_and_misses);
 }

@@ -52,7 +52,7 @@ typedef struct {
     VECTOR(Edge) edges;
     Block *block; // once imported, if more edges may come
     Value *stack; // the phis that those feed
-    bool is_imported, polls, only_throws, is_in_loop, starts_loop, is_inner_loop;
+    bool is_imported, polls, only_throws, is_in_loop, starts_loop, is_inner_loop, follows_one_that_ran;
 } IlBlock;
 
 // A finally handler is imported once. It ends by switching on how it was entered.
@@ -246,6 +246,8 @@ Node *load_is_proxy(Importer *im, Node *object);
 void open_profile(Importer *im, Frame *frame);
 float block_frequency(const Frame *frame);
 void add_count(Importer *im, Node *address);
+// According to the profile.
+bool has_run(const Frame *frame, const IlBlock *block);
 void watch_block(Importer *im);
 // These two watch the current instruction, or else read what was seen there.
 void profile_branch(Importer *im, Node *branch, uint32_t successor_count);
@@ -257,7 +259,7 @@ typedef struct {
     Guess items[2];
     uint32_t count;
 } Guesses;
-Guesses profile_value(Importer *im, Node *value);
+Guesses profile_value(Importer *im, Node *value, Sighted kind);
 void continue_if_guessed(Importer *im, Node *value, const Guess *guess, Block *otherwise);
 
 // import_continuation.c

@@ -19,7 +19,8 @@ Code code_outline(const Compile *c)
                    .meter = address32(c->meter),
                    .domain = c->depends_on_domain ? c->goal.domain : NO_DOMAIN,
                    .tier = c->goal.tier,
-                   .is_continuation = c->goal.addresses };
+                   .is_continuation = c->goal.addresses,
+                   .is_kept = c->goal.is_kept };
 }
 
 void install_product(Code *code, const Product *p, Arena *arena)

@@ -1,16 +1,27 @@
 #include "jit/profile.h"
+#include "types/journal.h"
 #include "vm/stubs.h"
 
-Profile *profile_create(Method *method, uint32_t il_size)
+static Profile *attach(Method *method, uint32_t il_size, void *(*allocate)(const void *near, size_t size))
+{
+    Profile *profile = allocate(method, sizeof *profile + profile_data_size(il_size));
+    profile->il_size = il_size;
+    profile->block_sizes = (uint16_t *)&profile->cells[2 * (size_t)il_size];
+    profile->sighted = (uint8_t *)&profile->block_sizes[il_size];
+    PUBLISH(method->profile, address32(profile));
+    return profile;
+}
+
+Profile *profile_new_saved(Method *method, uint32_t il_size) { return attach(method, il_size, loader_alloc); }
+
+Profile *profile_open(Method *method, uint32_t il_size)
 {
     LOADER_LOCKED;
-    if (!method->profile) {
-        Profile *profile = loader_alloc_transient(method, sizeof *profile + 2 * sizeof(uint32_t) * il_size);
-        profile->il_size = il_size;
-        profile->block_sizes = loader_alloc_transient(method, il_size * sizeof(uint16_t));
-        PUBLISH(method->profile, address32(profile));
-    }
-    return profile_of(method);
+    Profile *profile = profile_of(method) ?: attach(method, il_size, loader_alloc_transient);
+    if (!profile->is_noted)
+        journal_note(EVENT_WATCHED, method, 0);
+    profile->is_noted = true;
+    return profile;
 }
 
 // A newcomer wears the less common value down until it can take its place.

@@ -3,6 +3,7 @@
 #include "jit/compile.h"
 #include "jit/llvm/client.h"
 #include "jit/profile.h"
+#include "types/journal.h"
 #include "vm/debug.h"
 #include "vm/domain.h"
 #include "vm/precode.h"
@@ -13,6 +14,8 @@ enum {
     LLVM_QUIET_NANOSECONDS = 200 * 1000 * 1000, // and one shorter than this never starts LLVM
     TIME_SHARE = 4,                             // recompiling takes at most this fraction of the time
     MAX_FRESH_STARTS = 4,
+    TOLERATED_SURPRISES = 30000,
+    MAX_TIMES_KEPT = 4, // a method that runs differently every time must not grow the image for ever
     PATIENCE_WITH_OLD_FRAME = 8,
     HEAT_OF_SAMPLE = 10000,
     EAGER_HEAT = 40 * HEAT_OF_CALL,
@@ -29,9 +32,9 @@ typedef struct Way {
 // Exists once a method has been hot. Whoever sets `is_busy` has the ways.
 typedef struct {
     Way whole;
-    Code *first;
+    Code *first; // NULL while the only code has been an image's guided code
     uint16_t generation;
-    uint8_t fresh_starts;
+    uint8_t fresh_starts, noted_tier;
     bool is_busy, serves_every_domain;
 } Career;
 
@@ -87,7 +90,8 @@ static Career *career_of(Method *method)
         LOADER_LOCKED;
         if (!method->career) {
             Career *career = loader_alloc_transient(method, sizeof *career);
-            career->first = address32_pointer(method->code);
+            Code *code = address32_pointer(method->code);
+            career->first = code && !code->is_kept ? code : NULL;
             PUBLISH(method->career, address32(career));
         }
     }
@@ -137,10 +141,23 @@ static Code *announced(Code *code)
     return code;
 }
 
+// The next image is to have code of that tier, unless this one has.
+static void note_heat(Method *method, Tier tier)
+{
+    const Code *code = address32_pointer(OBSERVE(method->code));
+    Career *career = career_of(method);
+    if (tier < TIER_GUIDED || tier <= career->noted_tier || method->times_kept >= MAX_TIMES_KEPT ||
+        (code->is_kept && (code->is_from_llvm || tier == TIER_GUIDED)))
+        return;
+    career->noted_tier = tier;
+    journal_note(EVENT_HOT, method, tier);
+}
+
 // NULL if there is no such code yet.
 static Code *advance(Method *method, Way *way, Tier tier)
 {
     uint64_t start = os_nanoseconds();
+    note_heat(method, tier);
     if (tier == TIER_TOP && policy != POLICY_EAGER && start - start_time < LLVM_QUIET_NANOSECONDS)
         return NULL;
     Error ignored;
@@ -174,6 +191,50 @@ static void replace(const Code *old, Code *code)
 
 static bool claim(Career *career) { return !__atomic_exchange_n(&career->is_busy, true, __ATOMIC_ACQUIRE); }
 
+static Code *first_code(Method *method)
+{
+    Error ignored;
+    Career *career = career_of(method);
+    if (!OBSERVE(career->first))
+        PUBLISH(career->first, jit_compile(method, (Goal){ .tier = TIER_FIRST }, &ignored));
+    return OBSERVE(career->first);
+}
+
+bool tiering_may_start_again(const Method *method)
+{
+    const Career *career = address32_pointer(OBSERVE(method->career));
+    return !career || OBSERVE(career->fresh_starts) < MAX_FRESH_STARTS;
+}
+
+static void go_back_to_first(Method *method)
+{
+    const Code *code = address32_pointer(OBSERVE(method->code));
+    if (code && code->tier >= TIER_GUIDED)
+        replace(code, first_code(method));
+}
+
+// A program changes its ways, from phase to phase and from run to run. Each method in the code whose profile has proved
+// wrong is watched afresh, and so are those that it was inlined through. Returns whether there were any.
+static bool start_again_if_surprised(const Code *code)
+{
+    bool is_surprised = false;
+    for (const CodeSite *site = code->sites; site < code->sites + code->site_count; site++) {
+        InlineCursor cursor = inline_cursor(code, code->start + site->offset);
+        Method *method = inline_next(&cursor) ? cursor.method : NULL;
+        const Profile *profile = method ? profile_of(method) : NULL;
+        if (!profile || profile->surprises < TOLERATED_SURPRISES || !tiering_may_start_again(method))
+            continue;
+        TRACE("tier", "%s has changed its ways", method_display_name(method));
+        is_surprised = true;
+        __atomic_add_fetch(&career_of(method)->fresh_starts, 1, __ATOMIC_RELAXED);
+        PUBLISH(method->profile, 0);
+        do
+            go_back_to_first(cursor.method);
+        while (inline_next(&cursor));
+    }
+    return is_surprised;
+}
+
 // The caller may have come through a vtable or a dispatch cache that still names the old code.
 static void mend_receiver(const Code *code, const Object *receiver)
 {
@@ -204,9 +265,10 @@ void *tiering_at_entry(const Code *code, const Object *receiver)
         cool(code);
     if (is_current(code) && !serves_this_domain(code)) {
         career_of(method)->serves_every_domain = true;
-        replace(code, career_of(method)->first);
+        go_back_to_first(method);
     } else if (is_hot && is_current(code) && code->tier != TIER_TOP && has_time() && claim(career_of(method))) {
-        replace(code, advance(method, &career_of(method)->whole, code->tier + 1));
+        if (code->tier != TIER_GUIDED || !start_again_if_surprised(code))
+            replace(code, advance(method, &career_of(method)->whole, code->tier + 1));
         PUBLISH(career_of(method)->is_busy, false);
     }
     if (!is_current(code))
@@ -235,9 +297,10 @@ static Code *continuation_for(const Code *code, Way *way)
 {
     Method *method = code->method;
     Career *career = career_of(method);
+    bool is_surprised = code->tier == TIER_GUIDED && start_again_if_surprised(code);
     Profile *profile = profile_of(method);
     bool is_unwatched = !profile || !*profile_block_count(profile, way->start);
-    if (code->tier >= TIER_GUIDED && is_unwatched) {
+    if (code->tier >= TIER_GUIDED && (is_unwatched || is_surprised)) {
         // The profile was taken before the method came this far.
         if (is_current(code) && career->fresh_starts++ < MAX_FRESH_STARTS)
             replace(code, advance(method, &career->whole, TIER_WATCHED));
@@ -278,5 +341,20 @@ void *tiering_compile_first(Method *method, Error *err)
     Code *code = jit_compile(method, (Goal){ .tier = TIER_FIRST }, err);
     if (code && policy == POLICY_EAGER)
         cool(code);
+    return code;
+}
+
+bool tiering_keep(Method *method, bool uses_llvm)
+{
+    Error ignored;
+    Goal goal = { .tier = TIER_GUIDED, .is_kept = true };
+    Code *code = uses_llvm ? NULL : jit_compile(method, goal, &ignored);
+    uint32_t ticket = uses_llvm && !llvm_is_missing() ? jit_submit(method, goal, &ignored) : 0;
+    if (ticket)
+        llvm_collect(ticket, true, &code);
+    if (code)
+        method_set_code(method, code);
+    // What LLVM cannot compile is not to be asked for again and again.
+    method->times_kept += !uses_llvm || !code;
     return code;
 }

@@ -10,6 +10,7 @@ enum { HEAT_OF_CALL = 4, NO_DOMAIN = 0 };
 typedef struct {
     Tier tier;
     bool is_last;                 // nothing will replace it, so it counts nothing
+    bool is_kept;                 // for an image
     uint32_t domain;              // the id of the only one that it need serve
     uint32_t start;               // for a continuation, the IL offset of its loop
     const void *const *addresses; // and for each variable, null if it is passed by value
@@ -23,5 +24,10 @@ static inline bool goal_burns_fuel(const Goal *goal) { return goal->tier == TIER
 void tiering_init(void);
 uint32_t tier_call_threshold(Tier tier);
 uint32_t tier_loop_threshold(Tier tier, bool is_inner_loop);
+// Whether its profile can still be thrown away, should that prove wrong.
+bool tiering_may_start_again(const Method *method);
 // Returns a method's first Code. Takes no lock while it works, and may run managed code.
 void *tiering_compile_first(Method *method, Error *err);
+
+// For an image's builder: makes guided code the method's own. Returns whether there is any.
+bool tiering_keep(Method *method, bool uses_llvm);

@@ -217,7 +217,9 @@ static bool hoist(Loop *loop, Node **copy, bool is_certain)
                guarantee(loop, node->count == 2 ? node->cond : COND_NE, node->in[0],
                          node->count == 2 ? node->in[1] : ir_int64(c, 0));
     if (node->op == IR_POLL || node->op == IR_COUNT || node->op == IR_BURN) {
-        loop->tally = node->op == IR_POLL ? loop->tally : node;
+        // Beside fuel, the only count is of surprises.
+        if (node->op == IR_BURN || (node->op == IR_COUNT && !goal_burns_fuel(&c->goal)))
+            loop->tally = node;
         return true;
     }
     for (uint32_t i = 0; i < node->count; i++)

@@ -15,6 +15,9 @@ Method *dispatch_resolve(Type *type, Method *method, Error *err);
 // What every class that derives from `type` has for a virtual method, up to that serial number. NULL if they differ.
 Method *dispatch_only_implementation(Type *type, const Method *method, uint32_t *serial);
 
+// The head of a list of the shared heap's complete types.
+Type *type_last_completed(void);
+
 // Generated code probes `entries[hash & mask]` inline. A key is a Method, whose value is code, or a Type, whose
 // value is CAST_SUCCEEDS or CAST_FAILS. An entry is written once, atomically.
 typedef struct {

@@ -9,6 +9,8 @@ typedef enum {
     EVENT_DISPATCH, // a type's dispatch cache gained a key, which is the detail
     EVENT_STUB,     // the detail is a StubKind
     EVENT_CALLEE,   // a method was given a precode; noted only for `ngen install`
+    EVENT_WATCHED,  // a method's profile grew
+    EVENT_HOT,      // a method reached the Tier that is the detail, or was due for it
 } EventKind;
 
 typedef struct {

@@ -66,6 +66,7 @@ struct Method {
     uint8_t kind;
     bool has_been_entered;    // through the prestub, in this process
     bool is_native_callable;  // entered with the C convention, from outside managed code
+    uint8_t times_kept;       // how often an image has been given guided code for it
     uint16_t compiler_traits; // the compiler's notes
     uint16_t intrinsic, icall;
     Address32 precode, unboxing_entry, code;

@@ -118,7 +118,8 @@ struct Type {
     Field *fields;
     Address32 *methods;
     uint32_t field_count, method_count;
-    uint32_t serial; // types are numbered as they are completed
+    uint32_t serial;            // types are numbered as they are completed
+    Address32 completed_before; // in the shared heap
     Slot object_slot, initialized_slot;
 };
 static_assert(offsetof(Type, may_have_interfaces) == 14 && offsetof(Type, parent) == 16 &&

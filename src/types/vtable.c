@@ -161,6 +161,9 @@ static void note_overrides(const Type *type, VtableLayout *layout, uint32_t inhe
 }
 
 SAVED_ROOT static uint32_t last_serial;
+SAVED_ROOT static Type *last_shared;
+
+Type *type_last_completed(void) { return last_shared; }
 
 Method *dispatch_only_implementation(Type *type, const Method *method, uint32_t *serial)
 {
@@ -235,6 +238,10 @@ bool type_complete_slow(Type *type, Error *err)
     if (type->level != LEVEL_COMPLETE) {
         fill_vtable(type);
         type->serial = ++last_serial;
+        if (loader_is_shared(type)) {
+            type->completed_before = address32(last_shared);
+            last_shared = type;
+        }
         PUBLISH(type->level, LEVEL_COMPLETE);
         journal_note(EVENT_TYPE, type, 0);
     }

@@ -87,7 +87,7 @@ void code_install(Code *code, const uint8_t *bytes)
 {
     LOADER_LOCKED;
     LoaderHeap *heap = loader_heap(code->method);
-    code->start = append(code->method, bytes, code->size, code->tier == TIER_TOP ? TOP_CODE_ALIGNMENT : CODE_ALIGNMENT);
+    code->start = append(code->method, bytes, code->size, code->is_from_llvm ? TOP_CODE_ALIGNMENT : CODE_ALIGNMENT);
 
     if (heap->last_code)
         PUBLISH(heap->last_code->next, code);

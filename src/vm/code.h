@@ -49,10 +49,12 @@ typedef struct Code {
     InlineFrame *frames;
     CodeClause *clauses;
     Address32 meter;
-    Address32 landings; // in the top tier, an offset for each site, where all its handlers are entered
+    Address32 landings; // from LLVM, an offset for each site, where all its handlers are entered
     uint32_t domain;    // the id of the only one that it serves, or 0
     uint8_t tier, prologue_offset;
     bool is_continuation;
+    bool is_kept;      // guided code that an image's builder has made, from an earlier run's profile
+    bool is_from_llvm; // as all of the top tier is
 } Code;
 static_assert(offsetof(Code, method) == 0 && offsetof(Code, meter) == CODE_METER_OFFSET, "stubs.S relies on these");
 

@@ -104,6 +104,23 @@ void method_rebind(Type *type, const void *old, void *code)
     dispatch_cache_replace(type, address32(old), address32(code));
 }
 
+static void rebind_if_replaced(Type *type, const void *target)
+{
+    const Code *code = code_find(target);
+    if (code && code->start == target && code->method->code_address != target)
+        method_rebind(type, target, code->method->code_address);
+}
+
+void methods_rebind_all(void)
+{
+    for (Type *type = type_last_completed(); type; type = address32_pointer(type->completed_before)) {
+        for (uint32_t slot = 0; type->vtable && slot < type_slot_count(type); slot++)
+            rebind_if_replaced(type, type->vtable[slot]);
+        for (size_t i = 0; i <= type->cache->byte_mask / sizeof(DispatchEntry); i++)
+            rebind_if_replaced(type, address32_pointer(type->cache->entries[i].value));
+    }
+}
+
 void method_set_code(Method *method, Code *code)
 {
     method->code_address = code->start;

@@ -27,6 +27,8 @@ void method_arm(Method *method);
 // The loader lock is held for these two. The second changes the calls that the type has bound to the code itself.
 void method_set_code(Method *method, struct Code *code);
 void method_rebind(Type *type, const void *old, void *code);
+// For an image's builder: does that wherever the shared heap names code that has been replaced.
+void methods_rebind_all(void);
 // These find the code for a vtable slot, or for an interface or generic virtual method, and remember it in the type.
 void *method_for_slot(Type *type, uint32_t slot, Error *err);
 void *method_for_dispatch(Type *type, Method *method, Error *err);

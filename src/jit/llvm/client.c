@@ -19,6 +19,7 @@ typedef struct {
     JobState state;
     Arena arena;
     Code outline;
+    Metering metering;
     Product tables; // with the compilation's sites, which the module's lines number from 1
     const Reply *reply;
 } Job;
@@ -152,7 +153,10 @@ uint32_t llvm_submit(Compile *c)
     forget(job);
     Mailbox *box = free_mailbox();
     if (box) {
-        *job = (Job){ .ticket = last_ticket, .state = JOB_PENDING, .outline = code_outline(c) };
+        *job = (Job){
+            .ticket = last_ticket, .state = JOB_PENDING, .outline = code_outline(c), .metering = x64_metering(c)
+        };
+        job->outline.is_from_llvm = true;
         job->tables = copy_tables(c, &job->arena);
         box->ticket = last_ticket;
         memcpy(box->bytes, module.chars, (box->size = (uint32_t)module.length) + 1);
@@ -162,10 +166,9 @@ uint32_t llvm_submit(Compile *c)
     return last_ticket;
 }
 
-// Code for one domain starts with a test of that.
-static void write_header(Assembler *a, const Code *code)
+static void write_header(Assembler *a, const Code *code, Metering metering)
 {
-    Label leave = x64_emit_domain_test(a, code), body = asm_label(a);
+    Label leave = x64_emit_tier_tests(a, code, metering), body = asm_label(a);
     if (leave)
         asm_jump(a, CC_ALWAYS, body);
     x64_emit_tier_exit(a, code, leave);
@@ -181,7 +184,7 @@ static Code *install(Job *job)
     const uint32_t *functions = (const uint32_t *)(stretches + reply->stretch_count);
     Code *code = loader_copy(job->outline.method, &job->outline, sizeof *code);
     Assembler header = { .arena = &job->arena };
-    write_header(&header, code);
+    write_header(&header, code, job->metering);
     code->prologue_offset = (uint8_t)header.size;
 
     Product product = job->tables;

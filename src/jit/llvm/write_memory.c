@@ -190,8 +190,10 @@ void write_memory(Writer *w, const Node *node)
                    ? put(w, "call void asm sideeffect \"lock orl $$$$0, -8(%%rsp)\", \"~{memory},~{flags}\"() nounwind")
                    : order_accesses(w);
     case IR_COUNT:
-        return put(w, "#p = inttoptr i64 $0 to ptr\n#old = load volatile i32, ptr #p\n#new = add i32 #old, $1\nstore "
-                      "volatile i32 #new, ptr #p");
+        put(w, "#p = inttoptr i64 $0 to ptr\n#old = load volatile i32, ptr #p" RUNTIME_MEMORY);
+        return put(w, "#new = add i32 #old, $1\nstore volatile i32 #new, ptr #p" RUNTIME_MEMORY);
+    case IR_BURN:
+        return write_runtime(w, node);
     case IR_CHECK:
         write_condition(w, node);
         return throw_unless(w, "#c", (ErrorKind)node->imm);

@@ -41,6 +41,14 @@ void write_poll(Writer *w)
     call_unless_ok(w, HELPER_POLL, "undef", "undef");
 }
 
+static void write_burn(Writer *w)
+{
+    put(w, "#old = load i32, %s" RUNTIME_MEMORY, CONTEXT(w, fuel));
+    put(w, "#new = sub i32 #old, $0\nstore i32 #new, %s" RUNTIME_MEMORY, CONTEXT(w, fuel));
+    put(w, "#ok = icmp sge i32 #new, 0");
+    call_unless_ok(w, HELPER_SAMPLE, arena_format(&w->c->arena, "%u", address32(w->c->meter)), "undef");
+}
+
 static void write_new(Writer *w, const Node *node)
 {
     const Type *type = node->data;
@@ -145,6 +153,8 @@ void write_runtime(Writer *w, const Node *node)
         return put(w, "$d = load i64, %s" FIXED_MEMORY, context_text(w, (int32_t)node->imm));
     case IR_KEEP_ALIVE:
         return put(w, "call void asm sideeffect \"\", \"r\"($s $0) nounwind");
+    case IR_BURN:
+        return write_burn(w);
     case IR_POLL:
         return write_poll(w);
     case IR_NEW:

@@ -39,6 +39,9 @@ typedef struct {
 Allocation x64_allocate_registers(Compile *c);
 Code *x64_emit(Compile *c, Allocation allocation);
 
+// How code notices that it is hot, as it is entered.
+typedef enum { METERING_NONE, METERING_HEAT, METERING_FUEL, METERING_FUEL_AND_LOOPS } Metering;
+Metering x64_metering(const Compile *c);
 // What comes before the prologue, and where that goes if the code is hot or is for another domain.
-Label x64_emit_domain_test(Assembler *a, const Code *code);
+Label x64_emit_tier_tests(Assembler *a, const Code *code, Metering metering);
 void x64_emit_tier_exit(Assembler *a, const Code *code, Label leave);

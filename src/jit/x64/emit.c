@@ -321,47 +321,6 @@ static void install(Emitter *e, Code *code)
     install_product(code, &product, &c->arena);
 }
 
-Label x64_emit_domain_test(Assembler *a, const Code *code)
-{
-    if (!code->domain || code->is_continuation)
-        return 0;
-    Label leave = asm_label(a);
-    asm_alu_immediate(a, ALU_CMP, SIZE_32, in_context(CONTEXT_OFFSET(domain_id)), (int32_t)code->domain);
-    asm_jump(a, CC_NE, leave);
-    return leave;
-}
-
-static Label emit_tier_tests(Emitter *e, const Code *code)
-{
-    const Compile *c = e->c;
-    Assembler *a = &e->a;
-    Label leave = x64_emit_domain_test(a, code);
-    if (!c->meter || !goal_counts(&c->goal) || code->is_continuation)
-        return leave;
-    leave = leave ?: asm_label(a);
-    Operand heat = at_address(&c->meter->heat);
-    if (goal_burns_fuel(&c->goal)) {
-        asm_alu_immediate(a, ALU_SUB, SIZE_32, in_context(CONTEXT_OFFSET(fuel)), HEAT_OF_CALL);
-        asm_jump(a, CC_S, leave);
-    } else {
-        asm_alu_immediate(a, ALU_ADD, SIZE_32, heat, HEAT_OF_CALL);
-    }
-    if (!goal_burns_fuel(&c->goal) || c->has_loops) {
-        asm_alu_immediate(a, ALU_CMP, SIZE_32, heat, (int32_t)tier_call_threshold(code->tier));
-        asm_jump(a, CC_AE, leave);
-    }
-    return leave;
-}
-
-void x64_emit_tier_exit(Assembler *a, const Code *code, Label leave)
-{
-    if (!leave)
-        return;
-    asm_bind(a, leave);
-    asm_load_immediate(a, R10, address32(code));
-    asm_instruction(a, X_INDIRECT_GROUP, SIZE_32, EXT_JMP, at_address(helper_slot(HELPER_HOT)));
-}
-
 Code *x64_emit(Compile *c, Allocation allocation)
 {
     Emitter e = { .a.arena = &c->arena,
@@ -370,7 +329,7 @@ Code *x64_emit(Compile *c, Allocation allocation)
                   .block_labels = NEW_ARRAY(&c->arena, Label, c->ordered.count) };
     VECTOR_PUSH(&c->arena, e.sites, c->sites.items[0]);
     Code outline = code_outline(c), *code = loader_copy(c->method, &outline, sizeof outline);
-    Label leave = emit_tier_tests(&e, code);
+    Label leave = x64_emit_tier_tests(&e.a, code, x64_metering(c));
     code->prologue_offset = (uint8_t)e.a.size;
     emit_prologue(&e);
     emit_blocks(&e);
