@@ -46,7 +46,6 @@ void *arena_grow(Arena *arena, size_t size)
 
 void arena_release(Arena *arena)
 {
-
     for (ArenaChunk *chunk = arena->chunks, *previous; chunk; chunk = previous) {
         previous = chunk->previous;
         if (arena->owner)

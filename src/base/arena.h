@@ -50,6 +50,9 @@ static inline void *arena_alloc(Arena *arena, size_t size)
         uint32_t count, capacity; \
     }
 
+// Names, paths or words. It does not own them.
+typedef VECTOR(const char *) Names;
+
 void *vector_grow(Arena *arena, void *items, uint32_t *capacity, size_t item_size);
 
 #define VECTOR_PUSH(arena, vector, ...)                                                                  \

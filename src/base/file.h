@@ -17,7 +17,6 @@ const char *path_of_runtime(void);
 const char *path_in_cache(Arena *arena, const char *name, bool makes);
 // Makes the folders that are missing.
 bool path_make_directories(const char *path, unsigned mode);
-typedef VECTOR(const char *) Names;
 // Empty if it cannot be read.
 Names directory_names(Arena *arena, const char *path);
 // The paths of the files there that have the extension, and then NULL.

@@ -49,10 +49,17 @@ void text_add_escaped(Text *text, const char *string)
 void text_add_utf16(Text *text, const char16_t *units, size_t count)
 {
     for (size_t i = 0; i < count;) {
-        ucs4_t character;
-        uint8_t bytes[4];
-        i += (size_t)u16_mbtouc(&character, units + i, count - i);
-        text_add_bytes(text, (char *)bytes, (size_t)u8_uctomb(bytes, character, sizeof bytes));
+        size_t ascii = 0;
+        while (i + ascii < count && units[i + ascii] < 0x80)
+            ascii++;
+        for (char *room = make_room(text, ascii); ascii--;)
+            *room++ = (char)units[i++];
+        while (i < count && units[i] >= 0x80) {
+            ucs4_t character;
+            uint8_t bytes[4];
+            i += (size_t)u16_mbtouc(&character, units + i, count - i);
+            text_add_bytes(text, (char *)bytes, (size_t)u8_uctomb(bytes, character, sizeof bytes));
+        }
     }
 }
 
@@ -62,14 +69,28 @@ void text_free(Text *text)
     *text = (Text){ 0 };
 }
 
+// Of the run at the start.
+static size_t ascii_length(const char *bytes, size_t size)
+{
+    const uint64_t high_bits = 0x8080808080808080;
+    size_t length = 0;
+    while (length + sizeof high_bits <= size && !(read_u64(bytes + length) & high_bits))
+        length += sizeof high_bits;
+    while (length < size && (uint8_t)bytes[length] < 0x80)
+        length++;
+    return length;
+}
+
 size_t utf8_to_utf16(const char *utf8, size_t length, char16_t *out)
 {
     size_t count = 0;
     for (size_t i = 0; i < length;) {
-        if ((uint8_t)utf8[i] < 0x80 && out) { // long lists of paths are converted at every start
-            out[count++] = (uint8_t)utf8[i++];
-            continue;
-        }
+        size_t ascii = ascii_length(utf8 + i, length - i); // long lists of paths are converted at every start
+        for (size_t at = 0; out && at < ascii; at++)
+            out[count + at] = (uint8_t)utf8[i + at];
+        count += ascii;
+        if ((i += ascii) == length)
+            break;
         ucs4_t character;
         char16_t discarded[2];
         i += (size_t)u8_mbtouc(&character, (const uint8_t *)utf8 + i, length - i);

@@ -32,7 +32,7 @@ static const char *locate(Arena *arena, const char *base, const char *given)
     return path_resolve(arena, path_match_case(arena, path)) ?: path;
 }
 
-void config_add_folders(Arena *arena, const char *base, const char *list, Folders *out)
+void config_add_folders(Arena *arena, const char *base, const char *list, Names *out)
 {
     for (const char *item; (item = list_next(arena, &list, ';'));)
         VECTOR_PUSH(arena, *out, locate(arena, base, item + strspn(item, " ")));

@@ -8,12 +8,10 @@ typedef struct {
     const char *name, *value;
 } Property;
 
-typedef VECTOR(const char *) Folders;
-
 // Its paths are absolute.
 typedef struct {
-    Folders private_paths;
-    VECTOR(const char *) supported_runtimes;
+    Names private_paths;
+    Names supported_runtimes;
     VECTOR(BindingRule) rules;
     VECTOR(Property) switches; // for AppContext
 } Config;
@@ -21,4 +19,4 @@ typedef struct {
 // A file that does not exist is an empty one.
 [[nodiscard]] bool config_read(const char *path, const char *base, Arena *arena, Config *out, Error *err);
 // The list has semicolons between its folders. It was written for Windows, so either slash and any letter case will do.
-void config_add_folders(Arena *arena, const char *base, const char *list, Folders *out);
+void config_add_folders(Arena *arena, const char *base, const char *list, Names *out);

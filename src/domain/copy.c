@@ -1,6 +1,5 @@
 #include "domain/copy.h"
 #include "base/upcalls.h"
-
 #include "domain/serializable.h"
 #include "interop/delegate.h"
 #include "metadata/blob.h"
@@ -11,6 +10,7 @@
 
 typedef enum {
     FORM_FIELDS,
+    FORM_INERT, // fields, and nothing to call
     FORM_ARRAY,
     FORM_STRING,
     FORM_TYPE,
@@ -29,7 +29,7 @@ typedef struct {
     Object *original; // when packing, what `object` stands in for, or itself
 } Item;
 
-enum { ITEM_REFERENCES = sizeof(Item) / sizeof(Object *), INLINE_ITEMS = 16, MVID_SIZE = 16 };
+enum { ITEM_REFERENCES = sizeof(Item) / sizeof(Object *), INLINE_ITEMS = 16, INERT_TYPES = 4, MVID_SIZE = 16 };
 
 // Packing and unpacking walk the same way, so one set of functions does both.
 typedef struct {
@@ -41,7 +41,10 @@ typedef struct {
     VECTOR(uint8_t) forms;
     Table numbers; // of the objects packed so far
     Arena scratch;
-    VECTOR(BlobReader) body_starts; // when unpacking
+    VECTOR(const uint8_t *) body_starts;  // when unpacking
+    VECTOR(Type *) private_types;         // those that have been named so far
+    const Type *inert_types[INERT_TYPES]; // the latest that have turned out to be
+    uint32_t inert_count;
     bool is_in_token, are_stand_ins_resolved;
 } Walk;
 
@@ -76,11 +79,20 @@ static bool refuse(const Type *type)
 }
 
 // A type that domains do not share goes by name, and must turn out to be from the same build of its assembly.
-static void put_type(Text *text, const Type *type)
+// It is named once, and after that goes by its number.
+static void put_type(Walk *w, Type *type)
 {
+    Text *text = &w->parcel->heads;
     PUT(text, const Type *, type_is_shared(type) ? type : NULL);
     if (type_is_shared(type))
         return;
+    uint32_t number = 0;
+    while (number < w->private_types.count && w->private_types.items[number] != type)
+        number++;
+    PUT(text, uint32_t, number);
+    if (number < w->private_types.count)
+        return;
+    VECTOR_PUSH(&w->scratch, w->private_types, type);
     SCOPED_TEXT(name);
     type_format(&name, type, NAME_NAMESPACE | NAME_FULL_INSTANTIATION | NAME_ASSEMBLY);
     PUT(text, uint32_t, (uint32_t)name.length);
@@ -89,12 +101,16 @@ static void put_type(Text *text, const Type *type)
     PUT(text, uint32_t, type->base_size);
 }
 
-static Type *take_type(BlobReader *reader)
+static Type *take_type(Walk *w)
 {
     Error err;
+    BlobReader *reader = &w->heads;
     Type *type = (Type *)blob_fixed(reader, sizeof type);
     if (type)
         return type;
+    size_t number = blob_fixed(reader, 4);
+    if (number < w->private_types.count)
+        return w->private_types.items[number];
     Bytes name = blob_take(reader, blob_fixed(reader, 4)), mvid = blob_take(reader, MVID_SIZE);
     if (!(type = upcalls.parse_type_name(NULL, name, &err)))
         return throw_new(ERROR_SERIALIZATION, "Type '%.*s' cannot be loaded in domain '%s'.", (int)name.size, name.data,
@@ -103,6 +119,7 @@ static Type *take_type(BlobReader *reader)
         memcmp(mvid.data, md_guid(type_md(type), COL_MODULE_MVID, 1), MVID_SIZE) != 0)
         return throw_new(ERROR_SERIALIZATION, "Type '%s' comes from another build of its assembly in domain '%s'.",
                          type_display_name(type), domain_current()->name);
+    VECTOR_PUSH(&w->scratch, w->private_types, type);
     return type;
 }
 
@@ -146,13 +163,26 @@ static Form form_of(Type *type)
                                                     : FORM_FIELDS;
 }
 
+// Whether its objects are copied field by field, with nothing to call. A large graph has few types, and finding this
+// out takes longer than copying an object does.
+static bool is_inert(Walk *w, Type *type)
+{
+    for (size_t i = 0; i < INERT_TYPES; i++)
+        if (w->inert_types[i] == type)
+            return true;
+    if (!type_is_serializable(type) || type_is_stand_in(type) || type_derives_from(type, known_type(KNOWN_EXCEPTION)) ||
+        type_has_callbacks(type))
+        return false;
+    w->inert_types[w->inert_count++ % INERT_TYPES] = type;
+    return true;
+}
+
 static size_t bounds_size(const Type *array) { return array->base_size - OBJECT_HEADER_SIZE - ARRAY_DATA_OFFSET; }
 
 // An exception takes its stack along as text.
 static bool prepare(Object *object)
 {
     Error err;
-
     if (type_derives_from(object->type, known_type(KNOWN_EXCEPTION)) &&
         !call_managed(known_method(KNOWN_PRESERVE_STACK_TRACE), ARGUMENTS(object), NULL, &err))
         return throw_error(&err);
@@ -170,6 +200,8 @@ static bool pack_head(Walk *w, Object *original)
     Text *heads = &w->parcel->heads;
     Object *object = original;
     Form form = w->is_in_token ? FORM_BRIDGE : form_of(object->type);
+    if (form == FORM_FIELDS && is_inert(w, object->type))
+        form = FORM_INERT;
     if (needs_stand_in(object, form)) {
         if (!(object = ask(OWN_METHOD("StandIns", "For"), original)))
             return !exception_is_pending() && refuse(original->type);
@@ -187,7 +219,7 @@ static bool pack_head(Walk *w, Object *original)
             return false;
         PUT(heads, Export *, add_export(w, exported));
     } else if (form != FORM_STRING) {
-        put_type(heads, form == FORM_TYPE ? type_from_object(object) : type);
+        put_type(w, form == FORM_TYPE ? type_from_object(object) : type);
     }
     if (form == FORM_STRING || form == FORM_ARRAY) {
         const Array *array = (Array *)object;
@@ -207,9 +239,11 @@ static Object *unpack_array_head(BlobReader *heads, Type *type)
     return array ?: throw_out_of_memory();
 }
 
-static Object *unpack_head(BlobReader *heads, Form form)
+static Object *unpack_head(Walk *w, Form *sent)
 {
     Error err;
+    BlobReader *heads = &w->heads;
+    Form form = *sent;
     if (form == FORM_EXPORT || form == FORM_BRIDGE) {
         Object *imported = export_import((Export *)blob_fixed(heads, sizeof(Export *)));
         return imported && form == FORM_BRIDGE ? ask(OWN_METHOD("Bridge", "Receive"), imported) : imported;
@@ -218,13 +252,15 @@ static Object *unpack_head(BlobReader *heads, Form form)
         size_t length = blob_fixed(heads, 4);
         return (Object *)string_from_utf16(blob_take(heads, length * sizeof(char16_t)).data, length);
     }
-    Type *type = take_type(heads);
+    Type *type = take_type(w);
     if (!type || form == FORM_TYPE || form == FORM_ARRAY)
         return !type ? NULL : form == FORM_TYPE ? type_object(type) : unpack_array_head(heads, type);
     if (!(type->attributes & TYPEDEF_BEFORE_FIELD_INIT) && !class_initialize(type, &err))
         return throw_error(&err);
+    if (form == FORM_INERT && !type_is_shared(type) && !is_inert(w, type)) // its base class is from another build
+        *sent = FORM_FIELDS;
     Object *object = object_new(type);
-    return object && run_callbacks(object, ON_DESERIALIZING) ? object : NULL;
+    return object && (*sent == FORM_INERT || run_callbacks(object, ON_DESERIALIZING)) ? object : NULL;
 }
 
 static void walk_bytes(Walk *w, void *address, size_t size)
@@ -235,16 +271,25 @@ static void walk_bytes(Walk *w, void *address, size_t size)
         memcpy(address, blob_take(&w->bodies, size).data, size);
 }
 
+// Objects that were made together are usually found together, so neighbours get neighbouring entries. That saves a
+// large graph most of its cache misses.
+static uint32_t hash_place(const Object *object)
+{
+    enum { NEIGHBOURHOOD_BYTES = 256, GRAIN_BYTES = 16 };
+    uintptr_t address = (uintptr_t)object;
+    return hash_mix(0, address / NEIGHBOURHOOD_BYTES) + address % NEIGHBOURHOOD_BYTES / GRAIN_BYTES;
+}
+
 // One more than the object's index, or 0 on failure.
 static uint32_t number_of(Walk *w, Object *object)
 {
-    TableProbe probe = table_probe(&w->numbers, hash_pointer(0, object));
+    TableProbe probe = table_probe(&w->numbers, hash_place(object));
     for (uint32_t number; (number = address32(table_next(&probe)));)
         if (item_at(w, number - 1)->original == object)
             return number;
     if (!pack_head(w, object))
         return 0;
-    table_add(&w->numbers, &w->scratch, hash_pointer(0, object), address32_pointer(w->count));
+    table_add(&w->numbers, &w->scratch, hash_place(object), address32_pointer(w->count));
     return w->count;
 }
 
@@ -314,17 +359,49 @@ static bool walk_value(Walk *w, Type *type, void *address)
     return true;
 }
 
+// The one field of an inline array stands for all its elements.
+static bool walk_repetitions(Walk *w, const Field *field, uint8_t *data)
+{
+    size_t size = type_value_size(field->type), end = field->owner->data_size;
+    if (end < 2 * size || !md_find_attribute(type_md(field->owner), field->owner->token,
+                                             "System.Runtime.CompilerServices", "InlineArrayAttribute"))
+        return true;
+    for (size_t offset = size; offset + size <= end; offset += size)
+        if (!walk_value(w, field->type, data + offset))
+            return false;
+    return true;
+}
+
 static bool walk_fields(Walk *w, Type *type, uint8_t *data)
 {
     Error err;
-    for (; type; type = type->parent)
-        for (Field *field = type->fields; field < type->fields + type->field_count; field++) {
+    const Field *last = NULL;
+    uint32_t count = 0;
+    for (const Type *owner = type; owner; owner = owner->parent)
+        for (Field *field = owner->fields; field < owner->fields + owner->field_count; field++) {
             if (!field_is_serialized(field))
                 continue;
             Type *inner = field_type(field, &err);
             if (!(inner ? walk_value(w, inner, data + field->offset) : throw_error(&err) != NULL))
                 return false;
+            last = field;
+            count++;
         }
+    return count != 1 || !type_is_value(type) || walk_repetitions(w, last, data);
+}
+
+// Whether a value has no references, and leaves no field behind.
+static bool is_just_bytes(Type *type)
+{
+    Error ignored;
+    if (type_is_plain_data(type))
+        return true;
+    if (type_is_reference(type) || type_value_has_references(type) || !type_is_serializable(type))
+        return false;
+    for (Field *field = type->fields; field < type->fields + type->field_count; field++)
+        if (!field_is_static(field) &&
+            !(field_is_serialized(field) && field_type(field, &ignored) && is_just_bytes(field->type)))
+            return false;
     return true;
 }
 
@@ -332,7 +409,7 @@ static bool walk_elements(Walk *w, Array *array)
 {
     Type *element = array->type->element;
     size_t size = type_component_size(array->type);
-    if (type_is_plain_data(element)) {
+    if (is_just_bytes(element)) {
         walk_bytes(w, array_elements(array), array->length * size);
         return true;
     }
@@ -403,6 +480,7 @@ static bool walk_body(Walk *w, uint32_t index)
     Object *object = item_at(w, index)->object;
     switch (w->forms.items[index]) {
     case FORM_FIELDS:
+    case FORM_INERT:
         if (!type_is_plain_data(object->type))
             return walk_fields(w, object->type, object_data(object));
         return walk_value(w, object->type, object_data(object));
@@ -425,9 +503,9 @@ static bool walk_graph(Walk *w, const Variable *values, uint32_t count)
             return false;
     for (uint32_t i = 0; i < w->count; i++) {
         if (!w->parcel && i == w->body_starts.count)
-            VECTOR_PUSH(&w->scratch, w->body_starts, w->bodies);
+            VECTOR_PUSH(&w->scratch, w->body_starts, w->bodies.next);
         else if (!w->parcel)
-            w->bodies = w->body_starts.items[i];
+            w->bodies.next = w->body_starts.items[i];
         if (!walk_body(w, i))
             return false;
     }
@@ -454,7 +532,7 @@ bool parcel_pack(Parcel *parcel, const Variable *values, uint32_t count)
 
 static bool fill_again(Walk *w, uint32_t index)
 {
-    w->bodies = w->body_starts.items[index];
+    w->bodies.next = w->body_starts.items[index];
     return walk_body(w, index);
 }
 
@@ -462,9 +540,8 @@ static bool fill_again(Walk *w, uint32_t index)
 static bool resolve_stand_in(Walk *w, uint32_t index)
 {
     Object *stand_in = item_at(w, index)->object, *real;
-    BlobReader body = w->body_starts.items[index];
     bool is_custom = w->forms.items[index] == FORM_CUSTOM;
-    if (!fill_again(w, is_custom ? (uint32_t)blob_fixed(&body, 4) - 1 : index) ||
+    if (!fill_again(w, is_custom ? read_u32(w->body_starts.items[index]) - 1 : index) ||
         (is_custom && !set_object_data(stand_in, item_at(w, index)->custom_data)) ||
         !(real = get_real_object(stand_in)))
         return false;
@@ -516,7 +593,8 @@ bool parcel_unpack(const Parcel *parcel, const Variable *values, uint32_t count)
     bool ok = true;
     for (uint32_t i = 0; ok && i < parcel->object_count; i++) {
         Form form = blob_byte(&w.heads);
-        ok = add_item(&w, form, (Item){ .object = unpack_head(&w.heads, form) });
+        Object *object = unpack_head(&w, &form);
+        ok = add_item(&w, form, (Item){ .object = object });
     }
     ok = ok && fill_objects(&w, values, count) && finish_objects(&w);
     arena_release(&w.scratch);

@@ -27,7 +27,7 @@ static bool set_up_app_context(const char16_t **values, Error *err)
             call_managed(OWN_METHOD("FrameworkDefaults", "Apply"), NO_ARGUMENTS, NULL, err));
 }
 
-static void add_folders(const Domain *domain, Folders folders)
+static void add_folders(const Domain *domain, Names folders)
 {
     FOR_EACH (folder, folders)
         if (grants_allow_path(domain_current()->grants, *folder, PATH_READ))
@@ -37,7 +37,7 @@ static void add_folders(const Domain *domain, Folders folders)
 static void add_private_paths(const Domain *domain, const char *base, const char *paths)
 {
     Arena scratch = { 0 };
-    Folders folders = { 0 };
+    Names folders = { 0 };
     config_add_folders(&scratch, base, paths, &folders);
     add_folders(domain, folders);
     arena_release(&scratch);
@@ -116,7 +116,6 @@ static void enforce_processor_limits(void)
 
 static bool start_watching_time(Error *err)
 {
-
     visits_measure_time();
     if (__atomic_exchange_n(&is_watching_time, true, __ATOMIC_ACQ_REL))
         return true;

@@ -46,7 +46,7 @@ static const char *const system_data[] = {
     "/usr/share/terminfo",
     "/usr/share/zoneinfo",
 };
-static VECTOR(const char *) shared_folders;
+static Names shared_folders;
 static Grants common;
 
 // The path as the kernel would see it. The part that does not exist yet is kept as it is.

@@ -170,9 +170,29 @@ Object *get_real_object(Object *stand_in)
                             type_display_name(stand_in->type));
 }
 
+static Type *finishing_interface(void)
+{
+    static Type *type;
+    return cached_type(&type, "IDeserializationCallback");
+}
+
+static bool needs_finishing(Type *type)
+{
+    return type->kind == ELEMENT_CLASS && dispatch_can_cast(type, finishing_interface());
+}
+
 bool finish_deserialization(Object *object)
 {
-    static Type *interface;
-    return !dispatch_can_cast(object->type, cached_type(&interface, "IDeserializationCallback")) ||
-           object->type->kind != ELEMENT_CLASS || call(type_method_at(interface, 0), ARGUMENTS(object, NULL));
+    return !needs_finishing(object->type) || call(type_method_at(finishing_interface(), 0), ARGUMENTS(object, NULL));
+}
+
+bool type_has_callbacks(Type *type)
+{
+    for (Type *ancestor = type; type->kind == ELEMENT_CLASS && ancestor->parent; ancestor = ancestor->parent) {
+        const Callbacks *callbacks = callbacks_of(ancestor);
+        for (size_t kind = 0; kind < CALLBACK_COUNT; kind++)
+            if (callbacks->methods[kind])
+                return true;
+    }
+    return needs_finishing(type);
 }

@@ -9,6 +9,8 @@ bool type_is_serializable(Type *type);
 // Whether the type implements ISerializable.
 bool type_serializes_itself(Type *type);
 bool field_is_serialized(const Field *field);
+// Whether run_callbacks or finish_deserialization would call anything.
+bool type_has_callbacks(Type *type);
 
 // These leave an exception pending and fail if managed code throws.
 [[nodiscard]] bool run_callbacks(Object *object, SerializationCallback callback);

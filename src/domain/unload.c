@@ -132,10 +132,8 @@ bool domains_unload_all(Error *err)
 
 static bool has_frames_in(const Domain *domain)
 {
-    for (const Visit *visit = thread_current()->visits; visit; visit = visit->next_of_thread)
-        if (visit->domain == domain && visit->away_sp != thread_context.stack_top)
-            return true;
-    return false;
+    const Visit *visit = visit_find(domain);
+    return visit && visit->away_sp != thread_context.stack_top;
 }
 
 void domain_request_unload(Domain *domain)

@@ -31,7 +31,8 @@ Domain *domain_new(const char *name, LoadContext *context)
     SCOPED_LOCK(&domains_lock);
     domain->id = ++last_id;
     TRACE("domain", "'%s' is created, with id %u and heap %p", name, domain->id, (void *)domain->heap);
-    domain->next = newest_domain;
+    if ((domain->older = newest_domain))
+        newest_domain->newer = domain;
     newest_domain = domain;
     if (context != binder_default_context())
         return domain;
@@ -71,7 +72,7 @@ void domain_release(Domain *domain)
 void domains_for_each(void (*visit)(Domain *, void *), void *argument)
 {
     SCOPED_LOCK(&domains_lock);
-    for (Domain *domain = newest_domain; domain; domain = domain->next)
+    for (Domain *domain = newest_domain; domain; domain = domain->older)
         visit(domain, argument);
 }
 
@@ -79,7 +80,7 @@ DomainList domains_where(bool (*test)(Domain *, void *), void *argument)
 {
     DomainList list = { 0 };
     SCOPED_LOCK(&domains_lock);
-    for (Domain *domain = newest_domain; domain; domain = domain->next)
+    for (Domain *domain = newest_domain; domain; domain = domain->older)
         if (test(domain, argument)) {
             domain_retain(domain);
             VECTOR_PUSH(NULL, list, domain);
@@ -97,10 +98,9 @@ void domain_list_free(DomainList *list)
 static void unlist(const Domain *domain)
 {
     SCOPED_LOCK(&domains_lock);
-    Domain **link = &newest_domain;
-    while (*link != domain)
-        link = &(*link)->next;
-    *link = domain->next;
+    *(domain->newer ? &domain->newer->older : &newest_domain) = domain->older;
+    if (domain->older)
+        domain->older->newer = domain->newer;
 }
 
 void domain_release_assemblies(LoadContext *root)
@@ -111,7 +111,6 @@ void domain_release_assemblies(LoadContext *root)
     modules_remove_heap(heap);
     binder_close_root(root);
     dispatch_purge(heap);
-
     code_release(heap);
     loader_heap_release(heap);
     symbols_refresh();

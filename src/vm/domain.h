@@ -36,7 +36,7 @@ struct Domain {
     size_t departed_allocated_bytes;
     Lock visits_lock; // held throughout a stop, so never taken by a thread that is running here
     struct Visit *visits;
-    Domain *next;
+    Domain *older, *newer;
 
     // vm/collectible.c keeps these, under the loader lock.
     LoaderHeap *collectibles, *dead_collectibles, *dynamic_methods;

@@ -3,6 +3,7 @@
 // each running thread to block, which it does at its next poll. A poll compares rsp with `stack_limit`, so one test
 // serves both to catch overflow and to ask for a stop.
 #pragma once
+#include "base/table.h"
 #include "gc/handle.h"
 #include "vm/context_offsets.h"
 #include <errno.h>
@@ -64,7 +65,8 @@ enum { THREAD_BACKGROUND = 4, THREAD_UNSTARTED = 8, THREAD_STOPPED = 16, THREAD_
 
 // Exists from before its operating-system thread starts until after it ends.
 struct Thread {
-    struct Visit *visits;
+    Table visits; // by domain
+    uint32_t visits_at_last_sweep;
     Domain *domain; // where it was started
     Handle *object; // the managed Thread, while this one is started and alive
     struct WaitObject *exited;

@@ -5,7 +5,7 @@
 #include "vm/domain.h"
 
 typedef struct Visit {
-    struct Visit *next_in_domain, *next_of_thread;
+    struct Visit *next_in_domain, **link_in_domain; // the link that points here; NULL once the domain has gone
     Domain *domain;
     ThreadContext *context;
     pthread_t os_thread;
@@ -22,6 +22,8 @@ typedef struct Visit {
 // Runs `body` on this thread in another domain. Fails if that domain has begun to end. No reference may be passed.
 [[nodiscard]] bool domain_run(Domain *domain, void (*body)(void *argument), void *argument);
 
+// The calling thread's, or NULL if it has never been there.
+Visit *visit_find(const Domain *domain);
 void visit_begin_at_home(Domain *domain);
 void visits_end_all(void);
 // For a domain that nothing is inside any more.
@@ -37,6 +39,16 @@ size_t visits_allocated_bytes(void);
 uint64_t visits_processor_nanoseconds(Domain *domain);
 void visits_measure_time(void);
 
+// Moves the time that the thread has spent here so far into the domain's total. Reading a thread's clock is a system
+// call, which would cost a call between domains more than all the rest, so it is done only while someone watches.
+extern uint32_t visits_time_watchers;
+void visit_charge_now(Visit *visit, bool stays);
+static inline void visit_charge(Visit *visit, bool stays)
+{
+    if (OBSERVE(visit->clock_at_arrival) || (stays && visits_time_watchers))
+        visit_charge_now(visit, stays);
+}
+
 // For the inspector, which has no domain of its own. The first measures time only while someone is watching, and the
 // second does not wait for a domain that is stopped.
 void visits_watch_time(bool watches);
@@ -44,6 +56,8 @@ uint64_t visits_processor_nanoseconds_so_far(Domain *domain);
 // Stops the domain's threads, as far as they do by the deadline. False if it cannot even be kept from collecting.
 bool visits_pause(Domain *domain, uint64_t deadline);
 void visits_unpause(Domain *domain);
+// Returns when the stop that is under way may be over.
+void visits_await_resumption(Domain *domain);
 
 // Steps through the frames of another thread, which is blocked or away. That thread may move on meanwhile, so no frame
 // pointer is trusted.

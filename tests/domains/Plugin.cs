@@ -89,6 +89,10 @@ public sealed class Plugin : MarshalByRefObject, IPlugin
                 sibling.SetData("host", host);
                 Cloister.AppDomainMembers.DoCallBack(sibling, static () => ((Host)AppContext.GetData("host")!).Tell(AppDomain.CurrentDomain.FriendlyName));
                 break;
+            case "send private objects":
+                AppDomain receiver = Cloister.Domains.Create("receiver", new() { BaseDirectory = AppContext.BaseDirectory });
+                ((IProgress<object>)receiver.CreateInstanceAndUnwrap("Plugin", "Plugin+Teller")!).Report(new object[] { host, new Leaf(0), new Branch(1), new Leaf(2), new Branch(3), new Leaf(4) });
+                break;
             case "identify": host.Tell($"{typeof(Plugin).TypeHandle.Value}"); break;
             case "ask the partner": host.Tell($"{Partner.Version()}"); break;
             case "keep the host busy": host.Spin(); break;
@@ -156,6 +160,14 @@ public sealed class Plugin : MarshalByRefObject, IPlugin
     {
         public static int Current => Plugin.Version;
         public int Version { get; set; } = Plugin.Version;
+    }
+
+    [Serializable] private sealed record Leaf(int Number) { public override string ToString() => $"Leaf {Number}"; }
+    [Serializable] private sealed record Branch(long Number) { public override string ToString() => $"Branch {Number}"; }
+
+    public sealed class Teller : MarshalByRefObject, IProgress<object>
+    {
+        public void Report(object value) => Array.ForEach(((object[])value)[1..], item => ((Host)((object[])value)[0]).Tell($"{item}"));
     }
 
     private sealed class Events : System.Diagnostics.Tracing.EventSource

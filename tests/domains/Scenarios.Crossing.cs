@@ -51,6 +51,47 @@ internal static partial class Scenarios
         Equal((typeof(Remote).Assembly, typeof(Remote).GetField("Field")), remote.Echo((typeof(Remote).Assembly, typeof(Remote).GetField("Field"))));
     }
 
+    public static void Structs()
+    {
+        Remote remote = Make(AppDomain.CreateDomain("child"));
+        (int, (DayOfWeek, double?))[] nested = [(1, (DayOfWeek.Monday, null)), (2, (DayOfWeek.Friday, 2.5))];
+        Equal(true, nested.SequenceEqual(remote.Echo(nested)));
+        Equal((1, new Partial(2, 0)), remote.Echo(new[] { (0, new Partial(0, 0)), (1, new Partial(2, 3)) })[1]);
+        Contains("Guarded", Throws<SerializationException>(() => remote.Echo(new (int, Guarded)[1])).Message);
+
+        var (numbers, names) = (new Three<int>(), new Three<string>());
+        (numbers[2], names[2]) = (7, "last");
+        Equal((7, 7, "last", "last"), (remote.Echo(numbers)[2], remote.Echo(new[] { numbers })[0][2], remote.Echo(names)[2], remote.Echo(new[] { names })[0][2]));
+    }
+
+    [Serializable] private record struct Partial(int Sent, [field: NonSerialized] int Kept);
+    private record struct Guarded(int Number);
+    [Serializable, System.Runtime.CompilerServices.InlineArray(3)] private struct Three<T> { private T first; }
+
+    public static void PrivateGraphs()
+    {
+        var host = new Host();
+        Load().Plugin.Misbehave("send private objects", host);
+        Equal("Leaf 0|Branch 1|Leaf 2|Branch 3|Leaf 4", string.Join('|', host.Heard()));
+    }
+
+    public static void CallsAmongDomainsThatComeAndGo()
+    {
+        Remote Start(int number) => Make(AppDomain.CreateDomain($"{number}"));
+        Remote[] remotes = [.. Enumerable.Range(0, 20).Select(Start)];
+        for (int number = remotes.Length; number < 100; number++)
+        {
+            Remote old = remotes[number % remotes.Length];
+            Thread[] visitors = [.. Enumerable.Range(0, 3).Select(_ => new Thread(() => old.Count()))];
+            Array.ForEach(visitors, visitor => visitor.Start());
+            Array.ForEach(visitors, visitor => visitor.Join());
+            AppDomain.Unload(old.Run(static () => AppDomain.CurrentDomain));
+            remotes[number % remotes.Length] = Start(number);
+            Throws<AppDomainUnloadedException>(() => old.Count());
+            Equal(true, remotes.Select(remote => int.Parse(remote.ToString(), CultureInfo.InvariantCulture)).Order().SequenceEqual(Enumerable.Range(number - 19, 20)));
+        }
+    }
+
     public static void PrivateDelegates()
     {
         var host = new Host();
