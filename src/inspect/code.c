@@ -115,7 +115,6 @@ static void add_type(json_object *out, const Type *type)
 void describe_found(Request *request)
 {
     json_object *found = json_add_list(request->reply, "Found");
-
     FOR_EACH (type, request->types)
         add_type(json_add_row(found), *type);
     FOR_EACH (method, request->methods)
@@ -210,6 +209,9 @@ void describe_lm(Request *request)
     size_t count = cloister_list_modules(NULL, 0);
     CloisterModuleInfo *modules = NEW_ARRAY(&request->arena, CloisterModuleInfo, count);
     cloister_list_modules(modules, count);
+    Table files = { 0 };
+    for (const Module *module = binder_first_module(); module; module = module->next)
+        table_add(&files, &request->arena, hash_pointer(0, module->file->bytes.data), module->file);
     json_object *list = json_add_list(request->reply, "Modules");
     while (count--) {
         json_object *row = json_add_row(list);
@@ -217,7 +219,8 @@ void describe_lm(Request *request)
         json_add_number(row, "Size", (int64_t)modules[count].size);
         json_add_text(row, "Kind", modules[count].is_managed ? "managed" : "native");
         json_add_text(row, "Name", modules[count].name);
-        for (const Module *module = binder_first_module(); module; module = module->next)
-            json_add_text(row, "Path", module->file->bytes.data == modules[count].base ? module->file->path : NULL);
+        TableProbe probe = table_probe(&files, hash_pointer(0, modules[count].base));
+        for (const ModuleFile *file; (file = table_next(&probe));)
+            json_add_text(row, "Path", file->bytes.data == modules[count].base ? file->path : NULL);
     }
 }

@@ -6,7 +6,7 @@
 
 typedef struct {
     Arena arena;
-    VECTOR(const char *) words; // after the command's name
+    Names words; // after the command's name
     json_object *reply;
     bool has_failed;
     // What `prepare` has found.

@@ -92,10 +92,10 @@ void prepare_name2ee(Request *request)
 
 void prepare_named(Request *request)
 {
-    __typeof__(request->words) all = request->words;
+    Names all = request->words;
     FOR_EACH (word, all)
         if (strpbrk(*word, "!.")) {
-            request->words = (__typeof__(all)){ word, 1, 1 };
+            request->words = (Names){ word, 1, 1 };
             prepare_name2ee(request);
         }
     request->words = all;

@@ -17,7 +17,7 @@ typedef struct {
     Domain *domain;
     Object *target;
     VECTOR(Node) nodes; // the roots come first
-    VECTOR(const char *) root_names;
+    Names root_names;
     Table dependents;
     Table named_slots;
     uint32_t current;

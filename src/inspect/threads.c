@@ -114,10 +114,11 @@ void describe_clrstack(Request *request)
 {
     bool wants_all = request_flag(request, "-all");
     Contexts contexts = all_threads(&request->arena);
+    const ThreadContext *current = current_thread(contexts);
     json_object *list = json_add_list(request->reply, "Stacks");
     FOR_EACH (context, contexts) {
         if (!wants_all && (request->words.count ? strtoul(request->words.items[0], NULL, 10) != (*context)->thread->id
-                                                : *context != current_thread(contexts)))
+                                                : *context != current))
             continue;
         json_object *stack = json_add_row(list);
         json_add_number(stack, "Thread", (*context)->thread->id);
@@ -158,11 +159,26 @@ void describe_pe(Request *request)
     }
 }
 
-static void add_assemblies(json_object *out, const Domain *domain)
+// Where a domain's own assemblies are listed.
+typedef struct {
+    const LoadContext *root;
+    json_object *list;
+} Listing;
+
+static json_object *list_for(const Table *listings, const LoadContext *root)
 {
-    json_object *list = json_add_list(out, "Assemblies");
+    TableProbe probe = table_probe(listings, hash_pointer(0, root));
+    for (const Listing *listing; (listing = table_next(&probe));)
+        if (listing->root == root)
+            return listing->list;
+    return NULL;
+}
+
+static void add_assemblies(json_object *neutral, const Table *listings)
+{
     for (const Module *module = binder_first_module(); module; module = module->next) {
-        if (domain ? loader_is_shared(module) || module->context->root != domain->context : !loader_is_shared(module))
+        json_object *list = loader_is_shared(module) ? neutral : list_for(listings, module->context->root);
+        if (!list)
             continue;
         json_object *row = json_add_row(list);
         json_add_address(row, "Module", module);
@@ -191,7 +207,8 @@ void describe_dumpdomain(Request *request)
 {
     static const char *const states[] = { "alive", "unloading", "unloading, with its code halted",
                                           "running its last finalizers" };
-    add_assemblies(json_add(request->reply, "Neutral", json_object_new_object()), NULL);
+    Table listings = { 0 };
+    json_object *neutral = json_add_list(json_add(request->reply, "Neutral", json_object_new_object()), "Assemblies");
     json_object *list = json_add_list(request->reply, "Domains");
     DomainList domains = world_domains();
     FOR_EACH (domain, domains) {
@@ -201,8 +218,11 @@ void describe_dumpdomain(Request *request)
         json_add_text(out, "State", states[(*domain)->state]);
         json_add_text(out, "EndedBecause", (*domain)->end_reason);
         add_visitors(&request->arena, out, *domain);
-        add_assemblies(out, *domain);
+        Listing *listing = NEW(&request->arena, Listing);
+        *listing = (Listing){ (*domain)->context, json_add_list(out, "Assemblies") };
+        table_add(&listings, &request->arena, hash_pointer(0, listing->root), listing);
     }
+    add_assemblies(neutral, &listings);
 }
 
 static void add_statistics(Domain *domain, void *list)

@@ -7,11 +7,14 @@ static double number_in(json_object *row, const char *name)
     return (double)json_object_get_int64(json_member(row, name));
 }
 
-static json_object *row_with_id(json_object *rows, double id)
+// The rows have the highest id first, and are asked for from the lowest. `*remaining` of them have not been passed.
+static json_object *row_with_id(json_object *rows, size_t *remaining, double id)
 {
-    for (size_t i = 0; i < json_count(rows); i++)
-        if (number_in(json_object_array_get_idx(rows, i), "Id") == id)
-            return json_object_array_get_idx(rows, i);
+    for (; *remaining; --*remaining) {
+        json_object *row = json_object_array_get_idx(rows, *remaining - 1);
+        if (number_in(row, "Id") >= id)
+            return number_in(row, "Id") == id ? row : NULL;
+    }
     return NULL;
 }
 
@@ -25,8 +28,9 @@ static void add_figure(json_object *row, const char *name, double figure)
 static json_object *make_table(json_object *before, json_object *now, double seconds)
 {
     json_object *table = json_object_new_object(), *list = json_add(table, "Domains", json_object_new_array());
-    for (size_t i = json_count(now); i--;) {
-        json_object *new = json_object_array_get_idx(now, i), *old = row_with_id(before, number_in(new, "Id")),
+    for (size_t i = json_count(now), remaining = json_count(before); i--;) {
+        json_object *new = json_object_array_get_idx(now, i),
+                    *old = row_with_id(before, &remaining, number_in(new, "Id")),
                     *row = json_add(list, NULL, json_object_new_object());
         json_add(row, "Id", json_object_get(json_member(new, "Id")));
         add_figure(row, "HeapMB", number_in(new, "HeapBytes") / MB);
