@@ -1,4 +1,4 @@
-"""Times Cloister beside dotnet and Mono. Usage: run.py [start-up | domains | hosting | inspector | windows | framework | programs | scaling | workload]...
+"""Times Cloister beside dotnet and Mono. Usage: run.py [start-up | domains | hosting | inspector | windows | framework | programs | scaling | commands | workload]...
 
 A ratio is the peer's figure over Cloister's, so above 1 Cloister is ahead.
 """
@@ -19,6 +19,7 @@ sys.path.insert(0, str(pathlib.Path(__file__).resolve().parents[1] / "tests" / "
 import real_programs as real
 import tools
 import windows
+from commands import time_commands
 from random_program import Generator
 
 SECONDS_PER_WORKLOAD = os.environ.get("BENCH_SECONDS", "2")
@@ -299,7 +300,7 @@ def main():
     folder = tools.OUTPUT / "bench"
     folder.mkdir(parents=True, exist_ok=True)
     tables = {"start-up": compare_start_up, "domains": compare_domains, "hosting": compare_hosting, "inspector": time_inspector, "windows": compare_with_wine,
-              "framework": compare_framework_programs, "programs": compare_real_programs, "scaling": time_scaling}
+              "framework": compare_framework_programs, "programs": compare_real_programs, "scaling": time_scaling, "commands": time_commands}
     os.environ["XDG_CACHE_HOME"] = str(folder / "cache")
     chosen = sys.argv[1:]
     for name, compare in tables.items():
