@@ -4,7 +4,6 @@
 #include "host/host.h"
 #include "types/survey.h"
 #include "vm/exception.h"
-#include <stdio.h>
 
 typedef struct {
     const App *app;
@@ -39,19 +38,13 @@ static void survey(void *argument)
             : (void)throw_error(&err);
 }
 
-int command_check(int count, const char *const *arguments)
+static int answer(App *app, const char *path, json_object **root, Error *err)
 {
-    Error err;
-    static App app;
-    bool as_json;
-    const char *path = parse_inquiry(&app, count, arguments, &as_json);
-    if (!path)
-        return EXIT_USAGE;
-    json_object *root = json_object_new_object();
-    Check check = { &app, json_add(root, "missing", json_object_new_array()) };
-    if (!app_describe(&app, path, &err) || !host_start(&app, false, &err) ||
-        !host_enter(NULL, survey, &check, &err, NULL))
-        return report_failure(&err);
-    print_answer(root, as_json);
+    Check check = { app, json_object_new_array() };
+    if (!app_describe(app, path, err) || !host_start(app, false, err) || !host_enter(NULL, survey, &check, err, NULL))
+        return json_object_put(check.missing), EXIT_CANNOT_START;
+    json_add(*root = json_object_new_object(), "missing", check.missing);
     return json_count(check.missing) ? EXIT_LACKING : EXIT_SUCCESS;
 }
+
+int command_check(int count, const char *const *arguments) { return run_inquiry(count, arguments, answer); }

@@ -9,9 +9,10 @@ int command_ngen(int count, const char *const *arguments);
 int command_info(int count, const char *const *arguments);
 int command_check(int count, const char *const *arguments);
 
-// For those last two: the program that is named, or NULL after a message.
-const char *parse_inquiry(App *app, int count, const char *const *arguments, bool *as_json);
-void print_answer(json_object *root, bool as_json);
+// For those last two. An inquiry returns the exit code, and fills `err` if that is EXIT_CANNOT_START. Whatever answer
+// it gives is printed.
+typedef int (*Inquiry)(App *app, const char *path, json_object **answer, Error *err);
+int run_inquiry(int count, const char *const *arguments, Inquiry inquiry);
 
 // These print one line, and return the exit code to go with it. The second adds the usage.
 int report_failure(const Error *err);

@@ -2,7 +2,6 @@
 #include "cli/commands.h"
 #include "host/app.h"
 #include "win32/win32.h"
-#include <stdio.h>
 
 static json_object *describe_pe(json_object *root, const PeImage *image, const char *format, Arena *arena)
 {
@@ -99,40 +98,14 @@ static json_object *describe(App *app, const Error *problem)
     return root;
 }
 
-const char *parse_inquiry(App *app, int count, const char *const *arguments, bool *as_json)
+static int answer(App *app, const char *path, json_object **root, Error *err)
 {
-    Error err;
-    *as_json = count && (text_equal(arguments[0], "--json") || text_equal(arguments[count - 1], "--json"));
-    arguments += *as_json && text_equal(arguments[0], "--json");
-    count -= *as_json;
-    int next = app_parse_options(app, count, arguments, &err);
-    return next >= 0 && next == count - 1 ? arguments[next]
-                                          : (report_misuse("%s", next < 0 ? err.message : "name one program"), NULL);
+    bool ok = app_describe(app, path, err);
+    if (app->program.is_native)
+        ok = (*root = describe_native(app, err));
+    else if (app->directory) // then it is a program, even if it cannot run
+        *root = describe(app, ok ? NULL : err);
+    return ok ? EXIT_SUCCESS : EXIT_CANNOT_START;
 }
 
-void print_answer(json_object *root, bool as_json)
-{
-    as_json ? (void)puts(json_object_to_json_string_ext(root, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_NOSLASHESCAPE))
-            : json_print(root);
-}
-
-int command_info(int count, const char *const *arguments)
-{
-    Error err;
-    static App app;
-    bool as_json;
-    const char *path = parse_inquiry(&app, count, arguments, &as_json);
-    if (!path)
-        return EXIT_USAGE;
-    bool ok = app_describe(&app, path, &err);
-    // With a directory it is a program, even if it cannot run.
-    json_object *root = app.program.is_native ? describe_native(&app, &err)
-                        : app.directory       ? describe(&app, ok ? NULL : &err)
-                                              : NULL;
-    if (root) {
-        ok |= app.program.is_native;
-        print_answer(root, as_json);
-        json_object_put(root);
-    }
-    return ok ? EXIT_SUCCESS : report_failure(&err);
-}
+int command_info(int count, const char *const *arguments) { return run_inquiry(count, arguments, answer); }

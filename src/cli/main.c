@@ -15,10 +15,11 @@ static const char usage[] =
     "       cloister info | check [options] <program> [--json]\n"
     "       cloister apphost <app.dll> -o <file> [--template <file>] [--gui] [--resources-from <file>]\n"
     "       cloister ngen install [options] <program> | uninstall <program> | update | display\n"
-    "       cloister inspect [-c <commands>] [--json] <program> [arguments...] | --pid <pid>\n"
-    "       cloister top <pid>\n"
+    "       cloister inspect [-c <commands>] [--json] [options] <program> [arguments...]\n"
+    "       cloister inspect [-c <commands>] [--json] --pid <pid>\n"
+    "       cloister top <pid> [-n <count>] [--json]\n"
     "       cloister binfmt\n"
-    "       cloister --version\n"
+    "       cloister --version | --help\n"
     "\n"
     "Runs a .NET or .NET Framework program on the installed .NET 10 class library.\n"
     "The program is a DLL, an EXE, an apphost or a single-file bundle, or a native Windows console program.\n"
@@ -133,8 +134,9 @@ int main(int count, const char *const *arguments)
                      { "inspect", command_inspect },   { "top", command_inspect },     { "binfmt", command_binfmt },
                      { "--version", command_version }, { "--help", command_help },     { "-h", command_help } };
     os_fill_standard_streams();
+    bool wants_help = count > 2 && text_equal(arguments[2], "--help");
     for (size_t i = 0; i < COUNT_OF(commands) && count > 1; i++)
         if (text_equal(arguments[1], commands[i].name))
-            return commands[i].run(count - 2, arguments + 2);
+            return wants_help ? command_help(0, NULL) : commands[i].run(count - 2, arguments + 2);
     return command_run(count - 1, arguments + 1);
 }

@@ -1,5 +1,6 @@
 // AssemblyBuilder and TypeBuilder, which write metadata that the loader then reads like any other.
 // The class library holds a lock on the assembly around each of these calls.
+#include "corelib/emit_references.h"
 #include "corelib/icall.h"
 #include "metadata/writer.h"
 #include "types/resolve.h"
@@ -18,25 +19,14 @@ static void set_name(Metadata *md, MdColumn column, Token row, const char16_t *w
     md_set_string(md, column, row, text_string(&name));
 }
 
-// The namespace's column follows the name's.
-static void set_type_name(Metadata *md, MdColumn name_column, Token row, char *full)
+// At the last dot, in place.
+static MdName split_type_name(char *full)
 {
     char *dot = strrchr(full, '.');
-    if (dot)
-        *dot = 0;
-    md_set_string(md, name_column, row, dot ? dot + 1 : full);
-    md_set_string(md, name_column + 1, row, dot ? full : "");
-}
-
-// Assembly and AssemblyRef rows have the same columns from the major version on.
-static void set_assembly_name(Metadata *md, MdColumn major, Token row, const AssemblyName *name)
-{
-    for (uint32_t part = 0; part < 4; part++)
-        md_set(md, major + part, row, name->version[part] == VERSION_UNSPECIFIED ? 0 : name->version[part]);
-    md_set(md, major + 4, row, name->flags);
-    md_set_blob(md, major + 5, row, name->key);
-    md_set_string(md, major + 6, row, name->name);
-    md_set_string(md, major + 7, row, name->culture);
+    if (!dot)
+        return (MdName){ "", full };
+    *dot = 0;
+    return (MdName){ full, dot + 1 };
 }
 
 static void create_assembly(Object **context, const NameParts *parts, uint32_t hash_algorithm, uint32_t access,
@@ -64,159 +54,38 @@ static void create_assembly(Object **context, const NameParts *parts, uint32_t h
     md_set_guid(md, COL_MODULE_MVID, 1, mvid);
     md_set_string(md, COL_TYPE_DEF_NAME, md_add_row(md, TABLE_TYPE_DEF), "<Module>");
     md_set(md, COL_ASSEMBLY_HASH_ALGORITHM, md_add_row(md, TABLE_ASSEMBLY), hash_algorithm ?: SHA1);
-    set_assembly_name(md, COL_ASSEMBLY_MAJOR, 1, &name);
+    emit_assembly_name(md, COL_ASSEMBLY_MAJOR, 1, &name);
     binder_register(home, module);
     corelib_assembly_loaded(module);
     give(out, assembly_object(module));
 }
 
-// The reference is bound at once, to the very assembly that was meant.
-static Token assembly_reference(Module *module, Module *target)
-{
-    Metadata *md = module_md(module);
-    for (uint32_t row = 1; row <= md_count(md, TABLE_ASSEMBLY_REF); row++)
-        if (module_recall(module, token_make(TABLE_ASSEMBLY_REF, row)) == target)
-            return token_make(TABLE_ASSEMBLY_REF, row);
-    Token reference = md_add_row(md, TABLE_ASSEMBLY_REF);
-    AssemblyName name = module_assembly_name(target);
-    set_assembly_name(md, COL_ASSEMBLY_REF_MAJOR, reference, &name);
-    module_remember(module, reference, target);
-    loader_add_need(module, target);
-    return reference;
-}
-
-static Token type_reference(Metadata *md, Token scope, MdName name)
-{
-    MdSearch search = md_search(md, COL_TYPE_REF_SCOPE, scope);
-    Token reference;
-    while ((reference = md_next(&search)))
-        if (md_name_is(md_type_name(md, reference), name.space, name.name))
-            return reference;
-    md_set_token(md, COL_TYPE_REF_SCOPE, reference = md_add_row(md, TABLE_TYPE_REF), scope);
-    md_set_string(md, COL_TYPE_REF_NAME, reference, name.name);
-    md_set_string(md, COL_TYPE_REF_NAMESPACE, reference, name.space);
-    return reference;
-}
-
 static Token get_type_ref(ModuleArgument module, const char16_t *wide_name, ModuleArgument home, Token enclosing)
 {
     SCOPED_UTF8(name, wide_name);
-    char *dot = strrchr(name.chars, '.');
-    if (dot)
-        *dot = 0;
-    return type_reference(md_of(module),
-                          token_row(enclosing) ? enclosing : assembly_reference(module.module, home.module),
-                          (MdName){ dot ? name.chars : "", dot ? dot + 1 : name.chars });
-}
-
-static Token member_reference(Metadata *md, Token parent, const char *name, Bytes signature)
-{
-    Token reference = md_add_row(md, TABLE_MEMBER_REF);
-    md_set_token(md, COL_MEMBER_REF_PARENT, reference, parent);
-    md_set_string(md, COL_MEMBER_REF_NAME, reference, name);
-    md_set_blob(md, COL_MEMBER_REF_SIGNATURE, reference, signature);
-    return reference;
+    return emit_type_reference(md_of(module),
+                               token_row(enclosing) ? enclosing : emit_assembly_reference(module.module, home.module),
+                               split_type_name(name.chars));
 }
 
 static Token member_ref_from_signature(ModuleArgument module, Token parent, const char16_t *wide_name,
                                        const uint8_t *signature, int32_t size)
 {
     SCOPED_UTF8(name, wide_name);
-    return member_reference(md_of(module), parent, text_string(&name), bytes(signature, size));
-}
-
-static void add_compressed(Text *out, uint32_t value)
-{
-    uint32_t big_endian = __builtin_bswap32(value | 0xC0000000);
-    text_add_bytes(out, (const char *)&big_endian, sizeof big_endian);
-}
-
-static Token import_type(Module *module, Module *home, Token token)
-{
-    const Metadata *md = module_md(home);
-    Error ignored;
-    Type *type = token_table(token) == TABLE_TYPE_DEF ? NULL : resolve_type(home, token, (Generics){ 0 }, &ignored);
-    if (type)
-        return import_type(module, type->module, type->token);
-    Token enclosing = token_table(token) == TABLE_TYPE_DEF ? md_enclosing_type(md, token) : 0;
-    return type_reference(module_md(module),
-                          enclosing ? import_type(module, home, enclosing) : assembly_reference(module, home),
-                          md_type_name(md, token));
-}
-
-// Copies a signature from another module, turning its type tokens into references of this one.
-typedef struct {
-    BlobReader from;
-    Text to;
-    Module *module, *home;
-} Translation;
-
-static void copy_since(Translation *t, const uint8_t *start)
-{
-    text_add_bytes(&t->to, (const char *)start, (size_t)(t->from.next - start));
-}
-static void translate_type(Translation *t);
-
-static void translate_method(Translation *t)
-{
-    const uint8_t *start = t->from.next;
-    uint32_t count =
-        blob_peek(&t->from) == SIG_FIELD && blob_byte(&t->from) ? 0 : blob_signature_header(&t->from).param_count;
-    copy_since(t, start);
-    for (uint32_t i = 0; i <= count; i++)
-        translate_type(t);
-}
-
-static void translate_type(Translation *t)
-{
-    const uint8_t *start = t->from.next;
-    uint8_t element = blob_byte(&t->from);
-    if (element == ELEMENT_VAR || element == ELEMENT_MVAR)
-        blob_uint(&t->from);
-    copy_since(t, start);
-    bool is_modifier = element == ELEMENT_CMOD_OPT || element == ELEMENT_CMOD_REQD;
-    if (element == ELEMENT_CLASS || element == ELEMENT_VALUETYPE || is_modifier)
-        add_compressed(&t->to, token_row(import_type(t->module, t->home, blob_type_token(&t->from))) << 2 | 1);
-    if (element == ELEMENT_FNPTR)
-        translate_method(t);
-    if (is_modifier || element == ELEMENT_PTR || element == ELEMENT_BYREF || element == ELEMENT_SZARRAY ||
-        element == ELEMENT_ARRAY || element == ELEMENT_GENERICINST)
-        translate_type(t);
-    start = t->from.next;
-    if (element == ELEMENT_ARRAY)
-        blob_array_rank(&t->from);
-    uint32_t arguments = element == ELEMENT_GENERICINST ? blob_uint(&t->from) : 0;
-    copy_since(t, start);
-    for (; arguments && !t->from.failed; arguments--)
-        translate_type(t);
-}
-
-static Token import_member(Module *module, Module *home, Token parent, Token member)
-{
-    const Metadata *md = module_md(home);
-    bool is_field = token_table(member) == TABLE_FIELD;
-    Translation t = {
-        blob_reader(md_blob(md, is_field ? COL_FIELD_SIGNATURE : COL_METHOD_SIGNATURE, member)), { 0 }, module, home
-    };
-    translate_method(&t);
-    Token reference =
-        member_reference(module_md(module), parent, md_string(md, is_field ? COL_FIELD_NAME : COL_METHOD_NAME, member),
-                         (Bytes){ (uint8_t *)t.to.chars, t.to.length });
-    text_free(&t.to);
-    return reference;
+    return emit_member_reference(md_of(module), parent, text_string(&name), bytes(signature, size));
 }
 
 static Token member_ref_of_token(ModuleArgument module, ModuleArgument home, Token parent, Token member)
 {
-    return import_member(module.module, home.module, parent, member);
+    return emit_imported_member(module.module, home.module, parent, member);
 }
 static Token member_ref_of_method(ModuleArgument module, Token parent, Method *method)
 {
-    return import_member(module.module, method_module(method), parent, method->token);
+    return emit_imported_member(module.module, method_module(method), parent, method->token);
 }
 static Token member_ref_of_field(ModuleArgument module, Token parent, TypeArgument owner, Token field)
 {
-    return import_member(module.module, type_of(owner)->module, parent, field);
+    return emit_imported_member(module.module, type_of(owner)->module, parent, field);
 }
 
 static Token add_blob_row(Metadata *md, MdTable table, MdColumn column, Bytes blob)
@@ -276,7 +145,9 @@ static Token define_type(ModuleArgument module, const char16_t *wide_name, Token
     LOADER_LOCKED; // the index of names must not see the row before it has one
     Token type = md_add_row(md, TABLE_TYPE_DEF);
     md_set(md, COL_TYPE_DEF_FLAGS, type, flags);
-    set_type_name(md, COL_TYPE_DEF_NAME, type, name.chars);
+    MdName parts = split_type_name(name.chars);
+    md_set_string(md, COL_TYPE_DEF_NAME, type, parts.name);
+    md_set_string(md, COL_TYPE_DEF_NAMESPACE, type, parts.space);
     set_parent(module, type, parent);
     if (token_row(enclosing))
         add_pair(md, TABLE_NESTED_CLASS, COL_NESTED_CLASS_NESTED, type, enclosing);

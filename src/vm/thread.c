@@ -76,7 +76,6 @@ void thread_await_foreground(void)
 {
     Thread *self = thread_current();
     change_state(self, THREAD_BACKGROUND, 0);
-
     for (uint32_t count; (count = OBSERVE(foreground_count));)
         WHILE_BLOCKED(os_futex_wait(&foreground_count, count, WAIT_FOREVER));
 }
@@ -111,7 +110,8 @@ static void find_stack(ThreadContext *context)
     os_stack_floor = (uintptr_t)bottom + min_size(STACK_FLOOR_MARGIN, size / 8);
 }
 
-void thread_attach(Thread *thread)
+// Makes the calling operating-system thread the running `thread`.
+static void attach(Thread *thread)
 {
     thread_context = (ThreadContext){ .thread = thread,
                                       .os_id = (uint32_t)gettid(),
@@ -152,7 +152,7 @@ static void *run_launched(void *argument)
 {
     Launch launch = *(Launch *)argument;
     free(argument);
-    thread_attach(launch.thread);
+    attach(launch.thread);
     launch.main();
     detach(true);
     return NULL;
@@ -244,7 +244,7 @@ bool thread_adopt(void)
     Thread *thread = thread_new(home);
     thread->state |= THREAD_BACKGROUND;
     thread->is_guest = true;
-    thread_attach(thread);
+    attach(thread);
     pthread_once(&once, create_end_key);
     pthread_setspecific(end_key, thread);
     PUBLISH(thread_context.blocked_sp, thread_context.stack_top);

@@ -82,8 +82,6 @@ struct Thread {
 
 Thread *thread_new(Domain *domain);
 void thread_release(Thread *thread);
-// Makes the calling operating-system thread the running `thread`.
-void thread_attach(Thread *thread);
 // Runs `main` on a new attached thread.
 [[nodiscard]] bool thread_start(Thread *thread, size_t stack_size, void (*main)(void), Error *err);
 // The same for a new background thread. The caller releases it, even if it could not be started.

@@ -204,9 +204,16 @@ static void dequeue(WaitObject *object, const Waiter *waiter)
     release_locked(object);
 }
 
+// Whether this thread has been interrupted since it last asked.
+static bool take_interrupt(void)
+{
+    Thread *thread = waiting_thread();
+    return OBSERVE(thread->is_interrupted) && __atomic_exchange_n(&thread->is_interrupted, false, __ATOMIC_ACQ_REL);
+}
+
 int32_t wait_for(WaitObject *const *objects, uint32_t count, WaitOptions options)
 {
-    if (!options.ignores_interrupts && thread_take_interrupt())
+    if (!options.ignores_interrupts && take_interrupt())
         return WAIT_INTERRUPTED;
     Waiter waiter = { .thread = waiting_thread(), .objects = objects, .count = count, .needs_all = options.needs_all };
     SCOPED_LOCK(&lock);
@@ -240,12 +247,6 @@ int64_t deadline_remaining(Deadline deadline)
     return now < deadline ? (int64_t)(deadline - now) : 0;
 }
 
-bool thread_take_interrupt(void)
-{
-    Thread *thread = waiting_thread();
-    return OBSERVE(thread->is_interrupted) && __atomic_exchange_n(&thread->is_interrupted, false, __ATOMIC_ACQ_REL);
-}
-
 int32_t thread_sleep_until(const bool *flag, Deadline deadline, bool ignores_interrupts)
 {
     Thread *thread = waiting_thread();
@@ -253,7 +254,7 @@ int32_t thread_sleep_until(const bool *flag, Deadline deadline, bool ignores_int
         uint32_t seen = OBSERVE(thread->wake_count);
         if (OBSERVE(*flag))
             return WAIT_SIGNALLED;
-        if ((thread != wait_stand_in && abort_is_due()) || (!ignores_interrupts && thread_take_interrupt()))
+        if ((thread != wait_stand_in && abort_is_due()) || (!ignores_interrupts && take_interrupt()))
             return WAIT_INTERRUPTED;
         int64_t remaining = deadline_remaining(deadline);
         if (!remaining)
