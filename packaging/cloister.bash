@@ -9,6 +9,7 @@ _cloister() {
         case ${COMP_WORDS[1]}:$current in
         apphost:-*) words="-o --template --gui --resources-from" ;;
         inspect:-*) words="-c --json --pid" ;;
+        top:-*) words="-n --json" ;;
         *:-*) words="--runtimeconfig --depsfile --additional-deps --additionalprobingpath --fx-version --roll-forward --debug --json --version --help" ;;
         *) [ "$COMP_CWORD" = 1 ] && words="run exec info check apphost ngen inspect top binfmt" && compopt -o plusdirs 2>/dev/null ;;
         esac

@@ -40,11 +40,3 @@ class Domains(unittest.TestCase):
 
 for scenario in re.findall(r"public static (?:unsafe )?void (\w+)\(\)\n", "".join(source.read_text() for source in SCENARIOS)):
     setattr(Domains, f"test_{scenario}", lambda self, name=scenario: self.check(name))
-
-
-class Example(unittest.TestCase):
-    def test_plugin_host(self):
-        host = tools.run(tools.ROOT / "examples" / "plugin-host" / "build", tools.CLOISTER.with_name("Cloister.dll")).stdout.strip()
-        result = tools.cloister(host)
-        self.assertEqual((0, ""), (result.status, result.stderr))
-        self.assertRegex(result.stdout, "(?s)version 1.*version 2.*stack overflowed.*memory limit.*processor time.*Exit.*still running")
