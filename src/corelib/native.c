@@ -4,6 +4,7 @@
 #include "interop/callback.h"
 #include "interop/pinvoke.h"
 #include "interop/windows_abi.h"
+#include "metadata/blob.h"
 #include "vm/guest_code.h"
 #include "win32/win32.h"
 #include "win32/windows.h"
@@ -149,12 +150,27 @@ static void *load_for(const char *name, Module *requester, bool throws)
     return handle || !throws || exception_is_pending() ? handle : not_found(name, &problems);
 }
 
-static void *library_for_import(Module *module, Token module_ref, const char *name)
+// A DllImportResolver is told of the [DefaultDllImportSearchPaths] of the method, or else of its assembly.
+static void *ask_resolver(Type *native_library, Module *module, Token import, const char *name)
 {
+    static const char space[] = "System.Runtime.InteropServices", kind[] = "DefaultDllImportSearchPathsAttribute";
+    const Metadata *md = module_md(module);
+    Token attribute = md_find_attribute(md, md_token(md, COL_IMPL_MAP_MEMBER, import), space, kind)
+                          ?: md_find_attribute(md, token_make(TABLE_ASSEMBLY, 1), space, kind);
+    BlobReader blob = blob_reader(md_blob(md, COL_ATTRIBUTE_VALUE, attribute));
+    blob_take(&blob, sizeof(uint16_t));
+    return ask(native_library, "LoadLibraryCallbackStub", 4,
+               ARGUMENTS(string_from_utf8(name), assembly_object(module), INTEGER_ARGUMENT(attribute != 0),
+                         INTEGER_ARGUMENT(blob_fixed(&blob, sizeof(uint32_t)))));
+}
+
+static void *library_for_import(Module *module, Token import)
+{
+    Token module_ref = md_token(module_md(module), COL_IMPL_MAP_SCOPE, import);
+    const char *name = md_string(module_md(module), COL_MODULE_REF_NAME, module_ref);
     Type *native_library = LIBRARY_TYPE("System.Runtime.InteropServices", "NativeLibrary");
     void *handle = static_is_set(native_library, "s_nativeDllResolveMap") && module != known_corelib()
-                       ? ask(native_library, "LoadLibraryCallbackStub", 4,
-                             ARGUMENTS(string_from_utf8(name), assembly_object(module)))
+                       ? ask_resolver(native_library, module, import, name)
                        : NULL;
     if (handle || exception_is_pending())
         return handle;
@@ -176,8 +192,7 @@ static void *import_in(void *library, const Metadata *md, Token import)
 bool corelib_has_import(Module *module, Token import)
 {
     const Metadata *md = module_md(module);
-    Token scope = md_token(md, COL_IMPL_MAP_SCOPE, import);
-    void *library = library_for_import(module, scope, md_string(md, COL_MODULE_REF_NAME, scope));
+    void *library = library_for_import(module, import);
     thread_context.pending = NULL;
     return library && import_in(library, md, import);
 }
@@ -194,7 +209,7 @@ void *bind_native_import(Method *method)
     void *function = registered_function(library, name);
     if (function)
         return function;
-    void *handle = library_for_import(method_module(method), md_token(md, COL_IMPL_MAP_SCOPE, import), library);
+    void *handle = library_for_import(method_module(method), import);
     if (!handle)
         return NULL;
     function = import_in(handle, md, import);

@@ -4,10 +4,15 @@
 #include "interop/pinvoke.h"
 #include "vm/precode.h"
 
+static bool has_layout(const Type *type)
+{
+    return type_is_descriptor(type) || (type->attributes & (TYPEDEF_SEQUENTIAL | TYPEDEF_EXPLICIT));
+}
+
 static const Form *require_form(Type *type, bool throws)
 {
     Error err = { 0 };
-    const Form *form = type_is_reference(type)
+    const Form *form = type_is_reference(type) || !has_layout(type)
                            ? form_of_fields(type, &err)
                            : form_for(type, (FormSite){ type, type->module, .is_field = true }, &err);
     if (!form && throws)
@@ -29,7 +34,7 @@ static const Form *cached_form(Type *type, bool throws)
 static uint32_t native_size(TypeArgument argument)
 {
     Type *type = type_of(argument);
-    if (type->kind == ELEMENT_VOID || type_is_blittable(type, true))
+    if (type->kind == ELEMENT_VOID || (has_layout(type) && type_is_blittable(type, true)))
         return type->kind == ELEMENT_VOID ? 1 : type_value_size(type);
     const Form *form = cached_form(type, true);
     return form ? form->size : 0;

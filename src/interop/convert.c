@@ -2,15 +2,15 @@
 #include "base/upcalls.h"
 #include "interop/callback.h"
 #include "interop/form.h"
+#include "interop/ole.h"
 #include "interop/pinvoke.h"
 #include "interop/stub.h"
 #include "vm/domain.h"
 #include "vm/exception.h"
-#include <math.h>
 
-enum { BSTR_PREFIX = 8, DAYS_BEFORE_1900 = 693593 };
-#define TICKS_PER_DAY 864e9
-#define TICKS_MASK (UINT64_MAX >> 2)
+enum { BSTR_PREFIX = 8, MAX_BYTES_PER_CHAR = 3 };
+
+static const char interop_namespace[] = "System.Runtime.InteropServices";
 
 static Object *object_at(const void *place) { return *(Object *const *)place; }
 static void *pointer_at(const void *native) { return (void *)read_u64(native); }
@@ -56,9 +56,9 @@ static Object *marshaler_of(const Form *form)
 static void *ask_marshaler(const Form *form, const char *method, const void *argument)
 {
     Object *marshaler = argument ? marshaler_of(form) : NULL;
-    return marshaler ? call(library_method("System.Runtime.InteropServices", "ICustomMarshaler", method, 1),
-                            ARGUMENTS(marshaler, argument))
-                     : NULL;
+    return marshaler
+               ? call(library_method(interop_namespace, "ICustomMarshaler", method, 1), ARGUMENTS(marshaler, argument))
+               : NULL;
 }
 
 static void **handle_in(Object *object)
@@ -69,8 +69,20 @@ static void **handle_in(Object *object)
     return (void **)(object_data(object) + type_find_field(base, "handle")->offset);
 }
 
-// Terminated, and cut between characters if it does not fit.
-static void write_string(const String *string, bool is_wide, uint8_t *out, size_t capacity)
+static void store_handle(const Form *form, Object *handle, void *native)
+{
+    if (!handle)
+        return (void)throw_new(ERROR_ARGUMENT_NULL, "SafeHandle cannot be null.");
+    bool was_added = false;
+    if (type_is_safe_handle(form->type)) { // this throws if it has been closed
+        call(library_method(interop_namespace, "SafeHandle", "DangerousAddRef", 1), ARGUMENTS(handle, &was_added));
+        call(library_method(interop_namespace, "SafeHandle", "DangerousRelease", 0), ARGUMENTS(handle));
+    }
+    set_pointer(native, *handle_in(handle));
+}
+
+// Terminated, and cut between characters if it does not fit. Gives the size in bytes, without the terminator.
+static size_t write_string(const String *string, bool is_wide, uint8_t *out, size_t capacity)
 {
     SCOPED_TEXT(text);
     if (!is_wide)
@@ -81,70 +93,160 @@ static void write_string(const String *string, bool is_wide, uint8_t *out, size_
     memset((uint8_t *)memcpy(out, is_wide ? (const void *)string->chars : text_string(&text), length << is_wide) +
                (length << is_wide),
            0, 1u << is_wide);
+    return length << is_wide;
+}
+
+static size_t room_for_text(const Form *form, size_t length)
+{
+    return length * (form->is_wide ? 1 : MAX_BYTES_PER_CHAR) + 1;
 }
 
 static void *new_native_string(const Form *form, const String *string)
 {
-    size_t capacity = (size_t)string->length * (form->is_wide ? 1 : 3) + 1,
-           prefix = form->kind == FORM_BSTR ? BSTR_PREFIX : 0;
+    size_t capacity = room_for_text(form, string->length), prefix = form->kind == FORM_BSTR ? BSTR_PREFIX : 0;
     uint8_t *text = (uint8_t *)memory_new(prefix + (capacity << form->is_wide)) + prefix;
+    size_t size = write_string(string, form->is_wide, text, capacity);
     if (prefix)
-        write_u32(text - sizeof(uint32_t), string->length * sizeof(char16_t));
-    return write_string(string, form->is_wide, text, capacity), text;
+        write_u32(text - sizeof(uint32_t), (uint32_t)size);
+    return text;
 }
 
 static String *read_string(const Form *form, const uint8_t *text, size_t most)
 {
-    size_t length = form->kind == FORM_BSTR ? read_u32(text - sizeof(uint32_t)) / sizeof(char16_t)
-                    : form->is_wide         ? 0
-                                            : strnlen((const char *)text, most);
-    while (form->kind != FORM_BSTR && form->is_wide && length < most && read_u16(text + 2 * length))
+    if (!form->is_wide)
+        return string_from_bytes((Bytes){ text, strnlen((const char *)text, most) });
+    size_t length = form->kind == FORM_BSTR ? read_u32(text - sizeof(uint32_t)) / sizeof(char16_t) : 0;
+    while (form->kind != FORM_BSTR && length < most && read_u16(text + 2 * length))
         length++;
-    return form->is_wide ? string_from_utf16(text, length) : string_from_bytes((Bytes){ text, length });
+    return string_from_utf16(text, length);
 }
 
-static void store_elements(const Form *form, Array *array, uint8_t *native, size_t count)
+static void *ask_builder(const char *method, int count, Arguments arguments)
 {
+    return call(library_method("System.Text", "StringBuilder", method, count), arguments);
+}
+
+// The buffer's size is native code's secret, and the text that it holds is the only hint.
+static Object *new_builder(const Form *form, const uint8_t *text, bool is_blank)
+{
+    String *string = read_string(form, text, SIZE_MAX);
+    Object *builder = string ? object_new(form->type) : NULL;
+    if (builder)
+        ask_builder(".ctor", 4,
+                    ARGUMENTS(builder, string, NULL, INTEGER_ARGUMENT(is_blank ? 0 : string->length),
+                              INTEGER_ARGUMENT(string->length)));
+    return builder;
+}
+
+static void store_builder(const Form *form, Object *builder, uint8_t *text)
+{
+    const String *string = call(known_method(KNOWN_OBJECT_TO_STRING), ARGUMENTS(builder));
+    if (string)
+        write_string(string, form->is_wide, text, SIZE_MAX);
+}
+
+static void load_builder(const Form *form, Object *builder, const uint8_t *text)
+{
+    ask_builder("Clear", 0, ARGUMENTS(builder));
+    // (index, string, count) is the first with three.
+    ask_builder("Insert", 3, ARGUMENTS(builder, NULL, read_string(form, text, SIZE_MAX), INTEGER_ARGUMENT(1)));
+}
+
+static void store_characters(const char16_t *units, size_t count, uint8_t *native, size_t capacity)
+{
+    SCOPED_TEXT(text);
+    text_add_utf16(&text, units, count);
+    memcpy(native, text_string(&text), min_size(text.length, capacity));
+}
+
+// An array of narrow characters is one piece of text, which may take up to `capacity` bytes.
+static void store_elements(const Form *form, Array *array, uint8_t *native, size_t count, size_t capacity)
+{
+    if (form->inner->kind == FORM_ANSI_CHAR)
+        return store_characters(array_elements(array), count, native, capacity);
     for (size_t i = 0; i < count && !exception_is_pending(); i++)
         form_store(form->inner, element_at(array, i), native + i * form->inner->size);
 }
 
 static Array *load_elements(const Form *form, Array *array, uint8_t *native)
 {
+    if (array && form->inner->kind == FORM_ANSI_CHAR) {
+        const String *text = string_from_bytes((Bytes){ native, array->length });
+        return text ? (memcpy(array_elements(array), text->chars, text->length * sizeof(char16_t)), array) : NULL;
+    }
     for (size_t i = 0; array && i < array->length && !exception_is_pending(); i++)
         form_load(form->inner, element_at(array, i), native + i * form->inner->size, 0);
     return array;
+}
+
+static void store_contents(const Form *form, Object *object, uint8_t *contents, size_t capacity)
+{
+    if (form->kind == FORM_ARRAY)
+        store_elements(form, (Array *)object, contents, ((Array *)object)->length, capacity);
+    else if (form->kind == FORM_OBJECT)
+        form_store(form->inner, object_data(object), contents);
+    else if (form->kind == FORM_BUILDER)
+        store_builder(form, object, contents);
 }
 
 void form_store_contents(const Form *form, void *managed, void *native)
 {
     Object *object = object_at(managed);
     if (object && pointer_at(native))
-        form->kind == FORM_ARRAY ? store_elements(form, (Array *)object, pointer_at(native), ((Array *)object)->length)
-                                 : form_store(form->inner, object_data(object), pointer_at(native));
+        store_contents(form, object, pointer_at(native), form->kind == FORM_ARRAY ? ((Array *)object)->length : 0);
 }
 
 void form_load_contents(const Form *form, void *managed, void *native)
 {
+    FormScratch scratch;
     Object *object = object_at(managed);
-    if (object && pointer_at(native))
-        form->kind == FORM_ARRAY ? (void)load_elements(form, (Array *)object, pointer_at(native))
-                                 : form_load(form->inner, object_data(object), pointer_at(native), 0);
+    uint8_t *contents = pointer_at(native);
+    if (!object || !contents)
+        return;
+    form = form_of_object(form, object, &scratch);
+    if (form->kind == FORM_ARRAY)
+        load_elements(form, (Array *)object, contents);
+    else if (form->kind == FORM_OBJECT)
+        form_load(form->inner, object_data(object), contents, 0);
+    else if (form->kind == FORM_BUILDER)
+        load_builder(form, object, contents);
+    else if (form->kind == FORM_CUSTOM)
+        ask_marshaler(form, "MarshalNativeToManaged", contents);
 }
 
-// The fraction is the time of day, even before the first day.
-static double date_from_ticks(uint64_t ticks)
+static size_t size_of_contents(const Form *form, Object *object)
 {
-    double days = (double)ticks / TICKS_PER_DAY - (ticks < TICKS_PER_DAY ? 0 : DAYS_BEFORE_1900);
-    return days >= 0 ? days : 2 * floor(days) - days;
+    if (form->kind == FORM_BUILDER) // native code may fill it, and terminate that
+        return room_for_text(form, (uint32_t)(uintptr_t)ask_builder("get_Capacity", 0, ARGUMENTS(object)) + 1ul)
+               << form->is_wide;
+    if (form->kind == FORM_OBJECT)
+        return max_size(form->inner->size, sizeof(void *)); // a boxed primitive may be taken for a word
+    return (form->inner->kind == FORM_ANSI_CHAR ? MAX_BYTES_PER_CHAR : form->inner->size) *
+               (size_t)((Array *)object)->length +
+           1;
 }
 
-static uint64_t ticks_from_date(double date)
+static void store_new_contents(const Form *declared, Object *object, void *native, bool is_blank)
 {
-    enum { TICKS_PER_MILLISECOND = 10000 };
-    return (uint64_t)llround((trunc(date) + fabs(date - trunc(date)) + DAYS_BEFORE_1900) *
-                             (TICKS_PER_DAY / TICKS_PER_MILLISECOND)) *
-           TICKS_PER_MILLISECOND;
+    FormScratch scratch;
+    const Form *form = form_of_object(declared, object, &scratch);
+    if (!form)
+        return (void)throw_new(ERROR_ARGUMENT, "Type '%s' cannot be marshaled as UnmanagedType.AsAny.",
+                               type_display_name(object->type));
+    if (form->kind == FORM_STRING)
+        return set_pointer(native, new_native_string(form, (String *)object));
+    if (form->kind == FORM_CUSTOM)
+        return set_pointer(native, ask_marshaler(form, "MarshalManagedToNative", object));
+    size_t size = size_of_contents(form, object);
+    set_pointer(native, memory_new(size));
+    if (!is_blank)
+        store_contents(form, object, pointer_at(native), size);
+}
+
+void form_store_blank(const Form *form, void *managed, void *native)
+{
+    if (object_at(managed))
+        store_new_contents(form, object_at(managed), native, true);
 }
 
 static void store_reference(const Form *form, Object *object, void *native)
@@ -155,26 +257,30 @@ static void store_reference(const Form *form, Object *object, void *native)
     case FORM_BSTR:
         return set_pointer(native, new_native_string(form, (String *)object));
     case FORM_INLINE_STRING:
-        return write_string((String *)object, form->is_wide, native, form->count);
+        return (void)write_string((String *)object, form->is_wide, native, form->count);
     case FORM_INLINE_ARRAY:
         if (((Array *)object)->length < form->count)
             return (void)throw_new(ERROR_ARGUMENT, "Type could not be marshaled because the length of an embedded "
                                                    "array instance does not match the declared length in the layout.");
-        return store_elements(form, (Array *)object, native, form->count);
+        return store_elements(form, (Array *)object, native, form->count, form->size);
     case FORM_INLINE_OBJECT:
         return form_store(form->inner, object_data(object), native);
     case FORM_DELEGATE:
         return set_pointer(native, callback_for_delegate(object, &err) ?: throw_error(&err));
-    case FORM_HANDLE:
-        return set_pointer(native, *handle_in(object));
-    case FORM_CUSTOM:
-        return set_pointer(native, ask_marshaler(form, "MarshalManagedToNative", object));
     default:
-        set_pointer(
-            native,
-            memory_new(form->inner->size * (size_t)(form->kind == FORM_ARRAY ? ((Array *)object)->length : 1) + 1));
-        form_store_contents(form, &object, native);
+        store_new_contents(form, object, native, false);
     }
+}
+
+static void *field_of(const Form *form, void *managed, const char *name)
+{
+    return (uint8_t *)managed + type_find_field(form->type, name)->offset;
+}
+
+static void *start_of_part(const Form *form, void *managed)
+{
+    Array *array = (Array *)object_at(field_of(form, managed, "m_array"));
+    return array ? (uint8_t *)array_elements(array) + read_u32(field_of(form, managed, "m_offset")) : NULL;
 }
 
 void form_store(const Form *form, void *managed, void *native)
@@ -185,14 +291,22 @@ void form_store(const Form *form, void *managed, void *native)
     case FORM_BOOL:
         return (void)memcpy(native, &(int32_t){ !*(uint8_t *)managed ? 0 : form->size == 2 ? -1 : 1 }, form->size);
     case FORM_ANSI_CHAR:
-        return (void)(*(char *)native = read_u16(managed) < 0x80 ? *(char *)managed : '?');
+        return store_characters(&(char16_t){ read_u16(managed) }, 1, native, 1);
     case FORM_DATE:
-        return (void)memcpy(native, &(double){ date_from_ticks(read_u64(managed) & TICKS_MASK) }, form->size);
+        return ole_store_date(managed, native);
+    case FORM_CURRENCY:
+        return ole_store_currency(managed, native);
+    case FORM_HANDLE:
+        return store_handle(form, object_at(managed), native);
     case FORM_HANDLE_REF:
-        return (void)memcpy(native, (uint8_t *)managed + type_find_field(form->type, "_handle")->offset, form->size);
+        return (void)memcpy(native, field_of(form, managed, "_handle"), form->size);
+    case FORM_ARRAY_PART:
+        return set_pointer(native, start_of_part(form, managed));
+    case FORM_VALUE_POINTER:
+        return set_pointer(native, managed); // nothing moves
     case FORM_FIELDS:
         for (const FormPart *part = form->parts; part < form->parts + form->count && !exception_is_pending(); part++)
-            form_store(part->form, (uint8_t *)managed + part->field->offset, (uint8_t *)native + part->offset);
+            form_store(part->form, (uint8_t *)managed + part->managed_offset, (uint8_t *)native + part->offset);
         return;
     default:
         memset(native, 0, form->size);
@@ -243,13 +357,13 @@ static void *load_reference(const Form *form, Object *old, void *native, intptr_
            : form->kind == FORM_DELEGATE ? pinvoke_delegate_for(pointer, form->type, &err) ?: throw_error(&err)
            : form->kind == FORM_ARRAY
                ? (void *)load_elements(form, array_of(form->type->element, (size_t)count), pointer)
-           : form->kind == FORM_OBJECT ? (void *)load_object(form, NULL, pointer)
-                                       : read_string(form, pointer, SIZE_MAX);
+           : form->kind == FORM_BUILDER ? (void *)new_builder(form, pointer, false)
+           : form->kind == FORM_OBJECT  ? (void *)load_object(form, NULL, pointer)
+                                        : read_string(form, pointer, SIZE_MAX);
 }
 
 void form_load(const Form *form, void *managed, void *native, intptr_t count)
 {
-    double date;
     switch (form->kind) {
     case FORM_BITS:
         return (void)memcpy(managed, native, form->size);
@@ -258,32 +372,55 @@ void form_load(const Form *form, void *managed, void *native, intptr_t count)
     case FORM_ANSI_CHAR:
         return write_u16(managed, *(uint8_t *)native < 0x80 ? *(uint8_t *)native : 0xFFFD);
     case FORM_DATE:
-        return write_u64(managed, ticks_from_date(*(double *)memcpy(&date, native, sizeof date)));
-    case FORM_HANDLE_REF:
-        return (void)throw_new(ERROR_MARSHAL_DIRECTIVE, "A HandleRef can only be passed to native code, by value.");
+        return ole_load_date(managed, native);
+    case FORM_CURRENCY:
+        return ole_load_currency(managed, native);
+    case FORM_VALUE_POINTER:
+        return pointer_at(native)
+                   ? (void)memmove(managed, pointer_at(native), form->type->data_size)
+                   : (void)throw_new(ERROR_NULL_REFERENCE, "Native code has given a null pointer for a '%s'.",
+                                     type_display_name(form->type));
     case FORM_FIELDS:
         for (const FormPart *part = form->parts; part < form->parts + form->count && !exception_is_pending(); part++)
-            form_load(part->form, (uint8_t *)managed + part->field->offset, (uint8_t *)native + part->offset, 0);
+            form_load(part->form, (uint8_t *)managed + part->managed_offset, (uint8_t *)native + part->offset, 0);
         return;
     default:
         gc_store(managed, load_reference(form, object_at(managed), native, count));
     }
 }
 
+void form_load_blank(const Form *form, void *managed, void *native, intptr_t count)
+{
+    if (pointer_at(native))
+        gc_store(managed, form->kind == FORM_ARRAY     ? (void *)array_of(form->type->element, (size_t)count)
+                          : form->kind == FORM_OBJECT  ? (void *)object_new(form->type)
+                          : form->kind == FORM_BUILDER ? (void *)new_builder(form, pointer_at(native), true)
+                                                       : NULL);
+}
+
+void form_release_managed(const Form *form, void *managed)
+{
+    ask_marshaler(form, "CleanUpManagedData", object_at(managed));
+}
+
 void form_release(const Form *form, void *managed, void *native, intptr_t count)
 {
+    FormScratch scratch;
+    if (form->kind == FORM_CUSTOM)
+        return (void)ask_marshaler(form, "CleanUpNativeData", pointer_at(native));
+    const Object *object = managed && form->kind >= FORM_ARRAY ? object_at(managed) : NULL;
+    if (object)
+        form = form_of_object(form, object, &scratch) ?: form;
     for (uint32_t i = 0; form->kind == FORM_FIELDS && i < form->count; i++)
         form_release(form->parts[i].form, NULL, (uint8_t *)native + form->parts[i].offset, 0);
     bool is_inline = form->kind == FORM_INLINE_ARRAY || form->kind == FORM_INLINE_OBJECT,
          is_pointer = form->kind >= FORM_ARRAY || form->kind == FORM_STRING || form->kind == FORM_BSTR;
     uint8_t *contents = is_inline ? native : is_pointer ? pointer_at(native) : NULL;
-    if (form->kind == FORM_ARRAY && managed && object_at(managed))
-        count = ((Array *)object_at(managed))->length;
+    if (form->kind == FORM_ARRAY && object)
+        count = ((const Array *)object)->length;
     count = form->kind == FORM_ARRAY ? count : form->kind == FORM_INLINE_ARRAY ? form->count : 1;
     for (intptr_t i = 0; contents && form->inner && !form->inner->is_identical && i < count; i++)
         form_release(form->inner, NULL, contents + i * form->inner->size, 0);
     if (is_pointer && contents)
         free(contents - (form->kind == FORM_BSTR ? BSTR_PREFIX : 0)), set_pointer(native, NULL);
-    if (form->kind == FORM_CUSTOM)
-        ask_marshaler(form, "CleanUpNativeData", pointer_at(native));
 }

@@ -6,6 +6,8 @@
 
 enum { EIGHTBYTE = 8, MAX_NATIVE_SIZE = INT32_MAX };
 
+static const char interop_namespace[] = "System.Runtime.InteropServices";
+
 static Form *form_new(FormSite site, FormKind kind, Type *type, size_t size, size_t alignment)
 {
     Form form = { type,
@@ -25,12 +27,17 @@ static Form *pointer_form(FormSite site, FormKind kind, Type *type)
 }
 static bool is_interop(Type *type, const char *name)
 {
-    return type_derives_from(type, known_completed(known_type_named("System.Runtime.InteropServices", name)));
+    return type_derives_from(type, known_completed(known_type_named(interop_namespace, name)));
 }
 static bool has_layout(const Type *type) { return type->attributes & (TYPEDEF_SEQUENTIAL | TYPEDEF_EXPLICIT); }
 static uint32_t optional_number(BlobReader *blob, uint32_t otherwise)
 {
     return blob->next < blob->end ? blob_uint(blob) : otherwise;
+}
+
+Bytes form_declaration(const Metadata *md, Token owner)
+{
+    return md_blob(md, COL_FIELD_MARSHAL_NATIVE_TYPE, owner ? md_find(md, COL_FIELD_MARSHAL_PARENT, owner) : 0);
 }
 
 static const char *take_text(const void *near, BlobReader *blob)
@@ -49,6 +56,15 @@ static Form *custom_form(Type *type, FormSite site, BlobReader *blob)
     return site.is_field || !type_is_reference(type) ? NULL : form;
 }
 
+static Form *text_form(Type *type, FormKind kind, FormSite site, uint8_t declared)
+{
+    site.is_wide = declared == NATIVE_DEFAULT ? site.is_wide : declared != NATIVE_LPSTR && declared != NATIVE_UTF8;
+    return declared == NATIVE_DEFAULT || declared == NATIVE_UTF8 ||
+                   (declared >= NATIVE_LPSTR && declared <= NATIVE_LPTSTR)
+               ? pointer_form(site, kind, type)
+               : NULL;
+}
+
 static Form *string_form(Type *type, FormSite site, uint8_t declared, BlobReader *blob)
 {
     if (declared == NATIVE_BY_VALUE_STRING) {
@@ -56,12 +72,10 @@ static Form *string_form(Type *type, FormSite site, uint8_t declared, BlobReader
         Form *form = form_new(site, FORM_INLINE_STRING, type, (size_t)count << site.is_wide, 1u << site.is_wide);
         return site.is_field && (form->count = count) ? form : NULL;
     }
-    site.is_wide = declared == NATIVE_DEFAULT ? site.is_wide : declared != NATIVE_LPSTR && declared != NATIVE_UTF8;
-    return declared == NATIVE_BSTR || declared == NATIVE_TBSTR ? pointer_form(site, FORM_BSTR, type)
-           : declared == NATIVE_DEFAULT || declared == NATIVE_UTF8 ||
-                   (declared >= NATIVE_LPSTR && declared <= NATIVE_LPTSTR)
-               ? pointer_form(site, FORM_STRING, type)
-               : NULL;
+    if (declared != NATIVE_BSTR && declared != NATIVE_TBSTR && declared != NATIVE_ANSI_BSTR)
+        return text_form(type, FORM_STRING, site, declared);
+    site.is_wide = declared != NATIVE_ANSI_BSTR;
+    return pointer_form(site, FORM_BSTR, type);
 }
 
 static Form *array_form(Type *type, FormSite site, uint8_t declared, BlobReader *blob, Error *err)
@@ -74,7 +88,7 @@ static Form *array_form(Type *type, FormSite site, uint8_t declared, BlobReader 
     Form *inner = form_for(
         type->element,
         (FormSite){ site.near, site.module, { &element, element != NATIVE_UNSPECIFIED }, site.is_wide, true }, err);
-    if (!inner || inner->kind == FORM_INLINE_OBJECT || inner->kind == FORM_HANDLE ||
+    if (!inner || inner->kind == FORM_INLINE_OBJECT || inner->kind == FORM_HANDLE || (is_inline && !count) ||
         (uint64_t)count * inner->size > MAX_NATIVE_SIZE)
         return NULL;
     Form *form = is_inline ? form_new(site, FORM_INLINE_ARRAY, type, (size_t)count * inner->size, inner->alignment)
@@ -99,13 +113,19 @@ static Form *value_form(Type *type, FormSite site, uint8_t declared, Error *err)
     if (type == known_type_named("System", "DateTime"))
         return form_new(site, FORM_DATE, type, sizeof(double), sizeof(double));
     if (declared == NATIVE_CURRENCY)
-        return NULL;
+        return type == known_type_named("System", "Decimal")
+                   ? form_new(site, FORM_CURRENCY, type, sizeof(int64_t), sizeof(int64_t))
+                   : NULL;
+    if (declared == NATIVE_LPSTRUCT && !site.is_field && type_is_value(type) && type_is_blittable(type, true))
+        return pointer_form(site, FORM_VALUE_POINTER, type);
     if (type_is_blittable(type, true))
         return form_new(site, FORM_BITS, type, type_value_size(type),
                         type_is_value(type) ? type->alignment : sizeof(void *));
-    return type == known_type_named("System.Runtime.InteropServices", "HandleRef")
-               ? pointer_form(site, FORM_HANDLE_REF, type)
-               : form_of_fields(type, err);
+    if (type == known_type_named(interop_namespace, "HandleRef"))
+        return site.is_field ? NULL : pointer_form(site, FORM_HANDLE_REF, type);
+    if (type == known_type_named(interop_namespace, "ArrayWithOffset"))
+        return site.is_field ? NULL : pointer_form(site, FORM_ARRAY_PART, type);
+    return form_of_fields(type, err);
 }
 
 Form *form_for(Type *type, FormSite site, Error *err)
@@ -116,10 +136,14 @@ Form *form_for(Type *type, FormSite site, Error *err)
         return NULL;
     if (declared == NATIVE_CUSTOM)
         return custom_form(type, site, &blob);
+    if (declared == NATIVE_AS_ANY)
+        return type == known_type(KNOWN_OBJECT) && !site.is_field ? pointer_form(site, FORM_ANY, type) : NULL;
     if (!type_is_reference(type))
         return type_is_byref(type) ? NULL : value_form(type, site, declared, err);
     if (type == known_type(KNOWN_STRING))
         return string_form(type, site, declared, &blob);
+    if (type == known_type_named("System.Text", "StringBuilder"))
+        return site.is_field ? NULL : text_form(type, FORM_BUILDER, site, declared);
     if (type_is_array(type))
         return array_form(type, site, declared, &blob, err);
     if (type_is_delegate(type) || type == known_type_named("System", "Delegate"))
@@ -137,7 +161,7 @@ static bool add_part(Form *form, Field *field, size_t start, uint32_t packing, E
 {
     Type *owner = form->type, *type = field_type(field, err);
     const Metadata *md = type_md(owner);
-    Bytes marshal_as = md_blob(md, COL_FIELD_MARSHAL_NATIVE_TYPE, md_find(md, COL_FIELD_MARSHAL_PARENT, field->token));
+    Bytes marshal_as = form_declaration(md, field->token);
     Form *inner =
         type && type != owner
             ? form_for(type,
@@ -152,11 +176,26 @@ static bool add_part(Form *form, Field *field, size_t start, uint32_t packing, E
            offset = owner->attributes & TYPEDEF_EXPLICIT
                         ? start + md_get(md, COL_FIELD_LAYOUT_OFFSET, md_find(md, COL_FIELD_LAYOUT_FIELD, field->token))
                         : align_up(form->size, alignment);
-    form->parts[form->count++] = (FormPart){ field, inner, offset };
+    form->parts[form->count++] = (FormPart){ field, inner, field->offset, (uint32_t)offset };
     form->size = (uint32_t)max_size(form->size, offset + inner->size);
     form->alignment = (uint32_t)max_size(form->alignment, alignment);
     form->is_identical &= inner->is_identical && offset == field->offset;
     return offset + inner->size <= MAX_NATIVE_SIZE;
+}
+
+// An inline array declares only its first element.
+static bool repeat_part(Form *form)
+{
+    FormPart first = form->parts[0];
+    uint32_t managed_size = type_value_size(first.form->type), length = form->type->data_size / managed_size;
+    if ((uint64_t)length * first.form->size > MAX_NATIVE_SIZE)
+        return false;
+    form->parts = LOADER_NEW_ARRAY(form->type, FormPart, length);
+    for (uint32_t i = 0; i < length; i++)
+        form->parts[i] = (FormPart){ first.field, first.form, i * managed_size, i * first.form->size };
+    form->count = length;
+    form->size = length * first.form->size;
+    return true;
 }
 
 static Form *lay_out_fields(Type *type, Error *err)
@@ -176,6 +215,10 @@ static Form *lay_out_fields(Type *type, Error *err)
     for (Field *field = type->fields; field < type->fields + type->field_count; field++)
         if (!field_is_static(field) && !add_part(form, field, start, md_get(md, COL_CLASS_LAYOUT_PACKING, layout), err))
             return NULL;
+    if (type_is_value(type) && form->count == 1 &&
+        md_find_attribute(md, type->token, "System.Runtime.CompilerServices", "InlineArrayAttribute") &&
+        !repeat_part(form))
+        return NULL;
     size_t stated = md_get(md, COL_CLASS_LAYOUT_SIZE, layout);
     form->size = (uint32_t)(stated ? max_size(start + stated, form->size) : align_up(form->size ?: 1, form->alignment));
     form->is_identical &= form->size <= type->data_size;
@@ -200,46 +243,65 @@ Form *form_of_fields(Type *type, Error *err)
     return form;
 }
 
-static void find_integers(const Form *form, size_t offset, bool has_integer[2])
+static Form primitive_form(Type *type, bool is_wide)
 {
-    Error ignored;
-    const Form *fields = form->kind == FORM_BITS && form->type->scalar == SCALAR_STRUCT
-                             ? form_of_fields(form->type, &ignored)
-                         : form->kind == FORM_INLINE_OBJECT ? form->inner
-                                                            : form;
-    if (fields && fields->kind == FORM_FIELDS)
-        for (uint32_t i = 0; i < fields->count; i++)
-            find_integers(fields->parts[i].form, offset + fields->parts[i].offset, has_integer);
-    else if (form->kind == FORM_INLINE_ARRAY)
-        for (uint32_t i = 0; i < form->count; i++)
-            find_integers(form->inner, offset + i * form->inner->size, has_integer);
-    else if (form->kind != FORM_DATE &&
-             !(form->kind == FORM_BITS && (form->type->scalar == SCALAR_F32 || form->type->scalar == SCALAR_F64)))
-        has_integer[offset / EIGHTBYTE] = has_integer[(offset + form->size - 1) / EIGHTBYTE] = true;
+    return type->kind == ELEMENT_BOOLEAN ? (Form){ type, .kind = FORM_BOOL, .size = sizeof(int32_t) }
+           : type->kind == ELEMENT_CHAR && !is_wide
+               ? (Form){ type, .kind = FORM_ANSI_CHAR, .size = 1 }
+               : (Form){ type, .kind = FORM_BITS, .size = type_value_size(type), .is_identical = true };
 }
 
-// A struct's has its size, and a field for each eightbyte that may go in a register.
+const Form *form_of_object(const Form *declared, const Object *object, FormScratch *scratch)
+{
+    Error ignored;
+    Type *type = object->type;
+    bool is_any = declared->kind == FORM_ANY;
+    if (!is_any && (declared->kind != FORM_OBJECT || type == declared->type))
+        return declared;
+    Form *form = &scratch->outer;
+    *form = (Form){ type, .kind = FORM_OBJECT, .size = declared->size, .is_wide = declared->is_wide };
+    bool is_array = type_is_array(type);
+    if (is_array && (!type_is_value(type->element) || type->element->primitive == ELEMENT_VALUETYPE))
+        return NULL; // only an array of primitives can be passed as anything
+    if (is_array || type_is_primitive(type)) {
+        scratch->inner = is_array ? primitive_form(type->element, form->is_wide) : primitive_form(type, false);
+        form->kind = is_array ? FORM_ARRAY : FORM_OBJECT;
+        return form->inner = &scratch->inner, form;
+    }
+    if (type == known_type(KNOWN_STRING))
+        return form->kind = FORM_STRING, form;
+    if (type == known_type_named("System.Text", "StringBuilder"))
+        return form->kind = FORM_BUILDER, form;
+    return (form->inner = form_of_fields(type, &ignored)) ? form : is_any ? NULL : declared;
+}
+
+static Type *primitive_of_size(size_t size)
+{
+    return known_complete(size == 1 ? KNOWN_BYTE : size == 2 ? KNOWN_CHAR : size == 4 ? KNOWN_INT32 : KNOWN_INTPTR);
+}
+
+// A struct that may go in registers has a field for each part, so that it is classified as any other is.
 Type *form_native_type(const Form *form, const void *near)
 {
-    if (form->kind != FORM_FIELDS)
-        return form->kind == FORM_BITS ? form->type
-                                       : known_type(form->kind == FORM_DATE ? KNOWN_DOUBLE
-                                                    : form->size == 1       ? KNOWN_BYTE
-                                                    : form->size == 2       ? KNOWN_CHAR
-                                                    : form->size == 4       ? KNOWN_INT32
-                                                                            : KNOWN_INTPTR);
-    bool has_integer[2] = { false };
-    if (form->size <= 2 * EIGHTBYTE)
-        find_integers(form, 0, has_integer);
+    if (form->kind == FORM_INLINE_OBJECT)
+        form = form->inner;
+    bool is_row = form->kind == FORM_INLINE_STRING || form->kind == FORM_INLINE_ARRAY;
+    if (form->kind != FORM_FIELDS && !is_row)
+        return form->kind == FORM_BITS   ? form->type
+               : form->kind == FORM_DATE ? known_complete(KNOWN_DOUBLE)
+                                         : primitive_of_size(form->size);
     Type *type = loader_copy(near, known_completed(known_type_named("System", "Guid")), sizeof *type);
     type->data_size = form->size;
     type->alignment = (uint8_t)form->alignment;
     type->is_flat = false;
     type->leaf_count = 0;
-    type->fields = LOADER_NEW_ARRAY(near, Field, type->field_count = 1 + (form->size > EIGHTBYTE));
-    for (uint32_t i = 0; i < type->field_count; i++)
+    type->field_count = form->size > 2 * EIGHTBYTE ? 0 : is_row ? 1 : form->count;
+    type->fields = LOADER_NEW_ARRAY(near, Field, type->field_count);
+    for (uint32_t i = 0, count = type->field_count; i < count; i++) {
+        const Form *part = is_row ? form->inner : form->parts[i].form;
         type->fields[i] = (Field){ .owner = type,
-                                   .type = known_complete(has_integer[i] ? KNOWN_INT32 : KNOWN_SINGLE),
-                                   .offset = i * EIGHTBYTE };
+                                   .type = part ? form_native_type(part, near) : primitive_of_size(form->alignment),
+                                   .offset = is_row ? 0 : form->parts[i].offset };
+    }
     return type;
 }

@@ -9,7 +9,6 @@
 typedef enum {
     AS_IS,
     AS_BOOL,
-    AS_ANSI_CHAR,
     AS_PINNED_BYREF,
     AS_PINNED_ARRAY,
     AS_UTF8,
@@ -42,24 +41,65 @@ static Method *safe_handle_method(const char *name, int count)
     return library_method(interop_namespace, "SafeHandle", name, count);
 }
 
+static uint8_t declared_kind(Bytes marshal_as) { return marshal_as.size ? *marshal_as.data : NATIVE_DEFAULT; }
+
+static bool is_wide(uint8_t declared, bool by_default)
+{
+    return declared == NATIVE_DEFAULT || declared == NATIVE_UNSPECIFIED
+               ? by_default
+               : declared == NATIVE_LPWSTR || declared == NATIVE_LPTSTR || declared == NATIVE_I2 ||
+                     declared == NATIVE_U2;
+}
+
+// Only these two can be made blittable, or not, by the way in which they are declared.
+static bool is_blittable_field(const Field *field, Type *type)
+{
+    if (type->kind != ELEMENT_CHAR && type != known_type_named("System", "Decimal"))
+        return type_is_blittable(type, true);
+    uint8_t declared = declared_kind(form_declaration(type_md(field->owner), field->token));
+    return type->kind == ELEMENT_CHAR ? is_wide(declared, field->owner->attributes & TYPEDEF_UNICODE)
+                                      : declared != NATIVE_CURRENCY;
+}
+
 bool type_is_blittable(Type *type, bool strictly)
 {
     if (type_is_descriptor(type))
         return type_is_pointer(type);
     if (!type_is_value(type) || type_has_references(type))
         return false;
-    if (strictly && type == known_type_named("System", "DateTime"))
-        return false;
     if (!strictly || type->primitive != ELEMENT_VALUETYPE)
         return !strictly || (type->kind != ELEMENT_BOOLEAN && type->kind != ELEMENT_CHAR);
+    if (!(type->attributes & (TYPEDEF_SEQUENTIAL | TYPEDEF_EXPLICIT)))
+        return false;
     for (Field *field = type->fields; field < type->fields + type->field_count; field++) {
         Error ignored;
         Type *inner = field_is_static(field) ? NULL : field_type(field, &ignored);
-        if (inner && !type_is_blittable(inner, true) &&
-            !(inner->kind == ELEMENT_CHAR && (type->attributes & TYPEDEF_UNICODE)))
+        if (inner && !is_blittable_field(field, inner))
             return false;
     }
     return true;
+}
+
+// C has registers of its own choosing for these, and .NET refuses to pass them by value.
+static bool is_vector(const Type *type)
+{
+    return type->scalar == SCALAR_V128 || type->scalar == SCALAR_V256 ||
+           (type->scalar == SCALAR_STRUCT && type->arguments.count &&
+            text_equal(type_name(type).space, "System.Runtime.Intrinsics"));
+}
+
+static bool has_int128(Type *type)
+{
+    enum { INT128_SIZE = 16 };
+    if (type->scalar != SCALAR_STRUCT || type->data_size < INT128_SIZE)
+        return false;
+    for (Field *field = type->fields; field < type->fields + type->field_count; field++) {
+        Error ignored;
+        Type *inner = field_is_static(field) ? NULL : field_type(field, &ignored);
+        if (inner && has_int128(inner))
+            return true;
+    }
+    return type == known_type_named("System", "Int128") || type == known_type_named("System", "UInt128");
 }
 
 static MarshalOptions base_options(Method *method)
@@ -114,19 +154,19 @@ static Token param_at(const Method *method, uint32_t position)
     return 0;
 }
 
-static bool is_safe_handle(Type *type)
+bool type_is_safe_handle(Type *type)
 {
     return type->kind == ELEMENT_CLASS &&
            type_derives_from(type, known_completed(known_type_named(interop_namespace, "SafeHandle")));
 }
 
-static Conversion choose_conversion(Parameter *p, uint8_t declared, const MarshalOptions *options)
+static Conversion choose_conversion(Parameter *p, Bytes marshal_as, const MarshalOptions *options)
 {
     Type *type = p->managed, *inner = type->element;
-    p->is_wide =
-        declared == NATIVE_DEFAULT || declared == NATIVE_LPARRAY
-            ? options->is_unicode
-            : declared == NATIVE_LPWSTR || declared == NATIVE_LPTSTR || declared == NATIVE_I2 || declared == NATIVE_U2;
+    uint8_t declared = declared_kind(marshal_as);
+    if (declared == NATIVE_LPARRAY) // what matters here is the element
+        declared = marshal_as.size > 1 ? marshal_as.data[1] : NATIVE_DEFAULT;
+    p->is_wide = is_wide(declared, options->is_unicode);
     p->native = type;
     if (declared == NATIVE_CUSTOM || declared == NATIVE_LPSTRUCT || declared == NATIVE_VARIANT_BOOL ||
         declared == NATIVE_CURRENCY || declared == NATIVE_BSTR || declared == NATIVE_TBSTR)
@@ -136,14 +176,13 @@ static Conversion choose_conversion(Parameter *p, uint8_t declared, const Marsha
         return AS_IS;
     if (options->is_disabled)
         return UNSUPPORTED;
-    p->native = known_type(declared == NATIVE_I1 || declared == NATIVE_U1 || type->kind == ELEMENT_CHAR ? KNOWN_BYTE
-                                                                                                        : KNOWN_INT32);
-    if (type->kind == ELEMENT_BOOLEAN || type->kind == ELEMENT_CHAR)
-        return type->kind == ELEMENT_CHAR ? AS_ANSI_CHAR : AS_BOOL;
+    p->native = known_type(declared == NATIVE_I1 || declared == NATIVE_U1 ? KNOWN_BYTE : KNOWN_INT32);
+    if (type->kind == ELEMENT_BOOLEAN)
+        return AS_BOOL;
     p->native = known_type(KNOWN_INTPTR);
     bool is_inner_plain = inner && (type_is_blittable(inner, true) || (inner->kind == ELEMENT_CHAR && p->is_wide));
     if (inner && type_is_byref(type))
-        return is_inner_plain ? AS_PINNED_BYREF : is_safe_handle(inner) && !p->is_in ? AS_OUT_HANDLE : UNSUPPORTED;
+        return is_inner_plain ? AS_PINNED_BYREF : type_is_safe_handle(inner) && !p->is_in ? AS_OUT_HANDLE : UNSUPPORTED;
     if (type_is_array(type))
         return is_inner_plain ? AS_PINNED_ARRAY : UNSUPPORTED;
     if (type == known_type(KNOWN_STRING))
@@ -153,7 +192,7 @@ static Conversion choose_conversion(Parameter *p, uint8_t declared, const Marsha
                             : AS_UTF8;
     if (type == known_type_named("System.Text", "StringBuilder"))
         return AS_BUILDER;
-    return type_is_delegate(type) ? AS_DELEGATE : is_safe_handle(type) ? AS_SAFE_HANDLE : UNSUPPORTED;
+    return type_is_delegate(type) ? AS_DELEGATE : type_is_safe_handle(type) ? AS_SAFE_HANDLE : UNSUPPORTED;
 }
 
 static bool unsupported(const MarshalOptions *options, uint32_t position, const Type *type, Error *err)
@@ -167,7 +206,7 @@ static bool unsupported(const MarshalOptions *options, uint32_t position, const 
 
 static bool can_be_result(Conversion conversion)
 {
-    return conversion <= AS_ANSI_CHAR || conversion == AS_UTF8 || conversion == AS_UTF16 || conversion == AS_DELEGATE ||
+    return conversion <= AS_BOOL || conversion == AS_UTF8 || conversion == AS_UTF16 || conversion == AS_DELEGATE ||
            conversion == AS_FORM;
 }
 
@@ -179,21 +218,36 @@ static bool suits(Conversion conversion, uint32_t position, bool is_incoming)
             (position ? !is_incoming || conversion == AS_PINNED_BYREF : !is_incoming && conversion == AS_SAFE_HANDLE));
 }
 
+static bool form_suits(FormKind kind, bool is_byref, uint32_t position, bool is_incoming)
+{
+    switch (kind) {
+    case FORM_HANDLE_REF:
+    case FORM_ARRAY_PART:
+    case FORM_ANY:
+        return position && !is_byref && !is_incoming;
+    case FORM_HANDLE:
+        return !is_incoming;
+    case FORM_VALUE_POINTER: // it points at the managed value, which does not outlive a callback
+        return !is_incoming || (position && !is_byref);
+    default:
+        return position || kind != FORM_ARRAY;
+    }
+}
+
 static bool choose_form(Parameter *p, FormSite site, uint32_t position, bool is_incoming, Error *err)
 {
     bool is_byref = type_is_byref(p->managed);
-    if (!(p->form = form_for(is_byref ? p->managed->element : p->managed, site, err)) ||
-        (!position && (is_byref || p->form->kind == FORM_ARRAY)))
+    if (!(p->form = form_for(is_byref ? p->managed->element : p->managed, site, err)) || (!position && is_byref) ||
+        !form_suits(p->form->kind, is_byref, position, is_incoming))
         return false;
-    p->is_indirect =
-        is_byref || (site.marshal_as.size && *site.marshal_as.data == NATIVE_LPSTRUCT && type_is_value(p->managed));
+    p->is_indirect = is_byref;
     p->is_out &= is_byref || p->form->kind >= FORM_ARRAY;
     p->native = form_native_type(p->form, site.near);
     p->conversion =
         position && !is_incoming && !is_byref && p->form->kind == FORM_OBJECT && p->form->inner->is_identical
             ? AS_PINNED_OBJECT
             : AS_FORM;
-    return !(is_incoming && p->form->kind == FORM_HANDLE);
+    return true;
 }
 
 // The result comes first.
@@ -206,15 +260,17 @@ static Parameter *describe(IlBuilder *il, const MarshalOptions *options, const S
     for (uint32_t i = 0; i <= signature->count; i++) {
         Parameter *p = &parameters[i];
         Token param = options->is_disabled ? 0 : param_at(options->method, i);
-        Bytes marshal_as =
-            md_blob(md, COL_FIELD_MARSHAL_NATIVE_TYPE, param ? md_find(md, COL_FIELD_MARSHAL_PARENT, param) : 0);
+        Bytes marshal_as = form_declaration(md, param);
         uint32_t flags = md_get(md, COL_PARAM_FLAGS, param) & (PARAM_IN | PARAM_OUT);
         p->managed = i ? signature->params[i - 1] : signature->result;
         p->is_in = flags != PARAM_OUT;
-        p->is_out = flags ? flags & PARAM_OUT : type_is_byref(p->managed);
+        p->is_out = flags ? flags & PARAM_OUT
+                          : type_is_byref(p->managed) || p->managed == known_type_named("System.Text", "StringBuilder");
         if (!type_lay_out(p->managed, err) || (p->managed->element && !type_lay_out(p->managed->element, err)))
             return NULL;
-        p->conversion = choose_conversion(p, marshal_as.size ? *marshal_as.data : NATIVE_DEFAULT, options);
+        if (is_vector(p->managed) || has_int128(p->managed))
+            return unsupported(options, i, p->managed, err), NULL;
+        p->conversion = choose_conversion(p, marshal_as, options);
         err->kind = ERROR_NONE;
         if (!suits(p->conversion, i, is_incoming) &&
             (options->is_disabled ||
@@ -312,6 +368,7 @@ static void *builder_buffer(const String *content, int32_t capacity, int32_t is_
                    : memcpy(buffer, text_string(&text), text.length);
 }
 
+static void refuse_null_handle(void) { throw_new(ERROR_ARGUMENT_NULL, "SafeHandle cannot be null."); }
 static void clear_errno(void) { errno = 0; }
 static void save_errno(void) { thread_context.last_pinvoke_error = errno; }
 
@@ -377,6 +434,15 @@ static void emit_fill_handle(IlBuilder *il, const Parameter *p, uint32_t native)
     il_emit_int(il, IL_LDLOC, p->extra);
 }
 
+static void emit_handle_check(IlBuilder *il, uint32_t argument)
+{
+    IlLabel is_there = il_label(il);
+    il_emit_int(il, IL_LDARG, argument);
+    il_emit_branch(il, IL_BRTRUE, is_there);
+    il_emit_runtime_call(il, refuse_null_handle, signature_make(il->near, known_type(KNOWN_VOID), 0, NULL));
+    il_bind(il, is_there);
+}
+
 static void emit_builder_in(IlBuilder *il, const Parameter *p, uint32_t argument)
 {
     Type *int32 = known_type(KNOWN_INT32);
@@ -392,11 +458,14 @@ static void emit_builder_in(IlBuilder *il, const Parameter *p, uint32_t argument
     il_bind(il, is_null);
 }
 
+static bool has_blank_contents(const Parameter *p) { return !p->is_in && p->form->kind >= FORM_ARRAY; }
+
 static bool emit_before_call(IlBuilder *il, Parameter *p, uint32_t argument, Parameters all, Error *err)
 {
     if (p->conversion == AS_FORM) {
         if (p->is_in || !p->is_indirect)
-            emit_convert(il, p, form_store, managed_argument(p, argument), native_local(p), all);
+            emit_convert(il, p, has_blank_contents(p) ? form_store_blank : form_store, managed_argument(p, argument),
+                         native_local(p), all);
         return true;
     }
     if (p->conversion != AS_OUT_HANDLE)
@@ -419,6 +488,7 @@ static bool emit_before_call(IlBuilder *il, Parameter *p, uint32_t argument, Par
         emit_builder_in(il, p, argument);
         break;
     case AS_SAFE_HANDLE:
+        emit_handle_check(il, argument);
         il_emit(il, IL_DUP);
         il_emit_int(il, IL_LDLOCA, p->extra = il_local(il, known_type(KNOWN_BOOLEAN), false));
         il_emit_method(il, IL_CALLVIRT, safe_handle_method("DangerousAddRef", 1));
@@ -427,7 +497,11 @@ static bool emit_before_call(IlBuilder *il, Parameter *p, uint32_t argument, Par
     case AS_OUT_HANDLE:
         if (!emit_new_handle(il, p, p->managed->element, err))
             return false;
-        il_emit_int(il, IL_LDLOCA, il_local(il, known_type(KNOWN_INTPTR), false)); // the local after `extra`
+        // Native code that fails may not write to it, and the handle must then stay invalid.
+        il_emit_int(il, IL_LDLOC, p->extra);
+        il_emit_method(il, IL_CALL, safe_handle_method("DangerousGetHandle", 0));
+        il_emit_int(il, IL_STLOC, il_local(il, known_type(KNOWN_INTPTR), false)); // the local after `extra`
+        il_emit_int(il, IL_LDLOCA, p->extra + 1);
         break;
     case AS_DELEGATE:
         emit_pin(il, p->managed); // keeps it alive
@@ -443,13 +517,15 @@ static void emit_after_call(IlBuilder *il, const Parameter *p, uint32_t argument
 {
     IlLabel done = il_label(il);
     if (p->conversion == AS_FORM && p->is_out) {
+        if (p->form->kind == FORM_CUSTOM && p->is_indirect && p->is_in)
+            emit_convert(il, p, form_release_managed, managed_argument(p, argument), native_local(p), all);
         emit_convert(il, p, type_is_byref(p->managed) ? (void *)form_load : (void *)form_load_contents,
                      managed_argument(p, argument), native_local(p), all);
     } else if (p->conversion == AS_OUT_HANDLE) {
         il_emit_int(il, IL_LDARG, argument);
         emit_fill_handle(il, p, p->extra + 1);
         il_emit(il, IL_STIND_REF);
-    } else if (p->conversion == AS_BUILDER) {
+    } else if (p->conversion == AS_BUILDER && p->is_out) {
         il_emit_int(il, IL_LDARG, argument);
         il_emit_branch(il, IL_BRFALSE, done);
         il_emit_int(il, IL_LDARG, argument);
@@ -582,7 +658,8 @@ Signature *marshal_call_in(IlBuilder *il, const MarshalOptions *options, Error *
     for (uint32_t i = 0; i < signature->count; i++) {
         const Parameter *p = &parameters[i + 1];
         if (p->form && (p->is_in || !p->is_indirect))
-            emit_convert(il, p, form_load, (Place){ IL_LDLOCA, p->local }, native_argument(p, i), all);
+            emit_convert(il, p, has_blank_contents(p) ? form_load_blank : form_load, (Place){ IL_LDLOCA, p->local },
+                         native_argument(p, i), all);
         il_emit_int(il, !p->form ? IL_LDARG : type_is_byref(p->managed) ? IL_LDLOCA : IL_LDLOC, p->form ? p->local : i);
         emit_to_managed(il, p);
     }
@@ -592,6 +669,8 @@ Signature *marshal_call_in(IlBuilder *il, const MarshalOptions *options, Error *
         if (p->form && p->is_out)
             emit_convert(il, p, p->is_indirect ? form_store : form_store_contents, (Place){ IL_LDLOCA, p->local },
                          native_argument(p, i), all);
+        if (p->form && p->form->kind == FORM_CUSTOM)
+            emit_convert(il, p, form_release_managed, (Place){ IL_LDLOCA, p->local }, native_argument(p, i), all);
     }
     if (result->form) {
         Place native = { IL_LDLOCA, il_local(il, result->native, false) };

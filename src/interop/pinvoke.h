@@ -14,3 +14,4 @@ Object *pinvoke_delegate_for(void *function, Type *type, Error *err);
 
 // Whether a value of the laid-out type is the same bytes in native code. With `strictly`, bool and char are not.
 bool type_is_blittable(Type *type, bool strictly);
+bool type_is_safe_handle(Type *type);

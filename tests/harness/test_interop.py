@@ -12,7 +12,7 @@ class Marshalling(unittest.TestCase):
     maxDiff = None
 
     def test_agrees_with_dotnet(self):
-        program = tools.build(tools.OUTPUT / "interop" / "Marshalling.dll", [SOURCES / "Marshalling.cs"])
+        program = tools.build(tools.OUTPUT / "interop" / "Marshalling.dll", sorted(SOURCES.glob("*.cs")))
         tools.check("cc", "-shared", "-fPIC", "-O2", "-o", program.with_name("libpeer.so"), SOURCES / "peer.c")
         expected = tools.oracle(program)
         self.assertEqual((0, ""), (expected.status, expected.stderr))

@@ -174,5 +174,6 @@ internal static class Marshalling
         Marshal.FreeHGlobal(memory);
         foreach (uint code in new uint[] { 0x80070057, 0x80004001, 0x80004002, 0x80004003, 0x80004005, 0x80070002, 0x80070003, 0x80070005, 0x8007000E, 0x80070020, 0x80131509, 0x80131500, 0x81234567 })
             Show(() => Marshal.GetExceptionForHR((int)code) is { } e ? (e.GetType(), e.HResult) : default);
+        Corners.Run();
     }
 }

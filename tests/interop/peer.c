@@ -91,3 +91,32 @@ void call_back(Entry (*callback)(Flag, Entry *, int *, int, char **))
     SAY("%s %s %d %s", result.name, entry.name, numbers[2], text);
     free((void *)result.name), free((void *)entry.name), free(text);
 }
+
+// Says how many registers of each kind the arguments before two marks have taken.
+void count_registers(long a, long b, long c, double x, double y, double z)
+{
+    SAY("%d integer, %d vector",
+        a == 77   ? 0
+        : b == 77 ? 1
+        : c == 77 ? 2
+                  : -1,
+        x == 77   ? 0
+        : y == 77 ? 1
+        : z == 77 ? 2
+                  : -1);
+}
+
+void dump(const uint8_t *bytes, int count)
+{
+    SAY("%s", bytes ? "" : "null");
+    for (size_t i = 0; bytes && i < (size_t)count; i++)
+        snprintf(said + 2 * i, sizeof said - 2 * i, "%02x", bytes[i]);
+}
+
+void dump_indirect(const uint8_t **bytes, int count) { dump(*bytes, count); }
+void overwrite(uint8_t *bytes, int count, const uint8_t *others)
+{
+    dump(bytes, count), memcpy(bytes, others, (size_t)count);
+}
+void say_number(int value) { SAY("%x", value); }
+void *copy_of(const void *bytes, int count) { return memcpy(malloc((size_t)count), bytes, (size_t)count); }

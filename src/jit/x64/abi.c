@@ -35,16 +35,32 @@ bool abi_returns_as_leaves(const Type *type)
     return type->is_flat && integers <= INTEGER_RESULT_REGISTERS && parts - integers <= VECTOR_RESULT_REGISTERS;
 }
 
-// Notes which eightbytes hold integers and which hold floats. Fails if a field is misaligned.
-static bool survey(Type *type, uint32_t offset, bool has_integer[2], bool has_float[2])
+typedef struct {
+    bool has_integer[2], has_float[2];
+    uint32_t last_offset;
+    bool ends_in_float;
+} Survey;
+
+static void note_field(Survey *s, uint32_t offset, bool is_float)
+{
+    if (offset >= s->last_offset)
+        s->last_offset = offset, s->ends_in_float = is_float;
+}
+
+// Notes which eightbytes hold integers and which hold floats. Fails if a field is misaligned or, as .NET has it, a
+// vector.
+static bool survey(Type *type, uint32_t offset, Survey *s)
 {
     if (type->scalar != SCALAR_STRUCT) {
-        (type->scalar >= SCALAR_F32 ? has_float : has_integer)[offset / EIGHTBYTE] = true;
-        return offset % scalar_size(type->scalar) == 0;
+        (type->scalar >= SCALAR_F32 ? s->has_float : s->has_integer)[offset / EIGHTBYTE] = true;
+        note_field(s, offset, type->scalar >= SCALAR_F32);
+        return type->scalar < SCALAR_V128 && offset % scalar_size(type->scalar) == 0;
     }
     uint32_t instance_fields = 0;
     for (uint32_t i = 0; i < type->field_count; i++)
         instance_fields += !field_is_static(&type->fields[i]);
+    if (!instance_fields)
+        note_field(s, offset, false);
     for (Field *field = type->fields; field < type->fields + type->field_count; field++) {
         Error ignored; // the struct has been laid out, so its fields load
         Type *inner = field_is_static(field) ? NULL : field_type(field, &ignored);
@@ -53,7 +69,7 @@ static bool survey(Type *type, uint32_t offset, bool has_integer[2], bool has_fl
         // A lone field in a larger struct is a fixed buffer or an inline array.
         uint32_t size = type_value_size(inner), end = instance_fields == 1 ? type->data_size : field->offset + size;
         for (uint32_t at = field->offset; at + size <= end; at += size)
-            if (!survey(inner, offset + at, has_integer, has_float))
+            if (!survey(inner, offset + at, s))
                 return false;
     }
     return true;
@@ -61,12 +77,13 @@ static bool survey(Type *type, uint32_t offset, bool has_integer[2], bool has_fl
 
 NativeClass abi_classify_native(Type *type)
 {
-    bool has_integer[2] = { false }, has_float[2] = { false };
-    if (type->data_size > 2 * EIGHTBYTE || !survey(type, 0, has_integer, has_float))
+    Survey s = { 0 };
+    if (type->data_size > 2 * EIGHTBYTE || !survey(type, 0, &s))
         return (NativeClass){ 0 };
+    s.has_float[1] |= s.ends_in_float; // what a declared size adds is taken for more of the last field
     NativeClass class = { .count = type->data_size > EIGHTBYTE ? 2 : 1 };
     for (uint32_t i = 0; i < class.count; i++)
-        class.types[i] = has_float[i] && !has_integer[i] ? IR_F64 : IR_I64;
+        class.types[i] = s.has_float[i] && !s.has_integer[i] ? IR_F64 : IR_I64;
     return class;
 }
 
