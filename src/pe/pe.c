@@ -7,6 +7,10 @@ PeSection pe_section(const PeImage *image, size_t index)
 {
     PeSection section;
     memcpy(&section, image->sections + index * sizeof section, sizeof section);
+    section.virtual_size = section.virtual_size ?: section.file_size;
+    // Either being zero says that it has nothing in the file, and some linkers leave the other set.
+    if (!section.file_offset || !section.file_size)
+        section.file_offset = section.file_size = 0;
     return section;
 }
 

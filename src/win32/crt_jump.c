@@ -3,10 +3,15 @@
 #include "win32/exception.h"
 #include "win32/thread.h"
 
-// A jmp_buf has the frame to unwind to, these registers, the address to go on at, and then x64's vectors.
+// A jmp_buf has the frame to unwind to, these registers, the address to go on at, and then x64's floating-point state.
 static const uint8_t kept[] = { WIN_RBX, WIN_RSP,     WIN_RBP,     WIN_RSI,    WIN_RDI,
                                 WIN_R12, WIN_R12 + 1, WIN_R12 + 2, WIN_R12 + 3 };
-enum { FRAME, FIRST_REGISTER, IP = FIRST_REGISTER + COUNT_OF(kept), VECTORS_OFFSET = 96, FIRST_VECTOR = 6 };
+enum {
+    FRAME,
+    FIRST_REGISTER,
+    IP = FIRST_REGISTER + COUNT_OF(kept),
+};
+enum { MXCSR_OFFSET = 88, X87_CONTROL_OFFSET = 92, VECTORS_OFFSET = 96, FIRST_VECTOR = 6 };
 
 static int32_t set_jump(uint8_t *buffer, uintptr_t frame)
 {
@@ -16,9 +21,24 @@ static int32_t set_jump(uint8_t *buffer, uintptr_t frame)
     for (size_t i = 0; i < COUNT_OF(kept); i++)
         word_set(buffer, FIRST_REGISTER + i, context.integers[kept[i]]);
     word_set(buffer, IP, context.ip);
-    if (!guest_is_32bit())
+    if (!guest_is_32bit()) {
+        write_u32(buffer + MXCSR_OFFSET, context.mxcsr);
+        write_u16(buffer + X87_CONTROL_OFFSET, context.floats.cwd);
         memcpy(buffer + VECTORS_OFFSET, &context.floats._xmm[FIRST_VECTOR], sizeof win_thread->gate->vectors);
+    }
     return 0;
+}
+
+void jump_buffer_apply(const uint8_t *buffer, Context *context)
+{
+    for (size_t i = 0; i < COUNT_OF(kept); i++)
+        context->integers[kept[i]] = word_get(buffer, FIRST_REGISTER + i);
+    context->ip = word_get(buffer, IP);
+    if (!guest_is_32bit()) {
+        context->mxcsr = read_u32(buffer + MXCSR_OFFSET);
+        context->floats.cwd = read_u16(buffer + X87_CONTROL_OFFSET);
+        memcpy(&context->floats._xmm[FIRST_VECTOR], buffer + VECTORS_OFFSET, sizeof win_thread->gate->vectors);
+    }
 }
 
 static void long_jump(const uint8_t *buffer, uint32_t value)
@@ -28,12 +48,8 @@ static void long_jump(const uint8_t *buffer, uint32_t value)
         exception_unwind(word_get(buffer, FRAME), word_get(buffer, IP), &(ExceptionRecord){ .code = STATUS_LONG_JUMP },
                          &context);
     gate_context(win_thread->gate, &context);
-    for (size_t i = 0; i < COUNT_OF(kept); i++)
-        context.integers[kept[i]] = word_get(buffer, FIRST_REGISTER + i);
-    context.ip = word_get(buffer, IP);
+    jump_buffer_apply(buffer, &context);
     context.integers[WIN_RAX] = value ?: 1;
-    if (!guest_is_32bit())
-        memcpy(&context.floats._xmm[FIRST_VECTOR], buffer + VECTORS_OFFSET, sizeof win_thread->gate->vectors);
     guest_resume(&context);
 }
 

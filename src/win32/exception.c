@@ -117,6 +117,18 @@ void exception_unwind(uintptr_t frame, uintptr_t target, ExceptionRecord *record
     guest_is_32bit() ? seh32_unwind(frame, record) : seh64_unwind(frame, target, record, out);
 }
 
+void exception_carry_on(Context *context, ExceptionRecord *record)
+{
+    uint32_t code = record && (uint32_t)record->words[RECORD_PARAMETER_COUNT] ? record->code : 0;
+    if (code == STATUS_LONG_JUMP) {
+        jump_buffer_apply(pointer_get(record->words, RECORD_PARAMETERS), context);
+    } else if (code == STATUS_CONSOLIDATE) {
+        win_thread->gate->context = context;
+        context->ip = GUEST_CALL(pointer_get(record->words, RECORD_PARAMETERS), (uintptr_t)record);
+    }
+    guest_resume(context);
+}
+
 static uintptr_t unwind(uintptr_t frame, uintptr_t target, ExceptionRecord *record, uintptr_t result)
 {
     Context context;
@@ -124,12 +136,10 @@ static uintptr_t unwind(uintptr_t frame, uintptr_t target, ExceptionRecord *reco
     if (guest_is_32bit())
         return result;
     context.integers[WIN_RAX] = result;
-    if (record && record->code == STATUS_CONSOLIDATE) { // a catch block runs first, as if the newer frames had gone
-        win_thread->gate->context = &context;
-        target = GUEST_CALL(record->words[RECORD_PARAMETERS], (uintptr_t)record);
-    }
-    context.ip = target;
-    guest_resume(&context);
+    // A catch block runs as if the newer frames had gone, and its own is still at the call that threw.
+    if (!record || record->code != STATUS_CONSOLIDATE)
+        context.ip = target;
+    exception_carry_on(&context, record);
 }
 
 void exception_capture(const Gate *gate, void *out)

@@ -23,6 +23,10 @@ bool was_in_guest(const void *context);
 void exception_capture(const Gate *gate, void *out);
 // Runs the clean-up of every frame newer than `frame`. Gives that frame's registers, which a 32-bit caller has itself.
 void exception_unwind(uintptr_t frame, uintptr_t target, ExceptionRecord *record, Context *out);
+// Goes on at the context, or where the record of a longjmp or of a catch block says. The record may be NULL.
+NORETURN void exception_carry_on(Context *context, ExceptionRecord *record);
+// crt_jump.c: sets the registers that a jmp_buf holds.
+void jump_buffer_apply(const uint8_t *buffer, Context *context);
 
 // seh64.c and seh32.c. A search returns whether a handler has chosen to continue.
 bool seh64_search(ExceptionRecord *record, Context *context);

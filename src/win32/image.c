@@ -9,7 +9,6 @@ enum { SECTION_EXECUTES = 0x20000000, SECTION_WRITES = 0x80000000 };
 enum { TLS_START, TLS_END, TLS_INDEX, TLS_CALLBACKS, TLS_ZERO_SIZE, TLS_WORDS = 6 };
 
 static uint32_t header_field(const PeImage *image, size_t offset) { return read_u32(image->optional_header + offset); }
-static size_t section_size(PeSection section) { return section.virtual_size ?: section.file_size; }
 
 bool image_check(const PeImage *image, Error *err)
 {
@@ -26,7 +25,8 @@ bool image_check(const PeImage *image, Error *err)
         return error_set(err, ERROR_BAD_IMAGE, "Its headers are damaged.");
     for (size_t i = 0, end = 0; i < image->section_count; i++) {
         PeSection section = pe_section(image, i);
-        if (section.address < end || (end = section.address + section_size(section)) > align_up(size, PAGE_BYTES))
+        if (section.address < end ||
+            (end = section.address + (size_t)section.virtual_size) > align_up(size, PAGE_BYTES))
             return error_set(err, ERROR_BAD_IMAGE, "Its sections overlap, or lie outside it.");
     }
     return true;
@@ -38,6 +38,14 @@ static uint8_t *tls_pointer(const WinModule *module, size_t index, size_t size)
     Rva address = module->image.directories[PE_DIRECTORY_TLS].address;
     const void *directory = address.value ? module_at(module, address.value, TLS_WORDS * word_size) : NULL;
     return directory ? module_at(module, word_get(directory, index) - (uintptr_t)module->base, size) : NULL;
+}
+
+// Windows maps whole pages, so what the file has beyond a section's stated size is there too.
+static size_t room_for(const WinModule *module, PeSection section)
+{
+    return header_field(&module->image, PE_SECTION_ALIGNMENT_OFFSET) < PAGE_BYTES
+               ? section.virtual_size
+               : align_up((size_t)section.address + section.virtual_size, PAGE_BYTES) - section.address;
 }
 
 bool image_map(WinModule *module, Error *err)
@@ -59,7 +67,7 @@ bool image_map(WinModule *module, Error *err)
     memcpy(module->base, image->file.data, min_size(header_field(image, PE_HEADERS_SIZE_OFFSET), image->file.size));
     for (size_t i = 0; i < image->section_count; i++) {
         PeSection section = pe_section(image, i);
-        size_t size = min_size(section.file_size, section_size(section));
+        size_t size = min_size(section.file_size, room_for(module, section));
         madvise(module->base + section.address, size, MADV_POPULATE_WRITE); // one call in place of many faults
         memcpy(module->base + section.address, image->file.data + section.file_offset, size);
     }
@@ -81,7 +89,7 @@ void image_protect(const WinModule *module)
     for (size_t i = 0; i < module->image.section_count && !shares_pages; i++) {
         PeSection section = pe_section(&module->image, i);
         if (section.flags & (SECTION_EXECUTES | SECTION_WRITES))
-            pages_protect(module->base + section.address, section_size(section),
+            pages_protect(module->base + section.address, section.virtual_size,
                           protections[!!(section.flags & SECTION_EXECUTES)][!!(section.flags & SECTION_WRITES)], NULL);
     }
 }

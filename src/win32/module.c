@@ -183,7 +183,7 @@ static void *find_export(WinModule *module, PeSymbol symbol, int forwards)
         return address.value && !module->is_data ? module_at(module, address.value, 1) : NULL;
     Error err;
     SCOPED_TEXT(library);
-    text_format(&library, "%.*s.dll", (int)(dot - forward), forward);
+    text_format(&library, "%.*s", (int)(dot - forward), forward);
     WinModule *other = forwards < MAX_FORWARDS ? depend_on(module, library.chars, &err) : NULL;
     if (!other || (module->state != MODULE_MAPPED && !module_attach(other, &err)))
         return NULL;

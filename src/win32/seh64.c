@@ -162,12 +162,17 @@ static const void *undo_frame(uint32_t wanted, const uint8_t *base, const uint8_
     return NULL;
 }
 
-static void restore_context(const Context *context) { guest_resume(context); }
+static void restore_context(const void *context, ExceptionRecord *record)
+{
+    Context copy;
+    guest_is_32bit() ? context_widen(context, &copy) : (void)memcpy(&copy, context, sizeof copy);
+    exception_carry_on(&copy, guest_is_32bit() ? NULL : record);
+}
 
 const Api seh64_apis[] = {
     API("RtlLookupFunctionEntry", "pppp", find_function),
     API("RtlVirtualUnwind", "pippppppp", undo_frame),
-    API("RtlRestoreContext", "vp.", restore_context),
+    API("RtlRestoreContext", "vpp.", restore_context),
     API("RtlCaptureStackBackTrace", "iiipp", capture_back_trace),
     API("RtlPcToFileHeader", "ppp", image_containing),
     API("__C_specific_handler", "ipppp", seh64_c_handler),

@@ -104,18 +104,24 @@ static bool finish_epilogue(const uint8_t *code, const uint8_t *start, Context *
     return true;
 }
 
+// A code may be followed by a near operand, in one slot, or a far one, in two.
+static size_t operand_slots(const UnwindCode *code)
+{
+    return code->operation == SAVE_FAR || code->operation == SAVE_VECTOR_FAR ? 2
+           : code->operation == ALLOCATE_LARGE                               ? 1 + (code->operand != 0)
+                                               : code->operation == SAVE || code->operation == SAVE_VECTOR;
+}
+
+static const UnwindCode *next_code(const UnwindCode *code) { return code + 1 + operand_slots(code); }
+
 // Undoes those that have run, given how far the prologue has got. Returns whether they have given the caller's ip.
 static bool undo_codes(const UnwindInfo *info, size_t progress, uint64_t frame, Context *context)
 {
     uint64_t *registers = context->integers;
-    for (const UnwindCode *code = info->codes, *next; code < info->codes + info->code_count; code = next) {
-        bool is_far = code->operation == SAVE_FAR || code->operation == SAVE_VECTOR_FAR ||
-                      (code->operation == ALLOCATE_LARGE && code->operand),
-             is_near = code->operation == SAVE || code->operation == SAVE_VECTOR || code->operation == ALLOCATE_LARGE;
-        size_t amount = is_far    ? read_u32(code + 1)
-                        : is_near ? (size_t)read_u16(code + 1) * (code->operation == SAVE_VECTOR ? 16 : 8)
-                                  : code->operand * 8u + 8;
-        next = code + (is_far ? 3 : is_near ? 2 : 1);
+    for (const UnwindCode *code = info->codes; code < info->codes + info->code_count; code = next_code(code)) {
+        size_t amount = operand_slots(code) == 2 ? read_u32(code + 1)
+                        : operand_slots(code) ? (size_t)read_u16(code + 1) * (code->operation == SAVE_VECTOR ? 16 : 8)
+                                              : code->operand * 8u + 8;
         switch (code->offset <= progress ? code->operation : EPILOGUE) {
         case PUSH:
             registers[code->operand] = pop(context);
@@ -148,8 +154,8 @@ static bool undo_codes(const UnwindInfo *info, size_t progress, uint64_t frame, 
 static uint64_t frame_base(const UnwindInfo *info, size_t progress, const Context *context)
 {
     bool is_set = info->frame_register && (progress >= info->prologue_size || (info->flags & IS_CHAINED));
-    for (size_t i = 0; info->frame_register && i < info->code_count; i++)
-        is_set |= info->codes[i].operation == SET_FRAME && info->codes[i].offset <= progress;
+    for (const UnwindCode *code = info->codes; code < info->codes + info->code_count; code = next_code(code))
+        is_set |= code->operation == SET_FRAME && code->offset <= progress;
     return is_set ? context->integers[info->frame_register] - info->frame_offset * 16u : context->integers[WIN_RSP];
 }
 

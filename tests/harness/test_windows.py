@@ -74,6 +74,20 @@ class C(InFolder):
         status, lines = self.assert_like_wine(lambda width: windows.build_library(width) and build_c(width, SOURCES / "kernel.c"), "<", "a b\\", 'q\\"')
         self.assertEqual((0, "DllMain 0 1"), (status, lines[-2]))
 
+    def test_corners_of_loading_and_unwinding(self):
+        def build(width):
+            windows.build_library(width)
+            delayed = windows.folder(width) / "delayed.a"
+            tools.check(f"{windows.prefix(width)}-dlltool", "-D", "library.dll", "-d", self.write("delayed.def", "EXPORTS\nmeasureA\n"), "-y", delayed)
+            program = build_c(width, SOURCES / "loading.c", delayed)
+            data = bytearray(program.read_bytes())
+            struct.pack_into("<I", data, data.index(b".short") + 8, 4)  # its virtual size
+            struct.pack_into("<I", data, data.index(b".blank") + 20, 0)  # its place in the file
+            program.write_bytes(data)
+            return program
+
+        self.assertEqual("to beyond the virtual size|", self.assert_like_wine(build)[1][0])
+
     def test_scope_tables(self):
         """Wine 8 loses the exception's code here, and does not survive the overflow."""
         expected = "".join(f"filter {code}\r\nfinally 1\r\ncaught {code}\r\n" for code in ("c0000094", "c0000005", "80000003", "c00000fd"))
