@@ -2,8 +2,8 @@
 // functions stand in for the few of its exports where that matters.
 #include "corelib/icall.h"
 #include "vm/visit.h"
-#include <poll.h>
 #include <signal.h>
+#include <sys/epoll.h>
 #include <unistd.h>
 
 typedef enum { EVENT_CHILD, EVENT_CHILD_CONSOLE, EVENT_TERMINAL, EVENT_SIGNAL, EVENT_COUNT } Event;
@@ -39,6 +39,10 @@ static int32_t tell_all(Event event, int32_t first, int32_t second)
     DomainList audience = domains_where(is_listening, &event);
     if (event == EVENT_SIGNAL)
         PUBLISH(awaited_consents[first], (int32_t)audience.count);
+    // Process 1 is told to reap every child, and a domain that did so would take the exit codes of the others'
+    // children.
+    if (event == EVENT_CHILD && audience.count > 1)
+        first = false;
     int32_t yes_count = 0;
     FOR_EACH (domain, audience)
         yes_count += (*listener_of(*domain, event))(first, second) != 0;
@@ -90,13 +94,13 @@ static int32_t wait_for_sockets(intptr_t port, void *buffer, int32_t *count)
         return shim.wait_for_sockets(port, buffer, count);
     if (ending < 0) {
         ending = domain_ending_descriptor(domain);
+        epoll_ctl((int)port, EPOLL_CTL_ADD, ending, &(struct epoll_event){ .events = EPOLLIN });
         domain_on_destroy(domain, close_port, (void *)port);
         domain_on_destroy(domain, free, buffer);
     }
-    struct pollfd ready[] = { { .fd = (int)port, .events = POLLIN }, { .fd = ending, .events = POLLIN } };
-    if (OBSERVE(domain->state) == DOMAIN_ALIVE && poll(ready, COUNT_OF(ready), -1) > 0 && !ready[1].revents)
-        return shim.wait_for_sockets(port, buffer, count);
-    return *count = 0;
+    int32_t error = OBSERVE(domain->state) == DOMAIN_ALIVE ? shim.wait_for_sockets(port, buffer, count) : 0;
+    // The state changes before the descriptor is ready, so the class library never sees that event.
+    return OBSERVE(domain->state) == DOMAIN_ALIVE ? error : (*count = 0);
 }
 
 void *shim_interpose(const char *name, void *function)

@@ -38,6 +38,36 @@ def pe_summary(path):
     return number("H", coff + 24 + 68)[0], dict(walk(root, ()))
 
 
+class FirstProcess(tools.TestInFolder):
+    """The first process of a container is told to reap every child."""
+
+    SOURCE = """
+        using System;
+        using System.Diagnostics;
+        using System.Linq;
+        using Cloister;
+
+        Starter[] starters = [new(), (Starter)Domains.Create("other").CreateInstanceAndUnwrap(typeof(Starter).Assembly.FullName!, nameof(Starter))!];
+        Console.WriteLine($"{Environment.ProcessId} {Enumerable.Range(0, 20).Sum(code => starters[code % 2].Run(code))}");
+
+        internal sealed class Starter : MarshalByRefObject
+        {
+            public int Run(int code)
+            {
+                using var child = Process.Start("/bin/sh", ["-c", $"exit {code}"]);
+                return child.WaitForExit(10000) ? child.ExitCode : throw new TimeoutException();
+            }
+        }
+    """
+
+    def test_each_domain_gets_its_own_children(self):
+        in_container = ["unshare", "--user", "--pid", "--fork", "--kill-child"]
+        if tools.run(*in_container, "true").status:
+            self.skipTest("no user namespaces")
+        program = tools.build(self.folder / "Reaping.dll", [self.write("Reaping.cs", self.SOURCE)], f"-r:{tools.CLOISTER.with_name('Cloister.dll')}")
+        self.assertEqual((0, "1 190\n", ""), tools.run(*in_container, tools.CLOISTER, program))
+
+
 class StockLaunchers(tools.TestInFolder):
     def test_cloister_runs_what_is_inside(self):
         cache = {"XDG_CACHE_HOME": str(self.folder)}
