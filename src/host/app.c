@@ -72,33 +72,84 @@ bool app_read_json(App *app, const char *path, json_object **out, Error *err)
     return packed_read(bundled->contents, path, &bytes, err) && (*out = json_parse(bytes, path, err));
 }
 
-static void keep_existing_probing_paths(App *app)
+void app_follow_property(App *app, const char *name)
 {
-    static const char wildcard[] = "|arch|/|tfm|";
-    FOR_EACH (path, app->options.probing_paths) {
-        const char *at = strstr(*path, wildcard),
-                   *resolved =
-                       path_resolve(&app->arena, at ? arena_format(&app->arena, "%.*sx64/net10.0%s", (int)(at - *path),
-                                                                   *path, at + strlen(wildcard))
-                                                    : *path);
-        TRACE("host", "probing path %s%s", *path, resolved ? "" : " does not exist");
-        if (resolved)
-            VECTOR_PUSH(&app->arena, app->assets.probing_paths, resolved);
+    bool lists_folders = text_equal(name, "APP_PATHS");
+    const char *list =
+        lists_folders || text_equal(name, "TRUSTED_PLATFORM_ASSEMBLIES") ? app_property(app, name) : NULL;
+    for (const char *item; list && (item = list_next(&app->arena, &list, ':'));) {
+        const char *path = path_resolve(&app->arena, item);
+        if (path)
+            (lists_folders ? assets_add_folder : assets_add_assembly)(&app->assets, path, "the host's properties",
+                                                                      false);
     }
 }
 
-// Adds the file to `read` if it exists.
+static void add_probing_path(App *app, const char *path)
+{
+    const char *resolved = path_resolve(&app->arena, path);
+    TRACE("host", "probing path %s%s", path, resolved ? "" : " does not exist");
+    if (resolved)
+        VECTOR_PUSH(&app->arena, app->assets.probing_paths, resolved);
+}
+
+// Package stores come first. A store has a folder for each processor and target, which a probing path may ask for too.
+static void find_probing_paths(App *app)
+{
+    static const char wildcard[] = "|arch|/|tfm|", windows_wildcard[] = "|arch|\\|tfm|";
+    Arena *arena = &app->arena;
+    const char *target = app->target_framework;
+    if (target && app->frameworks.count) {
+        for (const char *list = getenv("DOTNET_SHARED_STORE") ?: "", *store; (store = list_next(arena, &list, ':'));)
+            add_probing_path(app, arena_format(arena, "%s/x64/%s", store, target));
+        add_probing_path(app, arena_format(arena, "%s/store/x64/%s", app->frameworks.items[0].root, target));
+    }
+    FOR_EACH (path, app->options.probing_paths) {
+        const char *at = strstr(*path, wildcard) ?: strstr(*path, windows_wildcard);
+        add_probing_path(
+            app, at ? arena_format(arena, "%.*sx64/%s%s", (int)(at - *path), *path, target ?: "", at + strlen(wildcard))
+                    : *path);
+    }
+}
+
+// Adds the file to `read`, if there are both.
 static bool add_manifest(App *app, const char *path, bool is_required, Paths *read, Error *err)
 {
     json_object *manifest;
     bool ok = app_read_json(app, path, &manifest, err) &&
               (!manifest || assets_add_manifest(&app->assets, manifest, path, err));
-    if (manifest)
+    if (manifest && read)
         VECTOR_PUSH(&app->arena, *read, path_resolve(&app->arena, path) ?: path);
-    else if (ok && is_required)
+    else if (!manifest && ok && is_required)
         ok = error_set(err, ERROR_FILE_LOAD, "The dependency manifest '%s' does not exist.", path);
     json_object_put(manifest);
     return ok;
+}
+
+// A folder of additional manifests is laid out as an installation is.
+static bool add_manifest_folder(App *app, const char *root, Error *err)
+{
+    Arena *arena = &app->arena;
+    FOR_EACH (framework, app->frameworks) {
+        const char *folder = arena_format(arena, "%s/shared/%s", root, framework->reference.name),
+                   *version = framework_nearest_patch(arena, folder, framework->version);
+        if (!version)
+            continue;
+        for (const char *const *path = directory_list(arena, arena_join(arena, folder, "/", version), ".deps.json");
+             *path; path++)
+            if (!add_manifest(app, *path, false, NULL, err))
+                return false;
+    }
+    return true;
+}
+
+static bool add_additional_manifests(App *app, Error *err)
+{
+    const char *list = app->options.additional_manifests ?: getenv("DOTNET_ADDITIONAL_DEPS");
+    for (const char *path; list && !app->is_self_contained && (path = list_next(&app->arena, &list, ':'));)
+        if (!(os_is_file(path) ? add_manifest(app, path, false, NULL, err) : add_manifest_folder(app, path, err)))
+            return false;
+    return true;
 }
 
 static bool add_programs_assets(App *app, const char *stem, Paths *manifests, Error *err)
@@ -118,10 +169,7 @@ static bool add_programs_assets(App *app, const char *stem, Paths *manifests, Er
     }
     if (app->program.bundle && app->program.extraction_folder)
         assets_add_native_directory(&app->assets, app->program.extraction_folder);
-    for (const char *list = app->options.additional_manifests ?: getenv("DOTNET_ADDITIONAL_DEPS") ?: "", *path; (path = list_next(arena, &list, ':'));)
-        if (!add_manifest(app, path, false, manifests, err))
-            return false;
-    return true;
+    return add_additional_manifests(app, err);
 }
 
 static void set_host_properties(App *app, Paths manifests)
@@ -142,6 +190,9 @@ static void set_host_properties(App *app, Paths manifests)
     };
     for (size_t i = 0; i < COUNT_OF(properties); i++)
         app_set_property(app, properties[i].name, properties[i].value);
+    if (text_equal_ignoring_case(app_property(app, "Microsoft.NETCore.DotNetHostPolicy.SetAppPaths") ?: "", "true"))
+        app_set_property(app, "APP_PATHS", arena_join(arena, app->directory, "", "/"));
+    app_follow_property(app, "APP_PATHS");
     const char *hooks = getenv("DOTNET_STARTUP_HOOKS"), *configured = app_property(app, "STARTUP_HOOKS");
     if (hooks && *hooks)
         app_set_property(app, "STARTUP_HOOKS", configured ? arena_join(arena, hooks, ":", configured) : hooks);
@@ -160,7 +211,7 @@ static bool resolve(App *app, const char *stem, Error *err)
         !app_configure_legacy(app, err))
         return false;
     app->configured_property_count = app->properties.count;
-    keep_existing_probing_paths(app);
+    find_probing_paths(app);
     if (!add_programs_assets(app, stem, &manifests, err))
         return false;
     FOR_EACH (framework, app->frameworks) {

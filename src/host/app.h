@@ -16,6 +16,7 @@ typedef struct {
     Program program;                       // zero for a component, which has only a configuration
     const char *directory;                 // absolute
     const char *runtime_config, *manifest; // the files that were read, if any
+    const char *target_framework;          // the configuration's, such as net10.0, if it gives one
     const char *framework_runtime;         // for a .NET Framework program, the version of the runtime that it chose
     bool is_self_contained;
     bool awaits_inspector;
@@ -37,6 +38,9 @@ int app_parse_options(App *app, int count, const char *const *arguments, Error *
 const char *app_property(const App *app, const char *name);
 // A NULL value removes it.
 void app_set_property(App *app, const char *name, const char *value);
+
+// Adds the assemblies that a property names, if it is one that does. They yield to those that the program has.
+void app_follow_property(App *app, const char *name);
 
 // For host/ alone, in runtime_config.c: reads the configuration, and chooses the frameworks.
 [[nodiscard]] bool app_configure(App *app, const char *stem, Error *err);

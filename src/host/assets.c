@@ -34,7 +34,8 @@ void assets_add_file(Assets *assets, Asset asset)
 {
     Asset *old = find_asset(assets, asset.file.name);
     if (old) {
-        bool replaces = asset.file.is_framework && is_as_new(&asset, old);
+        bool replaces =
+            (asset.file.is_framework || (asset.version && !old->file.is_framework)) && is_as_new(&asset, old);
         TRACE("host", "%s wins over %s", replaces ? asset.file.path : old->file.path,
               replaces ? old->file.path : asset.file.path);
         *old = replaces ? asset : *old;
@@ -165,12 +166,17 @@ static Asset asset_at(Arena *arena, const char *path, const char *source, bool i
     };
 }
 
+void assets_add_assembly(Assets *assets, const char *path, const char *source, bool is_framework)
+{
+    assets_add_file(assets, asset_at(assets->arena, path, source, is_framework));
+}
+
 void assets_add_folder(Assets *assets, const char *folder, const char *source, bool is_framework)
 {
     static const char *const extensions[] = { ".dll", ".exe" };
     for (size_t i = 0; i < COUNT_OF(extensions); i++)
         for (const char *const *path = directory_list(assets->arena, folder, extensions[i]); *path; path++)
-            assets_add_file(assets, asset_at(assets->arena, *path, source, is_framework));
+            assets_add_assembly(assets, *path, source, is_framework);
 }
 
 void assets_add_directory(Assets *assets)

@@ -29,8 +29,9 @@ typedef struct {
 [[nodiscard]] bool assets_add_manifest(Assets *assets, json_object *manifest, const char *path, Error *err);
 // For a program without a manifest: every assembly beside it.
 void assets_add_directory(Assets *assets);
+void assets_add_assembly(Assets *assets, const char *path, const char *source, bool is_framework);
 void assets_add_folder(Assets *assets, const char *folder, const char *source, bool is_framework);
-// Of two assemblies with one name, the framework's wins unless the other is newer.
+// Of two assemblies with one name, the later wins unless the other is newer. Frameworks come last.
 [[nodiscard]] bool assets_add_framework(Assets *assets, const Framework *framework, Error *err);
 void assets_add_file(Assets *assets, Asset asset);
 void assets_add_native_directory(Assets *assets, const char *directory);

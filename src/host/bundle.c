@@ -95,6 +95,15 @@ static bool extract(const BundledFile *file, const char *directory, Arena *arena
     return ok;
 }
 
+// Absolute, since the program may change its working directory before it loads a library.
+static const char *extraction_base(Arena *arena)
+{
+    const char *chosen = getenv("DOTNET_BUNDLE_EXTRACT_BASE_DIR");
+    if (!chosen || !*chosen)
+        return path_in_cache(arena, "bundles", true);
+    return *chosen == '/' ? chosen : arena_join(arena, path_resolve(arena, ".") ?: ".", "/", chosen);
+}
+
 bool bundle_extract(const Bundle *bundle, Arena *arena, const char **directory, Error *err)
 {
     *directory = NULL;
@@ -102,7 +111,7 @@ bool bundle_extract(const Bundle *bundle, Arena *arena, const char **directory, 
         if (!bundle->runs_extracted &&
             (file->kind == BUNDLED_ASSEMBLY || file->kind == BUNDLED_DEPS || file->kind == BUNDLED_CONFIG))
             continue;
-        const char *base = *directory ?: getenv("DOTNET_BUNDLE_EXTRACT_BASE_DIR") ?: path_in_cache(arena, "bundles", true);
+        const char *base = *directory ?: extraction_base(arena);
         if (!base)
             return error_set(err, ERROR_FILE_LOAD,
                              "There is no folder to extract '%s' into. Set HOME or DOTNET_BUNDLE_EXTRACT_BASE_DIR.",

@@ -2,6 +2,8 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/trace.h"
+#include <limits.h>
+#include <stdio.h>
 #include <strings.h>
 
 typedef struct {
@@ -45,6 +47,17 @@ int version_compare(const char *a, const char *b)
                                                  : is_preview(b) - is_preview(a);
 }
 
+const char *framework_nearest_patch(Arena *arena, const char *folder, const char *version)
+{
+    const char *best = NULL;
+    Names names = directory_names(arena, folder);
+    FOR_EACH (name, names)
+        if (!compare_parts(*name, version, 2) && version_compare(*name, version) <= 0 &&
+            (!best || version_compare(*name, best) > 0))
+            best = *name;
+    return best;
+}
+
 static bool is_acceptable(const Search *s, const char *version)
 {
     int order = version_compare(version, s->wanted.version);
@@ -85,6 +98,18 @@ static bool search_root(Search *s, const char *root)
     return best && (s->out->directory = path_resolve(s->arena, arena_format(s->arena, "%s/%s", folder, best)));
 }
 
+// An installer records its folder on the first line.
+static bool search_recorded_root(Search *s, const char *record)
+{
+    char line[PATH_MAX] = "";
+    FILE *file = fopen(record, "re");
+    if (!file)
+        return false;
+    bool has_line = fgets(line, sizeof line, file);
+    fclose(file);
+    return has_line && *line == '/' && search_root(s, arena_format(s->arena, "%.*s", (int)strcspn(line, "\r\n"), line));
+}
+
 static bool search_usual_roots(Search *s)
 {
     static const char *const system_roots[] = { "/usr/share/dotnet", "/usr/lib/dotnet", "/usr/lib64/dotnet",
@@ -96,6 +121,9 @@ static bool search_usual_roots(Search *s)
             search_root(s, path_directory(s->arena, command)))
             return true;
     }
+    if (search_recorded_root(s, "/etc/dotnet/install_location_x64") ||
+        search_recorded_root(s, "/etc/dotnet/install_location"))
+        return true;
     for (size_t i = 0; i < COUNT_OF(system_roots); i++)
         if (search_root(s, system_roots[i]))
             return true;
@@ -112,6 +140,7 @@ static const char *chosen_root(Arena *arena, const char *root, const char **sour
         const char *source, *path;
     } choices[] = { { "CLOISTER_DOTNET_ROOT", getenv("CLOISTER_DOTNET_ROOT") },
                     { "The host's dotnet root", root },
+                    { "DOTNET_ROOT_X64", getenv("DOTNET_ROOT_X64") },
                     { "DOTNET_ROOT", getenv("DOTNET_ROOT") } };
     for (size_t i = 0; i < COUNT_OF(choices); i++)
         if (choices[i].path && *choices[i].path &&

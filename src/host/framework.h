@@ -31,6 +31,8 @@ typedef struct {
 [[nodiscard]] bool roll_forward_parse(const char *name, RollForward *out);
 // Semantic versions, or ones of four numbers.
 int version_compare(const char *a, const char *b);
+// Of the versions that are names in the folder, the highest patch of `version` that is not above it. NULL if none is.
+const char *framework_nearest_patch(Arena *arena, const char *folder, const char *version);
 // Microsoft's frameworks resolve only to 10.0.x, which also stands in for every earlier version. `root` is the
 // installation that a native host has asked for, or NULL. `needer` names the program in errors.
 [[nodiscard]] bool framework_resolve(Arena *arena, FrameworkReference reference, const char *root, const char *needer,

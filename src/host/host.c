@@ -23,6 +23,7 @@
 #include "vm/symbols.h"
 #include "vm/visit.h"
 #include <malloc.h>
+#include <sys/resource.h>
 
 static enum { STOPPED, CHANGING, RUNNING, STUCK } state;
 static Module *program;
@@ -187,6 +188,20 @@ static bool load_program(const App *app, Error *err)
     return true;
 }
 
+// A size comes before a percentage, and then the environment, which is in hexadecimal, before the configuration.
+static void limit_heap(const App *app)
+{
+    if (getenv("DOTNET_GCHeapHardLimit")) // the collector has read it
+        return;
+    const char *size = app_property(app, "System.GC.HeapHardLimit"),
+               *variable = getenv("DOTNET_GCHeapHardLimitPercent"),
+               *percent = variable ?: app_property(app, "System.GC.HeapHardLimitPercent");
+    size_t bytes =
+        strtoull(size ?: "", NULL, 0) ?: os_memory_limit() / 100 * strtoull(percent ?: "", NULL, variable ? 16 : 0);
+    if (bytes)
+        gc_set_limit(domain_current()->heap, bytes);
+}
+
 static void populate(void *argument)
 {
     Error err;
@@ -194,12 +209,7 @@ static void populate(void *argument)
     domain_populate(domain_current());
     upcalls.resolve_assembly = corelib_resolve_assembly;
     upcalls.assembly_loaded = corelib_assembly_loaded;
-    const char *limit = app_property(app, "System.GC.HeapHardLimit"),
-               *percent = app_property(app, "System.GC.HeapHardLimitPercent");
-    if (limit && !getenv("DOTNET_GCHeapHardLimit"))
-        gc_set_limit(domain_current()->heap, strtoull(limit, NULL, 0));
-    else if (percent && !getenv("DOTNET_GCHeapHardLimit"))
-        gc_set_limit(domain_current()->heap, os_memory_limit() / 100 * strtoull(percent, NULL, 0));
+    limit_heap(app);
     if (!domain_set_up_default(app->properties.items, app->properties.count, &err))
         throw_error(&err);
 }
@@ -237,12 +247,22 @@ static bool start(const App *app, bool can_stop, Error *err)
     return true;
 }
 
+// The usual limit of 1,024 is for programs that use select, and .NET servers count on its being lifted.
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < limit.rlim_max)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+}
+
 bool host_start(const App *app, bool can_stop, Error *err)
 {
     if (!change_state(STOPPED))
         return error_set(err, ERROR_INVALID_OPERATION, "The runtime is already running.");
-    if (!can_stop)
+    if (!can_stop) {
         os_fill_standard_streams();
+        raise_descriptor_limit();
+    }
     if (!start(app, can_stop, err)) {
         modules_remove_managed();
         PUBLISH(state, STOPPED);

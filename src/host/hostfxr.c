@@ -176,6 +176,7 @@ EXPORTED int32_t hostfxr_set_runtime_property_value(Context *context, const char
     if (OBSERVE(active))
         return refuse(STATUS_INVALID_ARGUMENT, "Properties cannot be set once the runtime has started.");
     app_set_property(&context->app, name, value);
+    app_follow_property(&context->app, name);
     return STATUS_SUCCESS;
 }
 

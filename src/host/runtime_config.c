@@ -110,6 +110,8 @@ static bool apply_options(App *app, json_object *options, const char *path, bool
     FOR_EACH_MEMBER (property, json_member(options, "configProperties"))
         if (!app_property(app, json_name(property)))
             app_set_property(app, json_name(property), json_object_get_string(json_value(property)) ?: "null");
+    if (is_programs && json_text(options, "tfm"))
+        app->target_framework = arena_copy_text(&app->arena, json_text(options, "tfm"));
     json_object *paths = json_member(options, "additionalProbingPaths"), *one = json_member(options, "framework"),
                 *many = json_member(options, "frameworks"), *included = json_member(options, "includedFrameworks");
     for (size_t i = 0; i < json_count(paths) + json_object_is_type(paths, json_type_string); i++)

@@ -10,6 +10,8 @@ BASE = "Microsoft.NETCore.App"
 
 
 class Resolution(tools.TestInFolder):
+    maxDiff = None
+
     def setUp(self):
         super().setUp()
         shutil.copytree(hosting.form("built"), self.folder / "app")
@@ -24,7 +26,8 @@ class Resolution(tools.TestInFolder):
     def assert_agrees(self, *options, **env):
         expected = tools.run(tools.dotnet(), "exec", *options, self.app, "properties", env=env)
         self.assertEqual((3, ""), (expected.status, expected.stderr))
-        self.assertEqual(expected, self.ours("exec", *options, self.app, "properties", **env))
+        actual = self.ours("exec", *options, self.app, "properties", **env)
+        self.assertEqual((expected.status, expected.stdout.splitlines(), ""), (actual.status, actual.stdout.splitlines(), actual.stderr))
 
     def assert_refused(self, cause, *options):
         result = self.ours("exec", *options, self.app)
@@ -102,6 +105,36 @@ class Resolution(tools.TestInFolder):
         self.assert_agrees("--additionalprobingpath", self.folder / "packages")
         self.app.with_suffix(".runtimeconfig.dev.json").write_text(json.dumps({"runtimeOptions": {"additionalProbingPaths": ["/none", str(self.folder / "packages")]}}))
         self.assert_agrees()
+
+    def test_additional_manifests_and_package_stores(self):
+        def manifest(name, version):
+            return json.dumps({"runtimeTarget": {"name": "t"}, "targets": {"t": {f"{name}/2.0.0": {"runtime": {f"lib/{name}.dll": {"assemblyVersion": version}}}}},
+                               "libraries": {f"{name}/2.0.0": {"type": "package", "sha512": "", "path": f"{name.lower()}/2.0.0"}}})
+
+        for version, name in [("9.0.0", "Earlier"), ("10.0.0", "Extra"), ("10.0.999", "Later")]:
+            (self.folder / "more" / "shared" / BASE / version).mkdir(parents=True)
+            self.write(f"more/shared/{BASE}/{version}/more.deps.json", manifest(name, "1.0.0.0"))
+            self.place("library.dll", f"store/x64/net9.0/{name.lower()}/2.0.0/lib/{name}.dll")
+        self.configure(tfm="net9.0", framework={"name": BASE, "version": "10.0.0"})
+        self.assert_agrees(DOTNET_ADDITIONAL_DEPS=str(self.folder / "more"), DOTNET_SHARED_STORE=f"/none:{self.folder / 'store'}")
+        self.add_package("Old/1.0.0", {"runtimeTargets": {"unix/Extra.dll": {"rid": "unix", "assetType": "runtime", "assemblyVersion": "0.5.0.0"}}})
+        self.place("library.dll", "app/unix/Extra.dll")
+        self.assert_agrees("--additional-deps", self.folder / "more", "--additionalprobingpath", self.folder / "store" / "|arch|" / "|tfm|")
+
+    def test_app_paths(self):
+        source = self.write("extra.cs", "class Extra;")
+        extra = tools.build(self.folder / "more" / "Extra.dll", [source], "-target:library")
+        shutil.copy(extra, self.app.parent)
+        for properties in ({"APP_PATHS": f"/none:{extra.parent}"}, {"Microsoft.NETCore.DotNetHostPolicy.SetAppPaths": True}):
+            self.configure(framework={"name": BASE, "version": "10.0.0"}, configProperties=properties)
+            self.assertEqual(tools.oracle(self.app, "load", "Extra"), self.ours(self.app, "load", "Extra"))
+
+    def test_limits(self):
+        expected, actual = (tools.run("prlimit", "--nofile=500:", host, self.app, "limits", env={"DOTNET_GCHeapHardLimitPercent": "A"}) for host in (tools.dotnet(), tools.CLOISTER))
+        self.assertEqual(expected, actual)
+
+    def test_the_root_for_this_processor_comes_first(self):
+        self.assertEqual(hosting.output(), self.ours(self.app, DOTNET_ROOT="/none", DOTNET_ROOT_X64=str(tools.dotnet_root())))
 
     def test_the_newer_of_two_assemblies_wins(self):
         for name, version, file_version in [("System.Web", "3.0.0.0", "99.0"), ("System.Xml", "4.0.0.0", "99.0"), ("System.Data", "5.0.0.0", "1.0")]:

@@ -14,6 +14,16 @@ internal static class Program
             Console.WriteLine($"{resolver.ResolveAssemblyToPath(new("library"))}|{resolver.ResolveAssemblyToPath(new("library.resources, Culture=de"))}|{resolver.ResolveUnmanagedDllToPath("native")}");
             return 0;
         }
+        if (args is ["load", string assembly])
+        {
+            Console.WriteLine($"{System.Reflection.Assembly.Load(assembly).Location}|{AppContext.GetData("APP_PATHS")}");
+            return 0;
+        }
+        if (args is ["limits"])
+        {
+            Console.WriteLine($"{GC.GetGCMemoryInfo().TotalAvailableMemoryBytes >> 24} {System.IO.File.ReadLines("/proc/self/limits").Single(line => line.Contains("open files", StringComparison.Ordinal))}");
+            return 0;
+        }
         Console.WriteLine($"{string.Join('|', args)} {Library.Greeting("en")} {Library.Greeting("de-AT")} {answer()} {AppContext.GetData("Test.Setting")}");
         if (args is not ["properties"])
             return 3;
