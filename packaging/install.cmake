@@ -20,6 +20,9 @@ install(FILES packaging/cloister.1 DESTINATION share/man/man1)
 install(FILES packaging/cloister.bash DESTINATION share/bash-completion/completions RENAME cloister)
 install(FILES README.md CHANGELOG.md LICENSE DESTINATION share/doc/cloister)
 install(DIRECTORY docs DESTINATION share/doc/cloister)
+# What the manual links to. The examples' build script works only in a checkout.
+install(DIRECTORY examples include DESTINATION share/doc/cloister REGEX "/plugin-host/build$" EXCLUDE)
+install(FILES packaging/framework-packages.txt DESTINATION share/doc/cloister/packaging)
 
 # An image is tied to the very files that it was made from, so it is made only where they are to stay.
 install(CODE "if(\"\$ENV{DESTDIR}\" STREQUAL \"\")

@@ -172,6 +172,8 @@ void prepare_bpmd(Request *request)
     if (request_flag(request, "-clearall"))
         return breakpoints_clear(), json_add_text(request->reply, "Breakpoints", "none");
     const char *descriptor = request_option(request, "-md");
+    if (!descriptor && text_starts_with(request->words.items[0], "0x"))
+        descriptor = request->words.items[0];
     if (!(descriptor ? name_of_descriptor(request, descriptor, &name) : read_name(request, &name)))
         return;
     search(request, name);

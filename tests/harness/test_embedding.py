@@ -4,6 +4,7 @@ import contextlib
 
 import hosting
 import tools
+from test_manual import broken_links
 
 SOURCES = tools.ROOT / "tests" / "embedding"
 EXAMPLE = tools.ROOT / "examples" / "embedding"
@@ -53,6 +54,7 @@ class Embedding(tools.TestInFolder):
     def test_the_example_against_an_installation(self):
         prefix = self.folder / "prefix"
         tools.check("cmake", "--install", tools.CLOISTER.parents[1], "--prefix", prefix)
+        self.assertEqual([], list(broken_links(prefix / "share" / "doc" / "cloister")))
         greeter = tools.build(self.folder / "Greeter.dll", [EXAMPLE / "Greeter.cs"], "-target:library")
         flags = tools.run("pkg-config", "--cflags", "--libs", "cloister", env={"PKG_CONFIG_PATH": str(prefix / "lib" / "pkgconfig")}).stdout.split()
         tools.check("cc", "-o", self.folder / "main", EXAMPLE / "main.c", *flags)

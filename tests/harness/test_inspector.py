@@ -73,7 +73,7 @@ class Code(WithPatient):
         self.assertEqual("This is not compiled code. It is the precode of Patient.Twice.", session.ask(f"ip2md {before['Precode']}+3")["Note"])
         self.assertIn("the fixup thunk", [row.get("Target") for row in session.ask(f"u {before['Precode']}")["Instructions"]])
 
-        session.ask(f"bpmd {TWICE}")
+        session.ask(f"bpmd {before['MethodDesc']}")
         self.assertEqual("Patient.Twice", session.ask("g")["Method"])
         frames = session.ask("clrstack")["Stacks"][0]["Frames"]
         self.assertEqual(["Patient.Twice", "Patient.Main"], [frame["Method"] for frame in frames])
@@ -184,6 +184,7 @@ class State(WithPatient):
         self.assertEqual(("Patient", "busy", "Worker.Churn"), (default["Name"], busy["Name"], busy["ThreadsInside"][0]["In"]))
         heaps = session.ask("eeheap")
         self.assertEqual([["(neutral)", "busy"], ["Patient", "busy"]], [[row["Domain"] for row in heaps[kind]] for kind in ("LoaderHeaps", "GCHeaps")])
+        self.assertEqual([[], ["Own"]], [[row["Name"] for row in domain["Assemblies"]] for domain in (default, busy)])
         self.assertIn(str(patient()), [row.get("Path") for row in session.ask("lm")["Modules"]])
 
     def test_top(self):
@@ -201,7 +202,7 @@ class Refusals(WithPatient):
         addresses = ["0", "8", "ffffffffffffffff", "7fff00000001", "poi(0)", "1/0", "((", "Patient!Nothing", "Nothing!A.B"]
         commands = [f"{name} {address}" for name in "dumpmd dumpmt ip2md u dumpil dq dumpobj gcroot pe name2ee".split() for address in addresses]
         commands += [f"{name} {method}+8" for name in "dumpmd dumpmt ip2md u dumpil dumpobj gcroot pe".split()]
-        for command in [*commands, "frobnicate", "dumpmd", "g now", "clrstack 99", "token2ee Patient 06ffffff", "bpmd -md 8", "x" * 5000]:
+        for command in [*commands, "frobnicate", "dumpmd", "g now", "clrstack 99", "token2ee Patient 06ffffff", "bpmd -md 8", "bpmd 0x8", "x" * 5000]:
             self.assertEqual(["Error"], list(session.ask(command)), command)
         self.assert_unharmed(target)
 

@@ -206,6 +206,14 @@ def anchors(page) -> set[str]:
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in re.findall(r"(?m)^#+ (.*)", page.read_text())}
 
 
+def broken_links(folder):
+    for page in (folder / path.relative_to(tools.ROOT) for path in PAGES):
+        for path, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            if not target.exists() or anchor and anchor not in anchors(target):
+                yield page, path, anchor
+
+
 class Manual(tools.TestInFolder):
     def setUp(self):
         super().setUp()
@@ -213,10 +221,7 @@ class Manual(tools.TestInFolder):
         self.help = tools.cloister("--help").stdout
 
     def test_links(self):
-        for page in PAGES:
-            for path, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", page.read_text()):
-                target = page.parent / path if path else page
-                self.assertTrue(target.exists() and (not anchor or anchor in anchors(target)), (page, path, anchor))
+        self.assertEqual([], list(broken_links(tools.ROOT)))
 
     def test_make_targets_exist(self):
         self.assertLessEqual(set(re.findall(r"(?m)(?:^|`)make ([a-z-]+)", self.text)), set(re.findall(r"(?m)^([a-z-]+):", (tools.ROOT / "Makefile").read_text())))

@@ -21,6 +21,8 @@ public sealed class Worker : MarshalByRefObject
 {
     private object? latest;
 
+    public void MakeAssembly() => latest = System.Reflection.Emit.AssemblyBuilder.DefineDynamicAssembly(new("Own"), System.Reflection.Emit.AssemblyBuilderAccess.Run);
+
     public void Churn()
     {
         while (true)
@@ -130,6 +132,7 @@ internal static class Patient
     private static void StartWorker()
     {
         var worker = (Worker)AppDomain.CreateDomain("busy").CreateInstanceAndUnwrap(typeof(Worker).Assembly.FullName!, nameof(Worker))!;
+        worker.MakeAssembly();
         new Thread(worker.Churn) { IsBackground = true }.Start();
     }
 
