@@ -118,9 +118,9 @@ static bool overrides(Type *type, KnownMethod method)
 }
 
 // Whether equal values always have equal bits.
-static Bool has_plain_bits(Type *type)
+static bool has_plain_bits(Type *type)
 {
-    if (type_has_references(type) || type->has_padding)
+    if (type_has_references(type) || type->has_padding || type->is_inline_array)
         return false;
     for (Field *field = type->fields; field < type->fields + type->field_count; field++) {
         Error ignored;
@@ -133,6 +133,15 @@ static Bool has_plain_bits(Type *type)
             return false;
     }
     return true;
+}
+
+static Bool can_compare_bits(Type *type)
+{
+    if (!type->is_inline_array)
+        return has_plain_bits(type);
+    throw_new(ERROR_NOT_SUPPORTED,
+              "Calling built-in Equals() or GetHashCode() on type marked as InlineArray is invalid.");
+    return false;
 }
 
 // ValueType.GetHashCode hashes the first field that is not null.
@@ -214,7 +223,7 @@ const Icall object_icalls[] = {
     QCALL("ThrowInvalidCastException", fail_cast),
     QCALL("String_Intern", intern),
     QCALL("String_IsInterned", find_interned),
-    QCALL("MethodTable_CanCompareBitsOrUseFastGetHashCode", has_plain_bits),
+    QCALL("MethodTable_CanCompareBitsOrUseFastGetHashCode", can_compare_bits),
     QCALL("ValueType_GetHashCodeStrategy", get_hash_strategy),
     REPLACE("ComparerHelpers", "CreateDefaultEqualityComparer", 1, default_equality_comparer),
     REPLACE("ComparerHelpers", "CreateDefaultComparer", 1, default_order_comparer),

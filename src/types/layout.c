@@ -175,6 +175,15 @@ static bool place_next(Layout *layout, Member *member)
 
 static bool is_struct_member(const Member *member) { return member->scalar >= SCALAR_V128; }
 
+// Byrefs do not count.
+static bool holds_objects(const Layout *layout)
+{
+    FOR_EACH (member, layout->members)
+        if (member->scalar == SCALAR_REF || (member->value_type && member->value_type->reference_count))
+            return true;
+    return layout->draft.parent && layout->draft.parent->reference_count;
+}
+
 // Small fields fill the gap that the parent left; then come references, scalars from large to small, and structs.
 static bool place_automatically(Layout *layout)
 {
@@ -200,12 +209,28 @@ static bool place_automatically(Layout *layout)
     return ok;
 }
 
+// An automatic struct fills whole words, or a power of two of bytes, unless it is made only of larger structs.
+static uint32_t automatic_alignment(const Layout *layout)
+{
+    uint32_t alignment = 1;
+    if (layout->draft.data_size <= POINTER_SIZE) {
+        while (alignment < layout->draft.data_size)
+            alignment *= 2;
+        return alignment;
+    }
+    FOR_EACH (member, layout->members)
+        alignment = (uint32_t)max_size(alignment, is_struct_member(member) ? member->alignment : POINTER_SIZE);
+    return holds_objects(layout) ? POINTER_SIZE : alignment;
+}
+
 static bool place_as_declared(Layout *layout)
 {
     const Metadata *md = type_md(layout->type);
     size_t base = layout->draft.data_size;
     FOR_EACH (member, layout->members) {
-        if (layout->packing)
+        // The collector finds only those byrefs that are aligned.
+        bool has_byrefs = layout->draft.is_byref_like && type_has_references(&layout->draft);
+        if (layout->packing && !has_byrefs)
             member->alignment = (uint32_t)min_size(member->alignment, layout->packing);
         if (!(layout->type->attributes & TYPEDEF_EXPLICIT)) {
             if (!place_next(layout, member))
@@ -307,10 +332,14 @@ static void flatten(Layout *layout)
         draft->leaf_count = 0;
 }
 
+static Token inline_array_attribute(const Type *type)
+{
+    return md_find_attribute(type_md(type), type->token, "System.Runtime.CompilerServices", "InlineArrayAttribute");
+}
+
 static uint32_t inline_array_length(const Type *type)
 {
-    Token attribute =
-        md_find_attribute(type_md(type), type->token, "System.Runtime.CompilerServices", "InlineArrayAttribute");
+    Token attribute = inline_array_attribute(type);
     BlobReader blob = blob_reader(md_blob(type_md(type), COL_ATTRIBUTE_VALUE, attribute));
     return attribute ? (uint32_t)(blob_fixed(&blob, 6) >> 16) : 1;
 }
@@ -320,10 +349,11 @@ static bool finish_value_type(Layout *layout)
     Type *type = layout->type, *draft = &layout->draft, *definition = type->definition;
     uint32_t required_alignment = known_alignment(definition);
     draft->alignment = (uint8_t)max_size(draft->alignment, max_size(required_alignment, 1));
-    bool is_exact = layout->declared_size >= draft->data_size && layout->declared_size && !type_has_references(draft);
-    size_t size = is_exact ? layout->declared_size
-                           : align_up(max_size(max_size(draft->data_size, layout->declared_size), 1), draft->alignment);
+    size_t size = max_size(draft->data_size, 1);
+    if (!layout->declared_size || type_has_references(draft))
+        size = align_up(size, draft->alignment);
     layout->repeat = inline_array_length(type);
+    draft->is_inline_array = inline_array_attribute(type);
     if (layout->repeat != 1 && (layout->members.count != 1 || !layout->repeat || (type->attributes & TYPEDEF_EXPLICIT)))
         return type_load_failure(layout->err, type,
                                  "an inline array needs one field, a positive length and no explicit layout");
@@ -382,6 +412,29 @@ static void note_special_methods(Layout *layout)
     }
 }
 
+static bool place_fields(Layout *layout)
+{
+    Type *type = layout->type, *draft = &layout->draft;
+    uint32_t inherited_size = draft->data_size;
+    bool is_sequential = (type->attributes & TYPEDEF_SEQUENTIAL) && !holds_objects(layout);
+    if (!is_sequential && !(type->attributes & TYPEDEF_EXPLICIT) && type->definition != known_type(KNOWN_NULLABLE)) {
+        layout->declared_size = 0;
+        if (!place_automatically(layout))
+            return false;
+        if (type_is_value(type))
+            draft->alignment = (uint8_t)automatic_alignment(layout);
+        return true;
+    }
+    draft->alignment = (uint8_t)min_size(draft->parent ? draft->parent->alignment : 0, layout->packing ?: UINT8_MAX);
+    if (!place_as_declared(layout))
+        return false;
+    if (layout->declared_size)
+        draft->data_size = (uint32_t)max_size(draft->data_size, inherited_size + layout->declared_size);
+    else if (is_sequential && !type_is_value(type))
+        draft->data_size = (uint32_t)align_up(draft->data_size, max_size(draft->alignment, 1));
+    return true;
+}
+
 static bool lay_out_defined(Layout *layout)
 {
     Type *type = layout->type, *draft = &layout->draft;
@@ -400,18 +453,10 @@ static bool lay_out_defined(Layout *layout)
     layout->declared_size = md_get(md, COL_CLASS_LAYOUT_SIZE, declared);
     if ((layout->packing & (layout->packing - 1)) || layout->declared_size > MAX_VALUE_SIZE)
         return type_load_failure(layout->err, type, "its declared packing or size is invalid");
-    if (!load_fields(layout))
-        return false;
-    bool keeps_order = (type->attributes & TYPEDEF_EXPLICIT) || type->definition == known_type(KNOWN_NULLABLE) ||
-                       ((type->attributes & TYPEDEF_SEQUENTIAL) && !type_has_references(draft));
-    if (!keeps_order)
-        layout->declared_size = 0;
-    if (!(keeps_order ? place_as_declared(layout) : place_automatically(layout)))
+    if (!load_fields(layout) || !place_fields(layout))
         return false;
     if (type_has_references(draft))
         draft->alignment = (uint8_t)max_size(draft->alignment, POINTER_SIZE);
-    if (!is_value)
-        draft->data_size = (uint32_t)max_size(draft->data_size, layout->declared_size);
     if ((is_value && !finish_value_type(layout)) || !map_references(layout))
         return false;
     note_special_methods(layout);

@@ -82,6 +82,8 @@ Type *signature_read_type(SignatureReader *reader)
         return read_with_element(reader, element);
     case ELEMENT_FNPTR:
         return read_function_pointer(reader);
+    case ELEMENT_PINNED: // means nothing outside a local, but .NET lets it pass
+        return signature_read_type(reader);
     case ELEMENT_INTERNAL:
         return read_handle(reader);
     default: {
@@ -157,7 +159,7 @@ bool signature_read_locals(SignatureReader *reader, Arena *arena, MethodBody *ou
     return true;
 }
 
-static bool next_types_match(SignatureReader *a, SignatureReader *b)
+static bool next_modifiers_match(SignatureReader *a, SignatureReader *b)
 {
     for (;;) {
         Type *first, *second;
@@ -167,10 +169,65 @@ static bool next_types_match(SignatureReader *a, SignatureReader *b)
             first_required != second_required)
             return false;
         if (!first)
-            break;
+            return true;
     }
-    Type *type = signature_read_type(a);
-    return type && type == signature_read_type(b);
+}
+
+// Spares loading a type, and perhaps its assembly, only to find that it is another.
+static bool next_names_differ(const SignatureReader *a, const SignatureReader *b)
+{
+    const char *names[2];
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        SignatureReader reader = i ? *b : *a;
+        uint8_t element = blob_byte(&reader.blob);
+        if (element != ELEMENT_CLASS && element != ELEMENT_VALUETYPE)
+            return false;
+        names[i] = md_type_name(module_md(reader.module), blob_type_token(&reader.blob)).name;
+    }
+    return *names[0] && *names[1] && !text_equal(names[0], names[1]);
+}
+
+static bool next_types_match(SignatureReader *a, SignatureReader *b);
+
+static bool next_lists_match(SignatureReader *a, SignatureReader *b, uint32_t count)
+{
+    for (; count; count--)
+        if (!next_types_match(a, b))
+            return false;
+    return true;
+}
+
+// The two are compared part by part, because a Type keeps neither modifiers nor a function pointer's convention.
+static bool next_types_match(SignatureReader *a, SignatureReader *b)
+{
+    if (!os_stack_has_room() || !next_modifiers_match(a, b) || next_names_differ(a, b))
+        return false;
+    switch (blob_peek(&a->blob) == blob_peek(&b->blob) ? blob_peek(&a->blob) : ELEMENT_END) {
+    case ELEMENT_PTR:
+    case ELEMENT_BYREF:
+    case ELEMENT_SZARRAY:
+        return blob_byte(&a->blob) == blob_byte(&b->blob) && next_types_match(a, b);
+    case ELEMENT_ARRAY:
+        return blob_byte(&a->blob) == blob_byte(&b->blob) && next_types_match(a, b) &&
+               blob_array_rank(&a->blob) == blob_array_rank(&b->blob);
+    case ELEMENT_GENERICINST: {
+        if (blob_byte(&a->blob) != blob_byte(&b->blob) || !next_types_match(a, b))
+            return false;
+        uint32_t count = blob_uint(&a->blob);
+        return count == blob_uint(&b->blob) && next_lists_match(a, b, count);
+    }
+    case ELEMENT_FNPTR: {
+        blob_byte(&a->blob);
+        blob_byte(&b->blob);
+        SignatureHeader first = blob_signature_header(&a->blob), second = blob_signature_header(&b->blob);
+        return first.convention == second.convention && first.param_count == second.param_count &&
+               next_lists_match(a, b, first.param_count + 1);
+    }
+    default: {
+        Type *type = signature_read_type(a);
+        return type && type == signature_read_type(b);
+    }
+    }
 }
 
 // Spares loading the types of the many overloads that plainly differ.
@@ -218,13 +275,9 @@ bool signatures_match(SignatureReader a, SignatureReader b)
         !memcmp(a.blob.next, b.blob.next, blob_remaining(&a.blob)))
         return true;
     SignatureHeader first = read_comparable_header(&a.blob), second = read_comparable_header(&b.blob);
-    if (first.convention != second.convention || first.generic_count != second.generic_count ||
-        first.param_count != second.param_count || !shapes_may_match(a.blob, b.blob, first.param_count + 1))
-        return false;
-    for (uint32_t i = 0; i <= first.param_count; i++)
-        if (!next_types_match(&a, &b))
-            return false;
-    return true;
+    return first.convention == second.convention && first.generic_count == second.generic_count &&
+           first.param_count == second.param_count && shapes_may_match(a.blob, b.blob, first.param_count + 1) &&
+           next_lists_match(&a, &b, first.param_count + 1);
 }
 
 bool method_signatures_match(const Method *a, const Method *b)

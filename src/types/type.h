@@ -103,7 +103,7 @@ struct Type {
     bool is_by_reference, is_proxy; // derives from MarshalByRefObject; stands for one in another domain
     bool holds_handles;             // an instance may point into a loader heap other than its type's
     bool is_open, is_flat, is_byref_like, has_variance, has_padding, has_initializer, has_critical_finalizer,
-        interfaces_loaded;
+        is_inline_array, interfaces_loaded;
     uint16_t index; // of a generic parameter
     Leaf leaves[MAX_LEAVES];
 
@@ -197,6 +197,7 @@ bool type_satisfies(Type *argument, Type *parameter, Generics generics);
 
 // Names (names.c). The flags are the class library's TypeNameFormatFlags.
 enum { NAME_NAMESPACE = 1, NAME_FULL_INSTANTIATION = 2, NAME_ASSEMBLY = 4 };
+enum { NAME_WITHOUT_ENCLOSING = 0x10000 }; // as a failed cast names its types, though not their arguments
 void type_format(Text *text, const Type *type, unsigned flags);
 void type_format_arguments(Text *text, TypeList arguments, unsigned flags);
 MdName type_name(const Type *type);
