@@ -134,7 +134,8 @@ static void verify_interface(TypeArgument type, TypeArgument interface)
 static Method *interface_implementation(TypeArgument type, UNUSED TypeArgument interface, Method *method)
 {
     Error ignored; // an abstract class may have none
-    return dispatch_resolve(type_of(type), method, &ignored);
+    Method *found = dispatch_find_in_interface(type_of(type), method, &ignored);
+    return found && !(method_is_abstract(found) && type_is_interface(found->owner)) ? found : NULL;
 }
 
 static void construct_name(TypeArgument type, uint32_t flags, Object **out)
@@ -288,7 +289,9 @@ static void activation_info(Object **object, void **allocator, Type **argument, 
 {
     Error err;
     Type *type = type_from_object(*object);
-    if (!type->is_byref_like && !OR_THROW(check_can_allocate(type, ERROR_MISSING_METHOD, &err), &err))
+    bool has_no_constructor = type_is_array(type) || (type_is_descriptor(type) && !type->is_open);
+    if (!type->is_byref_like && !has_no_constructor &&
+        !OR_THROW(check_can_allocate(type, ERROR_MISSING_METHOD, &err), &err))
         return;
     Method *constructor = type_default_constructor(type);
     if (!constructor && !type_is_value(type)) {

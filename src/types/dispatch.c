@@ -129,7 +129,25 @@ static Method *resolve_for_vector(Method *method, Error *err)
                                                        : NULL;
 }
 
-static Method *resolve_interface(Type *type, Method *method, Error *err)
+// An abstract class may leave a method out altogether. The first descendant that has one of its name supplies it.
+static Method *find_left_to_descendant(Type *type, Method *method)
+{
+    Method *found = NULL;
+    for (; type && !method_is_static(method) && !type_is_interface(type); type = type->parent) {
+        TypeList closed = type_interfaces(type), open = type_interfaces(type->definition);
+        for (uint32_t i = 0; i < closed.count; i++)
+            if (closed.items[i] == method->owner)
+                found = find_by_name(&(Search){ type, open.items[i], method }, false) ?: found;
+    }
+    return found;
+}
+
+static Method *overriding(Type *type, Method *method)
+{
+    return !method || method_slot(method) == NO_SLOT ? method : type_method_in_slot(type, method_slot(method));
+}
+
+Method *dispatch_find_in_interface(Type *type, Method *method, Error *err)
 {
     for (Type *ancestor = type; ancestor; ancestor = ancestor->parent) {
         Method *found =
@@ -137,7 +155,7 @@ static Method *resolve_interface(Type *type, Method *method, Error *err)
         if (!found && method->owner->has_variance && !type_is_array(ancestor))
             found = find_provided(ancestor, method, true);
         if (found)
-            return method_slot(found) == NO_SLOT ? found : type_method_in_slot(type, method_slot(found));
+            return overriding(type, found);
     }
     bool is_ambiguous = false;
     Method *found = find_default(type, method, false, &is_ambiguous);
@@ -148,7 +166,7 @@ static Method *resolve_interface(Type *type, Method *method, Error *err)
                     "Could not call method '%s' on interface '%s' with type '%s' because there are multiple "
                     "incompatible interface methods overriding this method.",
                     method_name(method), type_display_name(method->owner), type_display_name(type));
-    return found;
+    return found ?: overriding(type, find_left_to_descendant(type, method));
 }
 
 Method *dispatch_resolve(Type *type, Method *method, Error *err)
@@ -168,7 +186,7 @@ Method *dispatch_resolve(Type *type, Method *method, Error *err)
     else if (type->kind == ELEMENT_SZARRAY && method->owner->arguments.count && type_is_assignable(type, method->owner))
         return resolve_for_vector(method, err);
     else
-        found = resolve_interface(type, method, err);
+        found = dispatch_find_in_interface(type, method, err);
     if (found && !method_is_abstract(found))
         return !type_complete(found->owner, err) ? NULL
                : method->definition == method    ? found

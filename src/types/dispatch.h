@@ -11,6 +11,8 @@ uint32_t method_slot(const Method *method);
 // The implementation of a virtual, interface or static virtual method for the complete type `type`. Fails if there
 // is none, if it is abstract, or if default implementations compete.
 Method *dispatch_resolve(Type *type, Method *method, Error *err);
+// As above for an interface's method, but the answer may be abstract, and `err` is set only if defaults compete.
+Method *dispatch_find_in_interface(Type *type, Method *method, Error *err);
 
 // What every class that derives from `type` has for a virtual method, up to that serial number. NULL if they differ.
 Method *dispatch_only_implementation(Type *type, const Method *method, uint32_t *serial);

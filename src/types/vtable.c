@@ -62,7 +62,9 @@ static uint32_t find_overridden_slot(Type *type, const VtableLayout *layout, uin
 static bool override(Type *type, VtableLayout *layout, uint32_t slot, Place body, Error *err)
 {
     Place old = layout->slots[slot].implementation;
-    if (old.depth < type->depth && (method_at(type, old)->attributes & METHOD_FINAL))
+    // A final method seals its own slot, and not those that it fills through a MethodImpl.
+    if (old.depth < type->depth && (method_at(type, old)->attributes & METHOD_FINAL) &&
+        method_slot(method_at(type, old)) == slot)
         return type_load_failure(err, type, "it overrides the final method '%s'",
                                  method_display_name(method_at(type, old)));
     layout->slots[slot].implementation = body;
@@ -106,6 +108,16 @@ static bool may_declare_in_ancestor(Type *type, Token declaration)
     return false;
 }
 
+// A covariant override asks that whoever overrides its base method override it too.
+static bool override_explicitly(Type *type, VtableLayout *layout, uint32_t slot, Place body, Error *err)
+{
+    Method *old = method_at(type, layout->slots[slot].implementation);
+    bool is_tied =
+        old->owner != type && md_find_attribute(type_md(old->owner), old->token, "System.Runtime.CompilerServices",
+                                                "PreserveBaseOverridesAttribute");
+    return override(type, layout, slot, body, err) && (!is_tied || override(type, layout, method_slot(old), body, err));
+}
+
 static bool apply_explicit_overrides(Type *type, VtableLayout *layout, Error *err)
 {
     const Metadata *md = type_md(type);
@@ -123,11 +135,12 @@ static bool apply_explicit_overrides(Type *type, VtableLayout *layout, Error *er
         if (type_is_interface(declaration->owner))
             continue;
         if (!type_derives_from(type, declaration->owner) || !type_derives_from(type, body->owner) ||
-            !method_is_virtual(declaration) || method_is_static(declaration))
+            !method_is_virtual(declaration) || method_is_static(declaration) || !method_is_virtual(body) ||
+            method_is_static(body))
             return type_load_failure(err, type, "it cannot override '%s'", method_display_name(declaration));
         uint32_t slot =
             declaration->owner == type ? layout->method_slots[declaration->index] : method_slot(declaration);
-        if (!override(type, layout, slot, place_of(body), err))
+        if (!override_explicitly(type, layout, slot, place_of(body), err))
             return false;
     }
     return true;
