@@ -5,6 +5,7 @@
 #include "types/resolve.h"
 #include "types/slots.h"
 #include "vm/domain.h"
+#include "vm/fault.h"
 #include "vm/objects.h"
 
 static Alias access_alias(const Importer *im, Alias usual) { return im->prefixes.is_volatile ? ALIAS_VOLATILE : usual; }
@@ -57,7 +58,12 @@ Node *field_data_address(Importer *im, Field *field)
 
 static Place static_place(Importer *im, Field *field)
 {
-    if (field->owner->is_open || (field->attributes & FIELD_LITERAL))
+    if (field->attributes & FIELD_LITERAL) {
+        error_set(im->c->err, ERROR_MISSING_FIELD, "Field not found: '%s.%s'.", type_display_name(field->owner),
+                  field_name(field));
+        import_fail(im);
+    }
+    if (field->owner->is_open)
         import_invalid(im, "field '%s' has no storage", field_name(field));
     if (field->owner->module != method_module(im->c->method) && module_has_initializer(field->owner->module))
         initialize_class(im, type_from_definition(field->owner->module, token_make(TABLE_TYPE_DEF, 1), im->c->err));
@@ -80,9 +86,11 @@ static Place instance_place(Importer *im, Field *field, Value instance)
     if (type_is_primitive(owner) && instance.node->type != IR_I64)
         return (Place){ private_copy(im, instance, owner), 0, ALIAS_ANY };
     Node *base = as_pointer(im, instance);
+    // A struct's field needs no check while a null pointer would fault where it is recognised.
+    if (!type_is_value(owner) || field->offset >= NULL_PAGE_SIZE)
+        ir_check_null(im->c, base);
     if (type_is_value(owner))
         return (Place){ base, field->offset, ALIAS_ANY };
-    ir_check_null(im->c, base);
     // The class library views every kind of object through these two, and a string's characters run past its fields.
     bool is_view = owner == known_type(KNOWN_RAW_DATA) || owner == known_type(KNOWN_RAW_ARRAY_DATA) ||
                    owner == known_type(KNOWN_STRING);
@@ -200,6 +208,8 @@ Node *element_address(Importer *im, Node *array, Node *index, uint32_t element_s
 // Whether an array of this element type can only be of exactly this type.
 static bool is_final(const Type *type)
 {
+    if (type->kind == ELEMENT_ARRAY && type->rank == 1)
+        return false;
     return type_is_array(type) ? type_is_reference(type->element) && is_final(type->element)
                                : (type->attributes & TYPEDEF_SEALED) && !type->has_variance &&
                                      type->level >= LEVEL_LAID_OUT && !type->is_by_reference;
@@ -244,6 +254,20 @@ static void import_element(Importer *im, IlOpcode access, Type *type)
     }
 }
 
+// A general array of rank one may really be a vector, which has no bounds before its elements.
+static Node *rank_one_address(Importer *im, Node *array, Node *index, uint32_t element_size)
+{
+    Compile *c = im->c;
+    Node *length = load_length(im, array), *zero = ir_int32(c, 0);
+    Node *base_size = ir_load(c, SCALAR_I32, load_type(im, array), offsetof(Type, base_size), ALIAS_IMMUTABLE);
+    Node *bounds_size = ir_binary_imm(c, IR_ADD, base_size, -(OBJECT_HEADER_SIZE + ARRAY_DATA_OFFSET));
+    Node *shifted = ir_binary(c, IR_ADD, array, ir_unary(c, IR_ZERO_EXTEND, IR_I64, bounds_size));
+    Node *before_data = ir_load(c, SCALAR_I32, shifted, ARRAY_DATA_OFFSET - sizeof(int32_t), ALIAS_ANY);
+    index = ir_binary(c, IR_SUB, index, ir_select(c, COND_EQ, bounds_size, zero, zero, before_data));
+    ir_check(c, COND_ULT, index, length, ERROR_INDEX_OUT_OF_RANGE);
+    return scaled_element(c, shifted, index, element_size, ARRAY_DATA_OFFSET);
+}
+
 void import_array_method(Importer *im, Method *method, Value *arguments)
 {
     Compile *c = im->c;
@@ -251,6 +275,8 @@ void import_array_method(Importer *im, Method *method, Value *arguments)
     Node *array = arguments[0].node, *address;
     if (type->kind == ELEMENT_SZARRAY) {
         address = element_address(im, array, arguments[1].node, type_value_size(element));
+    } else if (type->rank == 1) {
+        address = rank_one_address(im, array, arguments[1].node, type_value_size(element));
     } else {
         ir_check_null(c, array);
         Node *position = ir_int32(c, 0);
@@ -503,10 +529,18 @@ static void import_block_operation(Importer *im, IlOpcode opcode)
         CALL_HELPER(im, HELPER_FILL, IR_VOID, to, convert_implicitly(im, as_node(im, source), IR_I32), size);
 }
 
+static bool is_followed_by(const Importer *im, IlOpcode opcode)
+{
+    IlInstruction next;
+    return il_decode(im->frame->body.il.code, im->frame->instruction.next, &next) && next.opcode == opcode;
+}
+
 static void import_indirect(Importer *im, IlOpcode access, Type *type)
 {
     Value value = access == IL_STOBJ ? pop(im) : (Value){ 0 };
     Node *address = pop_pointer(im);
+    if (type->scalar == SCALAR_STRUCT && is_followed_by(im, IL_POP))
+        ir_check_null(im->c, address); // no access will be left to fault
     if (access == IL_STOBJ)
         store_value(im, type, address, 0, value, access_alias(im, ALIAS_ANY));
     else

@@ -27,7 +27,7 @@ static void format_definition(Text *text, const Metadata *md, Token token, unsig
     MdName name = md_type_name(md, token);
     if (flags & NAME_NAMESPACE) {
         Token enclosing = md_enclosing_type(md, token);
-        if (enclosing && os_stack_has_room()) {
+        if (enclosing && !(flags & NAME_WITHOUT_ENCLOSING) && os_stack_has_room()) {
             format_definition(text, md, enclosing, flags);
             text_add(text, "+");
         }
@@ -87,7 +87,7 @@ void type_format(Text *text, const Type *type, unsigned flags)
         format_definition(text, type_md(type), type->token, flags);
         if ((flags & (NAME_NAMESPACE | NAME_ASSEMBLY)) &&
             !(type_is_generic_definition(type) && (flags & NAME_FULL_INSTANTIATION)))
-            type_format_arguments(text, type->arguments, flags);
+            type_format_arguments(text, type->arguments, flags & ~(unsigned)NAME_WITHOUT_ENCLOSING);
     }
     if (flags & NAME_ASSEMBLY) {
         text_add(text, ", ");

@@ -17,7 +17,9 @@ static Object *helper_new_object(Type *type)
 static Array *helper_new_array(Type *type, intptr_t length)
 {
     KEEP_ERRNO;
-    return type->kind == ELEMENT_SZARRAY ? array_new(type, length) : (Array *)string_new((size_t)length);
+    if (type->kind != ELEMENT_SZARRAY)
+        return (Array *)string_new((size_t)length);
+    return length > INT32_MAX ? throw_kind(ERROR_OVERFLOW) : array_new(type, length);
 }
 
 static Array *new_jagged_array(Type *type, const int32_t *lengths, uint32_t levels)
@@ -129,13 +131,22 @@ static void *helper_function_pointer(Method *method)
 
 void *throw_invalid_cast(Type *from, Type *to)
 {
-    return throw_new(ERROR_INVALID_CAST, "Unable to cast object of type '%s' to type '%s'.", type_display_name(from),
-                     type_display_name(to));
+    SCOPED_TEXT(source);
+    SCOPED_TEXT(target);
+    type_format(&source, from, NAME_NAMESPACE | NAME_WITHOUT_ENCLOSING);
+    type_format(&target, to, NAME_NAMESPACE | NAME_WITHOUT_ENCLOSING);
+    return throw_new(ERROR_INVALID_CAST, "Unable to cast object of type '%s' to type '%s'.", text_string(&source),
+                     text_string(&target));
 }
 
 static NORETURN void helper_throw_invalid_cast(Object *object, Type *type)
 {
-    throw_invalid_cast(object->type, type);
+    if (type_is_interface(type) && type_is_assignable(object->type, known_type_named("System.Runtime.InteropServices",
+                                                                                     "IDynamicInterfaceCastable")))
+        throw_new(ERROR_NOT_IMPLEMENTED, "Cloister does not implement IDynamicInterfaceCastable, which '%s' relies on.",
+                  type_display_name(object->type));
+    else
+        throw_invalid_cast(object->type, type);
     exception_throw_pending();
 }
 

@@ -16,6 +16,12 @@ Try(() => Opaque<object[]>(new string[1])[0] = 1);
 Try(() => Opaque<Animal[]>(new Dog[1])[0] = new Puppy());
 Try(() => { ref Animal slot = ref Opaque<Animal[]>(new Dog[1])[0]; slot = new Dog(); });
 try { _ = (Dog)Opaque<object>(new List<int>()); } catch (InvalidCastException e) { Show(e.Message); }
+try { _ = (List<List<int>.Enumerator>.Enumerator[])Opaque<object>(default(List<int>.Enumerator)); } catch (InvalidCastException e) { Show(e.Message); }
+unsafe
+{
+    Conventions<int> conventions = new OverriddenConventions();
+    Show(conventions.Pick((delegate* unmanaged[Cdecl]<void>)null) + conventions.Pick((delegate* unmanaged[Stdcall]<void>)null) + conventions.Pick((delegate* unmanaged[Cdecl, SuppressGCTransition]<void>)null));
+}
 
 IList<string> words = new[] { "a", "b" };
 Show((words.Count, words[1], words.Contains("a"), words.IndexOf("b"), ((IEnumerable<object>)words).First()));
@@ -28,6 +34,7 @@ Show((Text(grid), grid.GetLength(1), shifted.GetValue(6, 0), shifted.GetLowerBou
 Try(() => grid[Opaque(0), 3]);
 Try(() => new int[Opaque(-1)]);
 Try(() => new byte[Opaque(int.MaxValue)]);
+Try(() => new byte[Opaque(1L << 40)]);
 
 Func<string> chain = animals[1].Speak;
 chain += () => "lambda";
@@ -90,6 +97,13 @@ internal interface IConsumer<in T> { string Take(T value); }
 internal sealed class Both : IProducer<string>, IConsumer<Animal> { public string Make() => "made"; public string Take(Animal value) => value.Speak(); }
 internal interface IOverload<T> { string Pick(T value); }
 internal sealed class Overloads<T> : IOverload<T> { public string Pick(int value) => "int" + GetType().Name; public string Pick(T value) => "T"; }
+internal unsafe class Conventions<T>
+{
+    public virtual string Pick(delegate* unmanaged[Cdecl]<void> function) => "cdecl";
+    public virtual string Pick(delegate* unmanaged[Stdcall]<void> function) => "stdcall";
+    public virtual string Pick(delegate* unmanaged[Cdecl, SuppressGCTransition]<void> function) => "suppressed";
+}
+internal sealed unsafe class OverriddenConventions : Conventions<int> { public override string Pick(delegate* unmanaged[Stdcall]<void> function) => "overridden"; }
 
 internal class Deep3 : Dog;
 internal class Deep4 : Deep3;

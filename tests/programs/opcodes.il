@@ -1,5 +1,6 @@
-// What C# does not emit: tail calls, jmp, fault handlers, block operations and odd stack shapes.
+// What C# does not emit: tail calls, jmp, fault handlers, block operations, odd stack shapes and odd overrides.
 .assembly extern mscorlib { .ver 4:0:0:0 .publickeytoken = (B7 7A 5C 56 19 34 E0 89) }
+.assembly extern System.Runtime { .ver 10:0:0:0 .publickeytoken = (B0 3F 5F 7F 11 D5 0A 3A) }
 .assembly opcodes { }
 
 .class sequential sealed Big extends [mscorlib]System.ValueType
@@ -101,6 +102,64 @@ one:
     ret
 }
 
+// An array of rank one with bounds may be a vector.
+.method static void RankOne(int32[0...] numbers, int32 index)
+{
+    ldarg.0 ldarg.1 ldc.i4.7 call instance void int32[0...]::Set(int32, int32)
+    ldarg.0 ldarg.1 callvirt instance object [mscorlib]System.Array::GetValue(int32) call void [mscorlib]System.Console::WriteLine(object)
+    ldarg.0 ldarg.1 call instance int32 int32[0...]::Get(int32) conv.i8 call void Show(int64)
+    ret
+}
+
+.method static void DiscardedLoad(native int address) noinlining
+{
+    .try { ldarg.0 ldobj Big pop leave done }
+    catch [mscorlib]System.NullReferenceException { pop ldstr "null" call void Say(string) leave done }
+done:
+    ret
+}
+
+.class interface abstract INamed { .method public newslot abstract virtual instance string Name() { } }
+
+.class abstract Root implements INamed
+{
+    .method public newslot virtual instance object Make() { ldstr "root" ret }
+    .method public newslot virtual instance string Open() { ldstr "root" ret }
+}
+
+.class Middle extends Root
+{
+    .method public newslot virtual instance string Name() { ldstr "left to a descendant" ret }
+    .method public newslot virtual final instance string Closed() { .override Root::Open ldstr "middle" ret }
+    .method public newslot virtual instance string Make()
+    {
+        .custom instance void [System.Runtime]System.Runtime.CompilerServices.PreserveBaseOverridesAttribute::.ctor() = (01 00 00 00)
+        .override method instance object Root::Make()
+        ldstr "middle" ret
+    }
+}
+
+// As if it had been compiled before Middle had these overrides.
+.class Leaf extends Middle
+{
+    .method public specialname rtspecialname instance void .ctor() { ret }
+    .method public virtual instance string Open() { ldstr "leaf" ret }
+    .method public newslot virtual instance string Make()
+    {
+        .custom instance void [System.Runtime]System.Runtime.CompilerServices.PreserveBaseOverridesAttribute::.ctor() = (01 00 00 00)
+        .override method instance object Root::Make()
+        ldstr "leaf" ret
+    }
+}
+
+.method static void Overrides(class Root root, class Middle middle) noinlining
+{
+    ldarg.0 callvirt instance string INamed::Name() call void Say(string)
+    ldarg.0 callvirt instance string Root::Open() call void Say(string)
+    ldarg.1 callvirt instance string Middle::Make() call void Say(string)
+    ret
+}
+
 .method static int32 Main()
 {
     .entrypoint
@@ -110,5 +169,9 @@ one:
     call void Handlers()
     call void Blocks()
     ldc.i4.5 call void Stack(int32)
+    ldc.i4.3 newobj instance void int32[0...]::.ctor(int32) ldc.i4.2 call void RankOne(int32[0...], int32)
+    ldc.i4.5 ldc.i4.3 newobj instance void int32[0...]::.ctor(int32, int32) ldc.i4.7 call void RankOne(int32[0...], int32)
+    ldc.i4.0 conv.i call void DiscardedLoad(native int)
+    newobj instance void Leaf::.ctor() dup call void Overrides(class Root, class Middle)
     ldc.i4.0 ret
 }

@@ -11,6 +11,15 @@ Show(Swap(ref big, new Big(3)).Describe() + big.Describe());
 Show(new Union { Whole = 0x0102030405060708 } is var union ? (union.Low, union.High, union.Real) : default);
 Show(new[] { Unsafe.SizeOf<Packed>(), Unsafe.SizeOf<Mixed>(), Unsafe.SizeOf<Union>(), Unsafe.SizeOf<Four>(), Unsafe.SizeOf<Empty>(), Unsafe.SizeOf<Guid?>(),
     Unsafe.SizeOf<(byte, long, byte)>(), Unsafe.SizeOf<KeyValuePair<byte, Int128>>(), Unsafe.SizeOf<decimal>(), Marshal.SizeOf<Packed>() });
+Show(new[] { Unsafe.SizeOf<(byte, byte, byte)>(), Unsafe.SizeOf<(int, int, byte)>(), Unsafe.SizeOf<(byte, Guid)>(), Unsafe.SizeOf<ValueTuple<Packed>>(),
+    Unsafe.SizeOf<KeyValuePair<byte, (int, int)>>(), Unsafe.SizeOf<(byte, byte, byte)?>(), Unsafe.SizeOf<Understated>(), Unsafe.SizeOf<InOrder>() });
+var extended = new Extended();
+Show(Unsafe.ByteOffset(ref extended.Last, ref extended.Added));
+Try(() => default(Four).Equals(default(Four)));
+Try(() => default(Four).GetHashCode());
+Try(() => Opaque(default(KeyValuePair<int, InlineArray2<int>>)).Equals(default(KeyValuePair<int, InlineArray2<int>>)));
+Try(() => NullFar().Value);
+Try(() => NullFar().Value = 1);
 
 Four four = default;
 for (int i = 0; i < 4; i++)
@@ -55,6 +64,9 @@ unsafe
     Show((other.Bytes[5], flip(new Pair(1, 2))));
 }
 
+[MethodImpl(MethodImplOptions.NoInlining)]
+static ref Far NullFar() => ref Unsafe.NullRef<Far>();
+
 static Pair Flip(Pair pair) => new(pair.B, pair.A);
 static int Bump<T>(T counter) where T : struct, ICounter { counter.Increment(); counter.Increment(); return counter.Count; }
 
@@ -77,6 +89,11 @@ internal struct Empty;
 internal struct Plain { public string Text; public double Real; }
 internal unsafe struct Buffered { public fixed byte Bytes[11]; }
 [StructLayout(LayoutKind.Sequential, Pack = 1)] internal struct Packed { public byte A; public long B; public short C; }
+[StructLayout(LayoutKind.Sequential, Size = 2)] internal struct Understated { public long A; public byte B; }
+[StructLayout(LayoutKind.Explicit)] internal struct Far { [FieldOffset(1_000_000)] public int Value; }
+[StructLayout(LayoutKind.Sequential)] internal class Padded { public long First; public byte Last; }
+[StructLayout(LayoutKind.Sequential)] internal sealed class Extended : Padded { public byte Added; }
+internal ref struct InOrder { public byte A; public Span<int> B; public byte C; }
 [InlineArray(4)] internal struct Four { private string first; }
 internal interface ICounter { int Count { get; } void Increment(); }
 internal struct Counter : ICounter { public int Count { get; private set; } public void Increment() => Count++; }
