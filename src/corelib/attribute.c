@@ -1,6 +1,8 @@
 // Decodes the values of custom attributes (ECMA-335 II.23.3).
 #include "corelib/icall.h"
 #include "metadata/blob.h"
+#include <ctype.h>
+#include <md5.h>
 
 enum { PROLOG = 1, ENCODED_TYPE = 0x50, ENCODED_BOXED, NAMED_FIELD = 0x53, NAMED_PROPERTY, ENCODED_ENUM };
 
@@ -132,16 +134,60 @@ static Bool parse_usage(const uint8_t *data, int32_t size, uint32_t *targets, Bo
     return !blob.failed;
 }
 
+static void digest_as_utf16(MD5_CTX *md5, const Text *text)
+{
+    char16_t *units = memory_new((text->length + 1) * sizeof *units);
+    MD5Update(md5, (const uint8_t *)units, utf8_to_utf16(text_string(text), text->length, units) * sizeof *units);
+    free(units);
+}
+
+// What COM would know the assembly's type library by.
+static void digest_library(MD5_CTX *md5, AssemblyName assembly)
+{
+    static const char label[] = "TypeLib";
+    SCOPED_TEXT(name);
+    text_add(&name, assembly.name);
+    for (char *next = name.chars; next && *next; next++)
+        *next = (char)(*next == '.' || *next == ' ' ? '_' : tolower((uint8_t)*next));
+    digest_as_utf16(md5, &name);
+    MD5Update(md5, (const uint8_t *)label, strlen(label));
+    const uint16_t *parts = assembly.version, version[] = { parts[0], parts[0], parts[2], parts[3], parts[1] };
+    MD5Update(md5, (const uint8_t *)version, sizeof version - (parts[1] ? 0 : sizeof *version));
+    if (assembly.key.size)
+        MD5Update(md5, assembly.key.data, assembly.key.size);
+    if ((strlen(label) + assembly.key.size) % sizeof(char16_t))
+        MD5Update(md5, &(uint8_t){ 0 }, 1);
+}
+
+// A name-based GUID (RFC 4122, version 3), the same as .NET's except for an interface.
+static void derive_guid(const Type *type, uint8_t out[MD5_DIGEST_LENGTH])
+{
+    static const uint8_t name_space[] = { 0x69, 0xF9, 0xCB, 0xC9, 0xDA, 0x05, 0x11, 0xD1,
+                                          0x94, 0x08, 0x00, 0x00, 0xF8, 0x08, 0x34, 0x60 };
+    SCOPED_TEXT(name);
+    type_format(&name, type->definition, NAME_NAMESPACE | NAME_FULL_INSTANTIATION);
+    MD5_CTX md5;
+    MD5Init(&md5);
+    MD5Update(&md5, name_space, sizeof name_space);
+    digest_as_utf16(&md5, &name);
+    digest_library(&md5, module_assembly_name(type->module));
+    MD5Final(out, &md5);
+    out[6] = (out[6] & 0x0F) | 0x30;
+    out[8] = (out[8] & 0x3F) | 0x80;
+    // A Guid's first three fields are little-endian.
+    write_u32(out, __builtin_bswap32(read_u32(out)));
+    SWAP(out[4], out[5]);
+    SWAP(out[6], out[7]);
+}
+
 static void type_guid(Type *type, void *out)
 {
     Error err;
     Token attribute = md_find_attribute(type_md(type), type->token, "System.Runtime.InteropServices", "GuidAttribute");
     BlobReader blob = blob_reader(md_blob(type_md(type), COL_ATTRIBUTE_VALUE, attribute));
     blob_take(&blob, 2);
-    if (!attribute) {
-        throw_new(ERROR_NOT_IMPLEMENTED, "Cloister does not implement Type.GUID for a type without a GuidAttribute.");
-        return;
-    }
+    if (!attribute)
+        return derive_guid(type, out);
     String *text = string_from_bytes(blob_string(&blob));
     Type *guid = LIBRARY_TYPE("System", "Guid");
     for (uint32_t i = 0; text && i < type_method_count(guid); i++) {

@@ -183,9 +183,10 @@ static void *locate(Field *field, uint8_t *data, Type **type)
     void *address = static_field_address(field, &err);
     if (!address && err.kind == ERROR_THROWN) { // reflection wraps what a class constructor throws
         Object *wrapper = object_new(LIBRARY_TYPE("System.Reflection", "TargetInvocationException"));
-        if (wrapper &&
-            call_managed(type_find_method(wrapper->type, ".ctor", 1), ARGUMENTS(wrapper, err.thrown), NULL, &err))
-            err.thrown = wrapper;
+        if (!wrapper)
+            return NULL;
+        if (call_managed(type_find_method(wrapper->type, ".ctor", 1), ARGUMENTS(wrapper, err.thrown), NULL, &err))
+            error_set_thrown(&err, wrapper);
     }
     return OR_THROW(address, &err);
 }

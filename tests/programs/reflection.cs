@@ -40,6 +40,12 @@ Show(new object?[] { Type.GetType("System.Collections.Generic.Dictionary`2[Syste
 Try(() => typeof(Nullable<>).MakeGenericType(typeof(string)));
 Try(() => mix.MakeGenericMethod(typeof(string)));
 Try(() => Activator.CreateInstance<IShape>());
+Try(() => Activator.CreateInstance<int[]>());
+Try(() => typeof(Broken).GetField("Value")!.GetValue(null));
+Try(() => typeof(Broken).GetField("Value")!.SetValue(null, 1));
+Show(typeof(Outline).GetInterfaceMap(typeof(IShape)).TargetMethods);
+Show(new[] { typeof(Derived).GUID, typeof(Sample<int>.Nested).GUID, typeof(int).GUID, typeof(Uri).GUID, typeof(int[]).GUID });
+Show(typeof(IShape).GUID == typeof(IDisposable).GUID);
 Try(() => Assembly.Load("No.Such.Assembly"));
 Try(() => Assembly.Load(new byte[100]));
 
@@ -52,6 +58,8 @@ Show(Assembly.Load("Alias") == again);
 internal enum Colour : short { Red = -1, Green = 5 }
 internal interface IShape { int Area(); }
 internal abstract class Base : IShape { public virtual int Area() => 1; }
+internal abstract class Outline : IShape { public abstract int Area(); }
+internal static class Broken { public static int Value = int.Parse("", null); }
 internal sealed class Derived : Base { private readonly int side = 3; public override int Area() => 2; private int Secret() => side; }
 
 [AttributeUsage(AttributeTargets.All, AllowMultiple = true)]
