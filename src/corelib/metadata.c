@@ -310,7 +310,7 @@ static void collect(Tokens *tokens, const Metadata *md, MdTable table, Token par
         return token_table(parent) == TABLE_TYPE_DEF ? add_list(tokens, md_list(md, COL_TYPE_DEF_METHODS, parent))
                                                      : add_matches(tokens, md, COL_SEMANTICS_OWNER, parent);
     default:
-        return add_list(tokens, (MdList){ table, 1, md_count(md, table), NULL });
+        return add_list(tokens, (MdList){ .table = table, .first = 1, .count = md_count(md, table) });
     }
 }
 

@@ -1,6 +1,7 @@
 #include "metadata/metadata.h"
 #include "metadata/blob.h"
 #include "metadata/writer.h"
+#include <strings.h>
 
 // Column kinds below TABLE_COUNT are row numbers in that table.
 typedef enum {
@@ -122,8 +123,6 @@ static bool read_tables(Metadata *md, Bytes stream, Error *err)
         table->rows = blob_take(&reader, (size_t)table->count * table->row_size).data;
     if (reader.failed)
         return corrupt(err, "the tables do not fit in their stream");
-    if (md_count(md, TABLE_FIELD_PTR) || md_count(md, TABLE_METHOD_PTR) || md_count(md, TABLE_PARAM_PTR))
-        return error_set(err, ERROR_BAD_IMAGE, "Metadata with edit-and-continue pointer tables is not supported.");
     return md_count(md, TABLE_MODULE) ? true : corrupt(err, "it has no module table");
 }
 
@@ -136,35 +135,43 @@ static Bytes read_version(BlobReader *reader)
     return version;
 }
 
-Bytes md_stream(Bytes metadata, const char *wanted)
+// Obfuscators add decoys. .NET takes the last stream of a name, but in uncompressed metadata the first, in any case.
+static Bytes find_stream(Bytes metadata, const char *wanted, bool is_uncompressed)
 {
+    Bytes found = { 0 };
     BlobReader reader = blob_reader(metadata);
     read_version(&reader);
     for (size_t streams = blob_fixed(&reader, 4) >> 16; streams && !reader.failed; streams--) {
         size_t offset = blob_fixed(&reader, 4), size = blob_fixed(&reader, 4);
         const char *name = (const char *)reader.next;
         blob_take(&reader, align_up(strnlen(name, blob_remaining(&reader)) + 1, 4));
-        if (!reader.failed && offset + size <= metadata.size && text_equal(name, wanted))
-            return (Bytes){ metadata.data + offset, size };
+        if (reader.failed || offset + size > metadata.size || (is_uncompressed ? strcasecmp : strcmp)(name, wanted))
+            continue;
+        found = (Bytes){ metadata.data + offset, size };
+        if (is_uncompressed)
+            break;
     }
-    return (Bytes){ 0 };
+    return found;
 }
+
+Bytes md_stream(Bytes metadata, const char *wanted) { return find_stream(metadata, wanted, false); }
 
 bool md_open(Bytes bytes, Metadata *out, Error *err)
 {
     BlobReader reader = blob_reader(bytes);
-    Bytes version = read_version(&reader), tables = md_stream(bytes, "#~");
+    Bytes version = read_version(&reader), tables = find_stream(bytes, "#-", true);
+    bool is_uncompressed = tables.data || md_stream(bytes, "#Schema").data;
     if (reader.failed)
         return corrupt(err, "its signature is missing");
     *out = (Metadata){ .whole = bytes,
-                       .strings = md_stream(bytes, "#Strings"),
-                       .user_strings = md_stream(bytes, "#US"),
-                       .blobs = md_stream(bytes, "#Blob"),
-                       .guids = md_stream(bytes, "#GUID"),
+                       .strings = find_stream(bytes, "#Strings", is_uncompressed),
+                       .user_strings = find_stream(bytes, "#US", is_uncompressed),
+                       .blobs = find_stream(bytes, "#Blob", is_uncompressed),
+                       .guids = find_stream(bytes, "#GUID", is_uncompressed),
                        .version =
                            version.size && memchr(version.data, 0, version.size) ? (const char *)version.data : "" };
     if (!tables.data)
-        tables = md_stream(bytes, "#-");
+        tables = find_stream(bytes, "#~", is_uncompressed);
     if (!tables.data || !out->strings.data)
         return corrupt(err, "a stream is missing, or lies outside it");
     while (out->strings.size && out->strings.data[out->strings.size - 1])
@@ -295,29 +302,50 @@ uint32_t md_count_matches(const Metadata *md, MdColumn column, Token key)
     return count;
 }
 
+// In uncompressed metadata, a list may be a run of a pointer table, which comes just before the table of members.
+static bool has_pointers(const Metadata *md, MdTable members) { return md_count(md, members - 1); }
+
+uint32_t md_follow_pointer(const Metadata *md, MdTable members, uint32_t position)
+{
+    static const uint8_t columns[] = { [TABLE_FIELD] = COL_FIELD_PTR_ROW,
+                                       [TABLE_METHOD] = COL_METHOD_PTR_ROW,
+                                       [TABLE_PARAM] = COL_PARAM_PTR_ROW,
+                                       [TABLE_EVENT] = COL_EVENT_PTR_ROW,
+                                       [TABLE_PROPERTY] = COL_PROPERTY_PTR_ROW };
+    return token_row(md_get(md, columns[members], position));
+}
+
 MdList md_list(const Metadata *md, MdColumn column, Token owner)
 {
     if (md->writer)
         return md_writer_list(md, column, owner);
     MdTable table = md_column_target(md, column);
-    uint32_t limit = md_count(md, table) + 1, row = token_row(owner), first = md_get(md, column, row);
+    bool is_indirect = has_pointers(md, table);
+    uint32_t limit = md_count(md, table - is_indirect) + 1, row = token_row(owner), first = md_get(md, column, row);
     uint32_t end = row < md_count(md, md->columns[column].table) ? md_get(md, column, row + 1) : limit;
-    return (MdList){ table, first, first && first < end && end <= limit ? end - first : 0, NULL };
+    return (MdList){ .table = table,
+                     .first = first,
+                     .count = first && first < end && end <= limit ? end - first : 0,
+                     .pointers = is_indirect ? md : NULL };
 }
 
 Token md_list_owner(const Metadata *md, MdColumn column, Token member)
 {
     if (md->writer)
         return md_writer_list_owner(md, column, member);
-    return token_make(md->columns[column].table, lower_bound(md, column, token_row(member) + 1) - 1);
+    MdTable table = md_column_target(md, column);
+    uint32_t position = token_row(member);
+    if (has_pointers(md, table))
+        position = md_list_index((MdList){ table, 1, md_count(md, table - 1), NULL, md }, member) + 1;
+    return token_make(md->columns[column].table, lower_bound(md, column, position + 1) - 1);
 }
 
 uint32_t md_list_index(MdList list, Token member)
 {
-    if (!list.rows)
+    if (!list.rows && !list.pointers)
         return (uint32_t)min_size(token_row(member) - list.first, list.count);
     uint32_t index = 0;
-    while (index < list.count && list.rows[index] != token_row(member))
+    while (index < list.count && token_row(md_list_at(list, index)) != token_row(member))
         index++;
     return index;
 }

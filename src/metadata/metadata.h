@@ -87,15 +87,19 @@ uint32_t md_count_matches(const Metadata *md, MdColumn column, Token key);
 typedef struct {
     MdTable table;
     uint32_t first, count;
-    const uint32_t *rows; // NULL when the rows are consecutive
+    const uint32_t *rows;     // NULL when the rows are consecutive
+    const Metadata *pointers; // NULL unless they are rows of its pointer table
 } MdList;
 
 MdList md_list(const Metadata *md, MdColumn column, Token owner);
 Token md_list_owner(const Metadata *md, MdColumn column, Token member);
 uint32_t md_list_index(MdList list, Token member); // list.count if absent
+uint32_t md_follow_pointer(const Metadata *md, MdTable members, uint32_t position);
 
 static inline Token md_list_at(MdList list, uint32_t index)
 {
+    if (UNLIKELY(list.pointers))
+        return token_make(list.table, md_follow_pointer(list.pointers, list.table, list.first + index));
     return token_make(list.table, list.rows ? list.rows[index] : list.first + index);
 }
 

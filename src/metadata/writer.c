@@ -88,7 +88,7 @@ Token md_add_member(Metadata *md, MdColumn list, Token owner)
 MdList md_writer_list(const Metadata *md, MdColumn column, Token owner)
 {
     const Rows *rows = &md->writer->lists.items[md_get(md, column, owner)];
-    return (MdList){ md_column_target(md, column), 0, rows->count, rows->items };
+    return (MdList){ md_column_target(md, column), 0, rows->count, rows->items, NULL };
 }
 
 Token md_writer_list_owner(const Metadata *md, MdColumn column, Token member)
