@@ -93,7 +93,7 @@ internal unsafe struct Buffered { public fixed byte Bytes[11]; }
 [StructLayout(LayoutKind.Explicit)] internal struct Far { [FieldOffset(1_000_000)] public int Value; }
 [StructLayout(LayoutKind.Sequential)] internal class Padded { public long First; public byte Last; }
 [StructLayout(LayoutKind.Sequential)] internal sealed class Extended : Padded { public byte Added; }
-internal ref struct InOrder { public byte A; public Span<int> B; public byte C; }
+internal ref struct InOrder(Span<int> span) { public byte A = 1; public Span<int> B = span; public byte C = 2; }
 [InlineArray(4)] internal struct Four { private string first; }
 internal interface ICounter { int Count { get; } void Increment(); }
 internal struct Counter : ICounter { public int Count { get; private set; } public void Increment() => Count++; }
