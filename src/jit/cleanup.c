@@ -17,21 +17,44 @@ static Block *known_destination(Block *block, uint32_t predecessor)
     return outcome == OUTCOME_UNKNOWN ? NULL : block->successors[!outcome];
 }
 
+static void copy_edge(Compile *c, const Block *block, Block *from, uint32_t successor, Block *to)
+{
+    uint32_t old_edge = ir_predecessor_index(to, block);
+    for (Node *phi = to->first; phi->op == IR_PHI; phi = phi->next)
+        ir_add_phi_input(c, phi, phi->in[old_edge]);
+    ir_link(c, from, successor, to);
+}
+
+// A comparison that was inlined can then decide the branch itself, although a call's result meets it in the phi.
+static void copy_test(Compile *c, Block *block, Block *from, Node *value)
+{
+    const Node *branch = block->last;
+    ir_unlink(from, block);
+    ir_remove(from->last);
+    Node *test = IR_NODE(c, IR_BRANCH, IR_VOID, value, branch->in[1]);
+    test->cond = branch->cond;
+    test->data = branch->data;
+    c->block = from;
+    ir_end_block(c, test, 2);
+    for (uint32_t i = 0; i < 2; i++)
+        copy_edge(c, block, from, i, block->successors[i]);
+}
+
 static void thread_through(Compile *c, Block *block)
 {
     for (uint32_t i = block->predecessors.count; i--;) {
         Block *from = block->predecessors.items[i], *to = known_destination(block, i);
+        if (!to && is_guided(c) && from->last->op == IR_JUMP && block->first->in[i]->op == IR_COMPARE &&
+            block->successors[0] != block && block->successors[1] != block)
+            copy_test(c, block, from, block->first->in[i]);
         if (!to || to == block || from->successor_count > 2)
             continue;
-        uint32_t old_edge = ir_predecessor_index(to, block);
         bool is_duplicate = from->successor_count == 2 && (from->successors[0] == to || from->successors[1] == to ||
                                                            from->successors[0] == from->successors[1]);
         if (is_duplicate)
             continue;
-        for (Node *phi = to->first; phi->op == IR_PHI; phi = phi->next)
-            ir_add_phi_input(c, phi, phi->in[old_edge]);
         ir_unlink(from, block);
-        ir_link(c, from, from->successors[0] != block, to);
+        copy_edge(c, block, from, from->successors[0] != block, to);
     }
 }
 

@@ -37,7 +37,9 @@ void install_product(Code *code, const Product *p, Arena *arena)
     code->frames = loader_copy(code, frames, frame_count * sizeof *frames);
     if (p->clause_count)
         code->clauses = loader_copy(code, p->clauses, p->clause_count * sizeof *p->clauses);
-    if (p->clause_count && p->landings)
-        code->landings = address32(loader_copy(code, p->landings, p->site_count * sizeof *p->landings));
+    if (p->detour_count) {
+        Detour *detours = LOADER_NEW_ARRAY(code, Detour, p->detour_count + 1);
+        code->detours = address32(memcpy(detours, p->detours, p->detour_count * sizeof *detours));
+    }
     code_install(code, p->bytes.data);
 }

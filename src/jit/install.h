@@ -5,10 +5,10 @@
 typedef struct {
     Bytes bytes;
     CodeSite *sites;
-    const uint32_t *landings;
+    Detour *detours;
     const InlineFrame *frames;
     CodeClause *clauses;
-    uint32_t site_count, frame_count, clause_count;
+    uint32_t site_count, frame_count, clause_count, detour_count;
 } Product;
 
 // The members that do not depend on the back end.

@@ -11,7 +11,8 @@ typedef struct {
     const Elf64_Shdr *sections, *symbols;
     const char *names;
     uint32_t section_count, *places, code_size;
-    VECTOR(Stretch) lines, calls, stretches;
+    VECTOR(Stretch) stretches;
+    VECTOR(uint32_t) detours;
 } Linker;
 
 static const Elf64_Shdr *find_section(const Linker *l, const char *name)
@@ -73,6 +74,15 @@ static int64_t read_leb(BlobReader *reader, bool is_signed)
     return (int64_t)(is_signed && (byte & 0x40) ? value | UINT64_MAX << shift : value);
 }
 
+static void add_stretch(Linker *l, Stretch next)
+{
+    Stretch *last = &l->stretches.items[l->stretches.count - 1];
+    if (last->offset == next.offset)
+        *last = next;
+    else if (last->line != next.line)
+        VECTOR_PUSH(&l->arena, l->stretches, next);
+}
+
 // DWARF 4, 6.2.
 static void read_lines(Linker *l)
 {
@@ -103,38 +113,22 @@ static void read_lines(Linker *l)
                 read_leb(&reader, false);
         }
         if ((opcode >= first_special || opcode == COPY) && row.line)
-            VECTOR_PUSH(&l->arena, l->lines, row);
+            add_stretch(l, row);
     }
 }
 
-// The call-site table of the Itanium C++ ABI. Only f0 has one, and it has no types.
-static void read_landings(Linker *l)
+// LLVM's "FaultMaps and implicit checks". Only f0 has any.
+static void read_detours(Linker *l)
 {
-    BlobReader reader = section_reader(l, ".gcc_except_table");
-    blob_take(&reader, 3);
-    for (BlobReader table = blob_reader(blob_take(&reader, (size_t)read_leb(&reader, false)));
-         blob_remaining(&table);) {
-        uint32_t start = (uint32_t)read_leb(&table, false), size = (uint32_t)read_leb(&table, false);
-        VECTOR_PUSH(&l->arena, l->calls, { .offset = start, .landing = (uint32_t)read_leb(&table, false) });
-        VECTOR_PUSH(&l->arena, l->calls, { .offset = start + size });
-        read_leb(&table, false);
-    }
-}
-
-static void merge_stretches(Linker *l)
-{
-    Stretch now = { .line = 1 };
-    VECTOR_PUSH(&l->arena, l->stretches, now);
-    for (uint32_t line = 0, call = 0; line < l->lines.count || call < l->calls.count;) {
-        bool is_line = call == l->calls.count ||
-                       (line < l->lines.count && l->lines.items[line].offset <= l->calls.items[call].offset);
-        Stretch next = is_line ? l->lines.items[line++] : l->calls.items[call++],
-                *last = &l->stretches.items[l->stretches.count - 1];
-        now = (Stretch){ next.offset, is_line ? next.line : now.line, is_line ? now.landing : next.landing };
-        if (last->offset == now.offset)
-            *last = now;
-        else if (last->line != now.line || last->landing != now.landing)
-            VECTOR_PUSH(&l->arena, l->stretches, now);
+    enum { BYTES_BEFORE_COUNT = 16 };
+    BlobReader reader = section_reader(l, ".llvm_faultmaps");
+    blob_take(&reader, BYTES_BEFORE_COUNT);
+    for (uint32_t count = (uint32_t)blob_fixed(&reader, sizeof(uint64_t)); count; count--) {
+        blob_take(&reader, sizeof(uint32_t)); // the kind of access
+        for (int i = 0; i < 2; i++) {
+            uint32_t offset = (uint32_t)blob_fixed(&reader, sizeof offset);
+            VECTOR_PUSH(&l->arena, l->detours, offset);
+        }
     }
 }
 
@@ -142,21 +136,28 @@ static const char *write_reply(Linker *l, Mailbox *box)
 {
     const Elf64_Sym *symbols = (const Elf64_Sym *)(l->file + l->symbols->sh_offset),
                     *end = symbols + l->symbols->sh_size / sizeof *symbols;
-    Reply reply = { l->stretches.count, 0, l->code_size };
-    for (const Elf64_Sym *symbol = symbols; symbol < end; symbol++)
+    const char *names = (const char *)l->file + l->sections[l->symbols->sh_link].sh_offset;
+    Reply reply = { .stretch_count = l->stretches.count,
+                    .detour_count = l->detours.count / 2,
+                    .code_size = l->code_size };
+    for (const Elf64_Sym *symbol = symbols; symbol < end; symbol++) {
         reply.function_count += ELF64_ST_TYPE(symbol->st_info) == STT_FUNC;
-    size_t size = sizeof reply + reply.stretch_count * sizeof(Stretch) + reply.function_count * sizeof(uint32_t) +
-                  reply.code_size;
+        reply.pad = text_equal(names + symbol->st_name, PAD_SYMBOL) ? (uint32_t)symbol->st_value : reply.pad;
+    }
+    size_t size = sizeof reply + reply.stretch_count * sizeof(Stretch) +
+                  (reply.function_count + l->detours.count) * sizeof(uint32_t) + reply.code_size;
     if (size > sizeof box->bytes)
         return "the code is too large";
     box->size = (uint32_t)size;
     uint32_t *functions =
         mempcpy(mempcpy(box->bytes, &reply, sizeof reply), l->stretches.items, reply.stretch_count * sizeof(Stretch));
-    const char *names = (const char *)l->file + l->sections[l->symbols->sh_link].sh_offset;
     for (const Elf64_Sym *symbol = symbols; symbol < end; symbol++)
         if (ELF64_ST_TYPE(symbol->st_info) == STT_FUNC)
             functions[strtoul(names + symbol->st_name + 1, NULL, 10)] = (uint32_t)symbol->st_value;
-    uint8_t *code = memset(functions + reply.function_count, 0, reply.code_size);
+    uint32_t *end_of_tables = functions + reply.function_count;
+    FOR_EACH (offset, l->detours)
+        *end_of_tables++ = *offset;
+    uint8_t *code = memset(end_of_tables, 0, reply.code_size);
     for (uint32_t i = 0; i < l->section_count; i++)
         if (l->places[i] != UNPLACED)
             memcpy(code + l->places[i], l->file + l->sections[i].sh_offset, l->sections[i].sh_size);
@@ -176,9 +177,9 @@ const char *link_object(Bytes object, Mailbox *box)
     const char *problem = NULL;
     for (uint32_t i = 0; i < l.section_count && !problem; i++)
         problem = l.sections[i].sh_type == SHT_RELA ? relocate(&l, &l.sections[i]) : NULL;
+    VECTOR_PUSH(&l.arena, l.stretches, { .line = 1 });
     read_lines(&l);
-    read_landings(&l);
-    merge_stretches(&l);
+    read_detours(&l);
     problem = problem ?: write_reply(&l, box);
     arena_release(&l.arena);
     return problem;

@@ -40,6 +40,11 @@ typedef struct {
     Address32 catch_type;
 } CodeClause;
 
+// An access that stands for a null test, and where to go on if it faults.
+typedef struct {
+    uint32_t from, to;
+} Detour;
+
 typedef struct Code {
     Method *method;
     struct Code *next; // in the same chunk
@@ -49,8 +54,8 @@ typedef struct Code {
     InlineFrame *frames;
     CodeClause *clauses;
     Address32 meter;
-    Address32 landings; // from LLVM, an offset for each site, where all its handlers are entered
-    uint32_t domain;    // the id of the only one that it serves, or 0
+    Address32 detours; // which end with a blank one
+    uint32_t domain;   // the id of the only one that it serves, or 0
     uint8_t tier, prologue_offset;
     bool is_continuation;
     bool is_kept;      // guided code that an image's builder has made, from an earlier run's profile

@@ -31,6 +31,14 @@ static void redirect_to_throw(greg_t *registers)
     registers[REG_RIP] = (greg_t)exception_throw_kind;
 }
 
+static bool take_detour(const Code *code, greg_t *registers)
+{
+    for (const Detour *detour = address32_pointer(code->detours); detour && detour->from; detour++)
+        if ((greg_t)(code->start + detour->from) == registers[REG_RIP])
+            return registers[REG_RIP] = (greg_t)(code->start + detour->to), true;
+    return false;
+}
+
 static struct sigaction hosts_fault_action;
 static bool has_ignored_pipe;
 
@@ -49,10 +57,10 @@ static void on_fault(int signal_number, siginfo_t *info, void *untyped_context)
 {
     greg_t *registers = ((ucontext_t *)untyped_context)->uc_mcontext.gregs;
     uintptr_t address = (uintptr_t)info->si_addr, limit = thread_context.overflow_limit;
-    bool in_managed_code = code_find((void *)registers[REG_RIP]),
-         is_page_fault = info->si_code == SEGV_MAPERR || info->si_code == SEGV_ACCERR;
+    const Code *code = code_find((void *)registers[REG_RIP]);
+    bool in_managed_code = code, is_page_fault = info->si_code == SEGV_MAPERR || info->si_code == SEGV_ACCERR;
     if (in_managed_code && is_page_fault && address < NULL_AREA_SIZE)
-        return redirect_to_throw(registers);
+        return take_detour(code, registers) ? (void)0 : redirect_to_throw(registers);
     if (!in_managed_code && pass_to_host(signal_number, info, untyped_context))
         return;
     if ((uintptr_t)registers[REG_RSP] < limit && address < limit && limit - address < OVERFLOW_REACH) {

@@ -262,7 +262,7 @@ entry stub_slow_call
         ret
 
 // The same two for the top tier, under LLVM's preserve_all convention: the arguments are in rdi and rsi, and the result
-// comes back in rax. The second has the function in rdx. Unless ecx is zero, an exception is left pending.
+// comes back in rax. The second has the function in rdx.
 entry stub_top_lookup
         push rdx
         probe rdi, esi, r11, rdx, edx, 2f
@@ -285,8 +285,6 @@ entry stub_top_slow_call
         find_context r11
         cmp qword ptr fs:[r11 + CONTEXT_PENDING], 0
         je 4f
-        cmp dword ptr [rbp - 8], 0
-        jne 4f
         leave
         jmp exception_throw_pending
 4:      restore_vectors

@@ -123,11 +123,9 @@ static uintptr_t first_pass(StackCursor cursor, Object *exception, bool skips_fi
 static NORETURN void land(const StackCursor *cursor, uint32_t region, uintptr_t target, Object *exception)
 {
     const Code *code = cursor->code;
-    const uint32_t *landings = address32_pointer(code->landings);
+
     thread_context.landing = (__typeof__(thread_context.landing)){ region, exception, target };
-    stub_land(code->start + (landings ? landings[code_site(code, cursor->pc) - code->sites]
-                                      : code->clauses[region - 1].landing_offset),
-              cursor->frame, target, exception);
+    stub_land(code->start + code->clauses[region - 1].landing_offset, cursor->frame, target, exception);
 }
 
 static NORETURN void second_pass(StackCursor cursor, Object *exception, uintptr_t target)

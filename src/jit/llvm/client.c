@@ -182,6 +182,7 @@ static Code *install(Job *job)
     const Reply *reply = job->reply;
     const Stretch *stretches = (const Stretch *)(reply + 1);
     const uint32_t *functions = (const uint32_t *)(stretches + reply->stretch_count);
+    const Detour *detours = (const Detour *)(functions + reply->function_count);
     Code *code = loader_copy(job->outline.method, &job->outline, sizeof *code);
     Assembler header = { .arena = &job->arena };
     write_header(&header, code, job->metering);
@@ -191,21 +192,21 @@ static Code *install(Job *job)
     uint8_t *bytes = arena_alloc(&job->arena, header.size + reply->code_size);
     if (header.size)
         memcpy(bytes, header.code, header.size);
-    memcpy(bytes + header.size, functions + reply->function_count, reply->code_size);
+    memcpy(bytes + header.size, detours + reply->detour_count, reply->code_size);
     product.bytes = (Bytes){ bytes, header.size + reply->code_size };
-    uint32_t *landings = NEW_ARRAY(&job->arena, uint32_t, reply->stretch_count);
-    product.landings = landings;
+    product.detours = NEW_ARRAY(&job->arena, Detour, product.detour_count = reply->detour_count);
+    for (uint32_t i = 0; i < reply->detour_count; i++)
+        product.detours[i] = (Detour){ header.size + detours[i].from, header.size + detours[i].to };
     product.sites = NEW_ARRAY(&job->arena, CodeSite, product.site_count = reply->stretch_count);
     for (uint32_t i = 0; i < reply->stretch_count; i++) {
         CodeSite *site = &product.sites[i];
         *site = job->tables.sites[stretches[i].line - 1];
         site->offset = header.size + stretches[i].offset;
-        landings[i] = header.size + stretches[i].landing;
-        if (!stretches[i].landing && site->region != REGION_FILTER)
-            site->region = REGION_NONE;
     }
-    for (CodeClause *clause = product.clauses; clause < product.clauses + product.clause_count; clause++)
+    for (CodeClause *clause = product.clauses; clause < product.clauses + product.clause_count; clause++) {
         clause->filter_offset = header.size + functions[clause->filter_offset];
+        clause->landing_offset = header.size + reply->pad;
+    }
     install_product(code, &product, &job->arena);
     return code;
 }

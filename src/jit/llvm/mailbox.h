@@ -24,16 +24,19 @@ typedef struct {
     Mailbox boxes[MAILBOX_COUNT];
 } PostOffice;
 
-// From `offset` on, the code is of that line of the module's debug information, and exceptions land at `landing`,
-// unless that is 0.
+// From `offset` on, the code is of that line of the module's debug information.
 typedef struct {
-    uint32_t offset, line, landing;
+    uint32_t offset, line;
 } Stretch;
 
-// The stretches follow, then the offset of each function, and then the code, which runs wherever it is put.
+// Where all the handlers of f0 are entered.
+#define PAD_SYMBOL "pad"
+
+// The stretches follow, then the offset of each function, then two for each detour, and then the code, which runs
+// wherever it is put. A detour goes from an access that stands for a null test to the code for when that fails.
 // The functions are named f0, f1 and so on, and f0 comes first.
 typedef struct {
-    uint32_t stretch_count, function_count, code_size;
+    uint32_t stretch_count, function_count, detour_count, code_size, pad;
 } Reply;
 
 static inline bool await_post(sem_t *semaphore, long nanoseconds)

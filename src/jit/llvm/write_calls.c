@@ -170,23 +170,10 @@ static const char *arguments_of(Writer *w, const Node *node)
     return list_of(w, &p, "undef");
 }
 
-static uint32_t protecting_region(const Writer *w)
-{
-    uint32_t region = w->node ? w->c->sites.items[w->node->site].region : REGION_NONE;
-    return region == REGION_FILTER ? REGION_NONE : region;
-}
-
-// In a protected block the call keeps no register, because the unwinder restores none.
+// Its line says which handlers protect it, so it must not be merged with another.
 static void call(Writer *w, const char *result, const char *callee, const char *arguments, const char *attributes)
 {
-    uint32_t region = protecting_region(w);
-    const char *assignment = result ? arena_format(&w->c->arena, "%s = ", result) : "";
-    if (!region)
-        return put(w, "%snotail call %s(%s) nomerge %s$L", assignment, callee, arguments, attributes);
-    w->has_pad[region] = true;
-    w->last_label++;
-    put(w, "%sinvoke %s(%s) nomerge \"no_callee_saved_registers\" %s to label %%l%u unwind label %%pad%u$L\nl%u:",
-        assignment, callee, arguments, attributes, w->last_label, region, w->last_label);
+    put(w, "%s%snotail call %s(%s) nomerge %s$L", result ?: "", result ? " = " : "", callee, arguments, attributes);
 }
 
 // Slots change only as code is replaced, and any of their values will do.
@@ -202,15 +189,11 @@ static void throw_if_pending(Writer *w)
     throw_unless(w, "#clear", ERROR_THROWN);
 }
 
-// In a protected block the stub is told to leave any exception pending, so that registers can stay in use.
 static void call_stub(Writer *w, const char *result, Helper stub, const char *first, const char *second,
                       const char *function)
 {
-    bool is_protected = protecting_region(w);
-    put(w, "%s = notail call preserve_allcc i64 %s(i64 %s, i64 %s, ptr %s, i32 %d) nomerge$L", result,
-        load_slot(w, helper_slot(stub)), first, second, function, is_protected);
-    if (is_protected)
-        throw_if_pending(w);
+    call(w, result, arena_format(&w->c->arena, "preserve_allcc i64 %s", load_slot(w, helper_slot(stub))),
+         arena_format(&w->c->arena, "i64 %s, i64 %s, ptr %s", first, second, function), "");
 }
 
 void call_slowly(Writer *w, const char *result, Helper helper, const char *first, const char *second)
@@ -230,12 +213,22 @@ void call_fatally(Writer *w, Helper helper, int argument)
     put(w, "unreachable");
 }
 
-void throw_unless(Writer *w, const char *condition, ErrorKind kind)
+static void throw_unless_noted(Writer *w, const char *condition, ErrorKind kind, const char *notes)
 {
     uint32_t failure = ++w->last_label, success = ++w->last_label;
-    put(w, "br i1 %s, label %%l%u, label %%l%u" LIKELY_FIRST "\nl%u:", condition, success, failure, failure);
+    put(w, "br i1 %s, label %%l%u, label %%l%u" LIKELY_FIRST "%s\nl%u:", condition, success, failure, notes, failure);
     call_fatally(w, kind == ERROR_THROWN ? HELPER_THROW_PENDING : HELPER_THROW_KIND, kind);
     put(w, "l%u:", success);
+}
+
+void throw_unless(Writer *w, const char *condition, ErrorKind kind) { throw_unless_noted(w, condition, kind, ""); }
+
+// LLVM may leave the test to the next access, and then tells where to go if that faults.
+void throw_if_null(Writer *w, const Node *pointer)
+{
+    const char *test = arena_format(&w->c->arena, "%%l%u", ++w->last_label);
+    put(w, "%s = icmp ne %s %s, 0", test, type_text(pointer->type), value_text(w, pointer));
+    throw_unless_noted(w, test, ERROR_NULL_REFERENCE, w->is_in_filter ? "" : ", !make.implicit !{}");
 }
 
 static const char *target_of(Writer *w, const Node *node)

@@ -26,7 +26,10 @@ void write_alias_classes(Writer *w)
 // An object that has moved to the frame is written and read in more than one way.
 static const char *alias_text(Writer *w, const Node *node)
 {
-    if (ir_address_root(node->in[0])->op == IR_SLOT || node->alias == ALIAS_VOLATILE)
+    const Node *root = ir_address_root(node->in[0]);
+    if (root->op == IR_SLOT && !w->c->slots.items[root->index].is_exposed)
+        return RUNTIME_MEMORY;
+    if (root->op == IR_SLOT || node->alias == ALIAS_VOLATILE)
         return "";
     int tag = node->alias == ALIAS_IMMUTABLE ? TAG_FIXED
               : node->alias == ALIAS_ELEMENT ? (node->scalar == SCALAR_REF ? TAG_REFERENCES : TAG_NUMBERS)
@@ -50,16 +53,24 @@ static void write_pointer(Writer *w, const char *name, const Node *address, int6
     put(w, "#%s = getelementptr i8, ptr #%s%u, i64 %ld", name, name, step, offset);
 }
 
-// A fault can land in a handler only from a call, so in a protected block a doubtful pointer is tested.
+// LLVM moves and merges accesses, so where there are handlers a fault could go to the wrong one, or come before a store
+// that it needs. There a doubtful pointer is tested.
 static void write_address(Writer *w, const char *name, const Node *address, int64_t offset)
 {
-    const Node *node = w->node, *root = ir_address_root(address);
+    const Node *node = w->node, *root = address;
     write_pointer(w, name, address, offset);
-    uint32_t region = w->c->sites.items[node->site].region;
-    if (region == REGION_NONE || (node->alias != ALIAS_ANY && node->alias != ALIAS_VOLATILE) || root->op == IR_SLOT ||
-        root->op == IR_CONTEXT || root->op == IR_NEW || root->op == IR_NEW_ARRAY)
+    for (; root->op == IR_ADD && ir_is_const(root->in[1]); root = root->in[0])
+        offset += root->in[1]->imm;
+    const Node *base = ir_address_root(root);
+    if (!w->c->handlers.count || (node->alias != ALIAS_ANY && node->alias != ALIAS_VOLATILE) || base->op == IR_SLOT ||
+        base->op == IR_CONTEXT || base->op == IR_NEW || base->op == IR_NEW_ARRAY)
         return;
-    put(w, "#%s.fine = icmp uge ptr #%s, inttoptr (i64 %d to ptr)", name, name, NULL_PAGE_SIZE);
+    if (root == base && !ir_is_const(root) && (uint64_t)offset < NULL_PAGE_SIZE)
+        return throw_if_null(w, root);
+    // A base of zero may be the index. Usually LLVM knows that it is not zero, and drops all this.
+    put(w, "#%s.based = icmp ugt i64 %s, 0", name, ir_is_const(base) ? "0" : value_text(w, base));
+    put(w, "#%s.high = icmp uge ptr #%s, inttoptr (i64 %d to ptr)", name, name, NULL_PAGE_SIZE);
+    put(w, "#%s.fine = or i1 #%s.based, #%s.high", name, name, name);
     throw_unless(w, arena_format(&w->c->arena, "#%s.fine", name), ERROR_NULL_REFERENCE);
 }
 
@@ -97,7 +108,7 @@ static void define_from_memory(Writer *w, const Node *node)
 
 static void order_accesses(Writer *w) { put(w, "fence syncscope(\"singlethread\") acq_rel"); }
 
-// A handler's view of a slot is marked volatile too, but LLVM sees the edges that lead there.
+// A handler's view of a slot is marked volatile too, but to LLVM it is just the slot's first load.
 static bool is_volatile(const Node *node)
 {
     return node->alias == ALIAS_VOLATILE && !(node->in[0]->op == IR_SLOT && node->block->is_landing);
@@ -198,8 +209,7 @@ void write_memory(Writer *w, const Node *node)
         write_condition(w, node);
         return throw_unless(w, "#c", (ErrorKind)node->imm);
     case IR_CHECK_NULL:
-        put(w, "#c = icmp ne $s $0, 0");
-        return throw_unless(w, "#c", ERROR_NULL_REFERENCE);
+        return throw_if_null(w, node->in[0]);
     default:
         return write_atomic(w, node);
     }

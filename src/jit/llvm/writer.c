@@ -2,6 +2,7 @@
 // The method is f0, and each filter a function after it. Every block ends in a part of its own, eN, so that phis can
 // name their predecessors whatever the nodes have split them into.
 #include "jit/llvm/writer.h"
+#include "jit/llvm/mailbox.h"
 #include "jit/x64/abi.h"
 #include <ctype.h>
 #include <stdarg.h>
@@ -191,20 +192,32 @@ static void write_block(Writer *w, const Block *block)
     }
 }
 
-// The unwinder leaves the stack pointer wherever it was, and says in the context which handler it wants.
-static void write_pad(Writer *w, uint32_t region)
+// The unwinder restores no register, and a handler finds its variables in slots. So calls have no edges to handlers,
+// which would ruin the allocation of registers. Instead the method seems able to jump to the pad as it starts, before
+// it has computed anything. The unwinder leaves the stack pointer wherever it was, and names the handler in the
+// context.
+static void write_pad(Writer *w)
 {
-    SCOPED_TEXT(cases);
-    const Handler *handlers = w->c->handlers.items;
-    for (uint32_t outer = handlers[region - 1].description.outer; outer; outer = handlers[outer - 1].description.outer)
-        text_format(&cases, " i32 %u, label %%b%u", outer, handlers[outer - 1].landing->id);
-    put(w, "pad%u:\nlandingpad {ptr, i32} cleanup", region);
-    put(w, "%%sp%u = load volatile ptr, ptr %%sp\ncall void @llvm.stackrestore(ptr %%sp%u)", region, region);
-    put(w, "%%region%u = load volatile i32, %s", region, CONTEXT(w, landing.region));
-    put(w, "switch i32 %%region%u, label %%b%u [%s]", region, handlers[region - 1].landing->id, text_string(&cases));
+    put(w, "%%sp = alloca ptr\n%%first.sp = call ptr @llvm.stacksave()\nstore volatile ptr %%first.sp, ptr %%sp");
+    put(w, "callbr void asm sideeffect \".set " PAD_SYMBOL ", $${0:l}\", "
+           "\"!i,~{memory},~{rbx},~{r12},~{r13},~{r14},~{r15}\"() to label %%called [label %%pad]" LIKELY_FIRST);
+    put(w, "pad:\n%%last.sp = load volatile ptr, ptr %%sp\ncall void @llvm.stackrestore(ptr %%last.sp)");
+    put(w, "%%wanted = load volatile i32, %s\nbr label %%either", CONTEXT(w, landing.region));
+    put(w, "called:\nbr label %%either\neither:\n%%region = phi i32 [0, %%called], [%%wanted, %%pad]");
+    put(w, "%%is.called = phi i1 [true, %%called], [false, %%pad]");
 }
 
-// A filter reaches the method's slots through its frame pointer.
+static void write_way_to_handlers(Writer *w)
+{
+    SCOPED_TEXT(cases);
+    FOR_EACH (handler, w->c->handlers)
+        if (handler->landing)
+            text_format(&cases, " i32 %td, label %%b%u", handler - w->c->handlers.items + 1, handler->landing->id);
+    put(w, "br i1 %%is.called, label %%body, label %%handlers" LIKELY_FIRST);
+    put(w, "handlers:\nswitch i32 %%region, label %%nowhere [%s]\nnowhere:\nunreachable\nbody:", text_string(&cases));
+}
+
+// A filter reaches the method's slots through its frame pointer. Escaping also makes them up to date at every call.
 static void write_slots(Writer *w, bool is_filter)
 {
     Compile *c = w->c;
@@ -220,8 +233,16 @@ static void write_slots(Writer *w, bool is_filter)
                 min_size(max_size(slot->alignment, 8), 16));
         text_format(&shared, "%sptr %%s%u", shared.length ? ", " : "", i);
     }
-    if (w->has_filters && !is_filter && shared.length)
+    if (c->handlers.count && !is_filter && shared.length)
         put(w, "call void (...) @llvm.localescape(%s)", shared.chars);
+    for (uint32_t id = 0; id < c->node_count; id++)
+        if (w->is_pinned[id])
+            put(w, "%%pin%u = alloca i64", id);
+}
+
+static void write_slot_addresses(Writer *w)
+{
+    Compile *c = w->c;
     for (uint32_t i = 0; i < c->constants.capacity; i++) {
         w->node = c->constants.entries[i].item;
         if (w->node && w->node->op == IR_SLOT && c->slots.items[w->node->index].is_used)
@@ -229,9 +250,6 @@ static void write_slots(Writer *w, bool is_filter)
                 w->node->imm);
     }
     w->node = NULL;
-    for (uint32_t id = 0; id < c->node_count; id++)
-        if (w->is_pinned[id])
-            put(w, "%%pin%u = alloca i64", id);
 }
 
 // The filter that each block is part of, by order, or NULL.
@@ -258,6 +276,7 @@ static void write_function(Writer *w, uint32_t number, const Block *filter, Bloc
     Compile *c = w->c;
     SCOPED_TEXT(parameters);
     w->scope = FIRST_SCOPE + number;
+    w->is_in_filter = filter;
     w->node = NULL;
     put(w, "!%u = distinct !DISubprogram(unit: !0, file: !1, spFlags: DISPFlagDefinition)", w->scope);
     if (filter) {
@@ -265,14 +284,17 @@ static void write_function(Writer *w, uint32_t number, const Block *filter, Bloc
             w->scope);
     } else {
         write_parameters(w, &parameters);
-        put(w, "define hidden tailcc %s @f0(%s) #0 %s !dbg !%u {\nstart:", w->result_type, text_string(&parameters),
-            c->handlers.count ? "personality ptr @personality" : "", w->scope);
+        put(w, "define hidden tailcc %s @f0(%s) #0 !dbg !%u {\nstart:", w->result_type, text_string(&parameters),
+            w->scope);
     }
     write_slots(w, filter);
+    if (!filter && c->handlers.count)
+        write_pad(w);
+    write_slot_addresses(w);
+    if (!filter && c->handlers.count)
+        write_way_to_handlers(w);
     if (!filter) {
         write_received_parameters(w);
-        if (c->handlers.count)
-            put(w, "%%sp = alloca ptr\n#sp = call ptr @llvm.stacksave()\nstore volatile ptr #sp, ptr %%sp");
         if (makes_calls(c))
             write_poll(w);
     }
@@ -281,9 +303,6 @@ static void write_function(Writer *w, uint32_t number, const Block *filter, Bloc
         if (filters[block->order] == filter)
             write_block(w, block);
     w->node = NULL;
-    for (uint32_t region = 1; !filter && region <= c->handlers.count; region++)
-        if (w->has_pad[region])
-            write_pad(w, region);
     put(w, "}");
 }
 
@@ -305,12 +324,9 @@ bool llvm_write_module(Compile *c, Text *out)
     if (!is_suitable(c))
         return false;
     ir_find_cold_blocks(c);
-    Writer w = {
-        .c = c, .out = out, .is_pinned = find_pins(c), .has_pad = NEW_ARRAY(&c->arena, bool, c->handlers.count + 1)
-    };
+    Writer w = { .c = c, .out = out, .is_pinned = find_pins(c) };
     w.result_type = function_result_type(&w);
-    FOR_EACH (handler, c->handlers)
-        w.has_filters |= handler->filter != NULL;
+
     Block **filters = find_filter_blocks(c);
     uint32_t number = 0;
     write_function(&w, number++, NULL, filters);
@@ -320,8 +336,8 @@ bool llvm_write_module(Compile *c, Text *out)
     write_alias_classes(&w);
     write_loop_hints(&w);
     text_add(out,
-             "declare hidden i32 @personality(...)\n"
-             "attributes #0 = { null_pointer_is_valid uwtable noinline \"frame-pointer\"=\"all\" \"no-realign-stack\" "
+
+             "attributes #0 = { null_pointer_is_valid noinline \"frame-pointer\"=\"all\" \"no-realign-stack\" "
              "\"no-builtins\" \"disable-tail-calls\"=\"true\" noredzone }\n"
              "!llvm.dbg.cu = !{!0}\n"
              "!llvm.module.flags = !{!2, !3}\n"

@@ -14,8 +14,7 @@ typedef struct {
     uint32_t last_label, scope;
     const char *result_type;
     const bool *is_pinned; // by node id
-    bool *has_pad;         // by region
-    bool has_filters;
+    bool is_in_filter;
 } Writer;
 
 // One line, for the current node. After printf's conversions:
@@ -38,6 +37,7 @@ const char *context_text(Writer *w, int32_t offset);
 // write_calls.c
 // Goes on if the condition, an i1, is true.
 void throw_unless(Writer *w, const char *condition, ErrorKind kind);
+void throw_if_null(Writer *w, const Node *pointer);
 // Each keeps every register, and leaves an i64 in the temporary `result`.
 void call_slowly(Writer *w, const char *result, Helper helper, const char *first, const char *second);
 void call_lookup(Writer *w, const char *result, const char *type, const char *key);
