@@ -64,24 +64,39 @@ static bool is_acceptable(const Search *s, const char *version)
     RollForward roll = s->wanted.roll_forward;
     if (order < 0 || (s->is_microsofts && compare_parts(version, "10.0", 2) != 0))
         return false;
-    return roll == ROLL_DISABLE
-               ? order == 0
-               : !compare_parts(version, s->wanted.version, roll == ROLL_LATEST_PATCH ? 2 : roll < ROLL_MAJOR);
+    int fixed_parts = roll == ROLL_LATEST_PATCH ? 2 + s->wanted.ignores_patches : roll < ROLL_MAJOR;
+    return roll == ROLL_DISABLE ? order == 0 : !compare_parts(version, s->wanted.version, fixed_parts);
 }
 
-static bool is_better(const Search *s, const char *version, const char *best)
+// The nearest that will do, or the furthest if the policy says so. A release then moves up to its latest patch.
+static const char *choose(const Search *s, Names versions, bool takes_previews)
 {
-    if (is_preview(version) != is_preview(best) && !is_preview(s->wanted.version))
-        return is_preview(best);
-    bool wants_latest = s->wanted.roll_forward == ROLL_LATEST_MINOR || s->wanted.roll_forward == ROLL_LATEST_MAJOR ||
-                        (!compare_parts(version, best, 2) && !s->wanted.ignores_patches);
-    return (version_compare(version, best) > 0) == wants_latest;
+    bool wants_latest = s->wanted.roll_forward == ROLL_LATEST_MINOR || s->wanted.roll_forward == ROLL_LATEST_MAJOR;
+    const char *best = NULL;
+    FOR_EACH (version, versions)
+        if (is_acceptable(s, *version) && (takes_previews || !is_preview(*version)) &&
+            (!best || (version_compare(*version, best) > 0) == wants_latest))
+            best = *version;
+    if (!best || is_preview(best) || s->wanted.ignores_patches)
+        return best;
+    FOR_EACH (version, versions)
+        if (is_acceptable(s, *version) && (takes_previews || !is_preview(*version)) &&
+            !compare_parts(*version, best, 2) && version_compare(*version, best) > 0)
+            best = *version;
+    return best;
+}
+
+// Cloister is made for the released class library, so that is preferred even for a program built on a preview.
+static bool prefers_releases(const Search *s)
+{
+    return !text_equal(getenv("DOTNET_ROLL_FORWARD_TO_PRERELEASE") ?: "", "1") &&
+           (s->is_microsofts || !is_preview(s->wanted.version));
 }
 
 static bool search_root(Search *s, const char *root)
 {
-    const char *folder = arena_format(s->arena, "%s/shared/%s", root, s->wanted.name), *best = NULL;
-    Names names = directory_names(s->arena, folder);
+    const char *folder = arena_format(s->arena, "%s/shared/%s", root, s->wanted.name);
+    Names names = directory_names(s->arena, folder), versions = { 0 };
     FOR_EACH (name, names) {
         const char *version = *name;
         // An uninstaller may leave an empty folder behind.
@@ -89,9 +104,9 @@ static bool search_root(Search *s, const char *root)
             !os_is_file(arena_format(s->arena, "%s/%s/%s.deps.json", folder, version, s->wanted.name)))
             continue;
         text_format(&s->installed, "%s%s", s->installed.length ? ", " : "", version);
-        if (is_acceptable(s, version) && (!best || is_better(s, version, best)))
-            best = version;
+        VECTOR_PUSH(s->arena, versions, version);
     }
+    const char *best = (prefers_releases(s) ? choose(s, versions, false) : NULL) ?: choose(s, versions, true);
     TRACE("host", "looked in %s: %s", folder, best ?: "nothing suitable");
     s->out->version = best;
     s->out->root = best && *root != '/' ? path_resolve(s->arena, root) : root;

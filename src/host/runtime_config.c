@@ -15,13 +15,19 @@ static bool parse_policy(const char *name, const char *source, FrameworkReferenc
                      source, name);
 }
 
+// What "roll forward on no candidate" means by each number.
+static RollForward legacy_policy(int number)
+{
+    static const RollForward policies[] = { ROLL_LATEST_PATCH, ROLL_MINOR, ROLL_MAJOR };
+    return policies[(uint32_t)number % COUNT_OF(policies)];
+}
+
 static bool read_policy(json_object *settings, const char *path, FrameworkReference *reference, Error *err)
 {
-    static const RollForward legacy_policies[] = { ROLL_LATEST_PATCH, ROLL_MINOR, ROLL_MAJOR };
     json_object *legacy = json_member(settings, "rollForwardOnNoCandidateFx"),
                 *patches = json_member(settings, "applyPatches");
     if (legacy)
-        reference->roll_forward = legacy_policies[(uint32_t)json_object_get_int(legacy) % COUNT_OF(legacy_policies)];
+        reference->roll_forward = legacy_policy(json_object_get_int(legacy));
     if (patches)
         reference->ignores_patches = !json_object_get_boolean(patches);
     return parse_policy(json_text(settings, "rollForward"), path, reference, err);
@@ -68,7 +74,10 @@ static bool add_reference(App *app, json_object *options, json_object *entry, co
     FrameworkReference reference = { text_equal(name, "Microsoft.AspNetCore.All") ? "Microsoft.AspNetCore.App"
                                                                                   : arena_copy_text(&app->arena, name),
                                      version ? arena_copy_text(&app->arena, version) : NULL, ROLL_MINOR, false };
-    const char *source = arena_format(&app->arena, "'%s'", path);
+    const char *source = arena_format(&app->arena, "'%s'", path),
+               *legacy = getenv("DOTNET_ROLL_FORWARD_ON_NO_CANDIDATE_FX");
+    if (legacy && *legacy)
+        reference.roll_forward = legacy_policy(atoi(legacy));
     if (!read_policy(options, source, &reference, err) || !read_policy(entry, source, &reference, err) ||
         !parse_policy(getenv("DOTNET_ROLL_FORWARD"), "DOTNET_ROLL_FORWARD", &reference, err) ||
         !parse_policy(app->options.roll_forward, "--roll-forward", &reference, err))

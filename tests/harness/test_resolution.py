@@ -147,18 +147,21 @@ class Resolution(tools.TestInFolder):
         root = self.folder / "root"
         shutil.copytree(tools.dotnet_root() / "host", root / "host")
         shutil.copy(tools.dotnet(), root)
-        for version in ("1.0.1", "1.0.3", "1.2.0", "1.2.5", "1.3.0", "2.1.0", "2.1.1-preview.2", "3.0.0", "3.1.0-preview.1"):
+        for version in ("1.0.1", "1.0.3", "1.2.0", "1.2.5", "1.3.0", "2.1.0", "2.1.1-preview.2", "2.1.1", "2.1.2-preview.1", "3.0.0", "3.1.0-preview.1"):
             folder = root / "shared" / "Own" / version
             folder.mkdir(parents=True)
             (folder / "Own.deps.json").write_text('{"runtimeTarget": {"name": "t"}, "targets": {"t": {}}, "libraries": {}}')
             (folder / "Own.runtimeconfig.json").write_text(tools.RUNTIME_CONFIG)
         (root / "shared" / BASE).symlink_to(tools.dotnet_root() / "shared" / BASE)
-        for policy in (None, "disable", "LatestPatch", "Minor", "LatestMinor", "Major", "LatestMajor"):
-            for version in ("1.0.1", "1.1.0", "1.4.0", "3.1.0-alpha", "4.0.0"):
-                self.configure(framework={"name": "Own", "version": version}, **({"rollForward": policy} if policy else {}))
-                chosen = [[part for part in result.stdout.split(";") if "/Own/" in part] for result in
-                          (tools.run(root / "dotnet", self.app, "properties"), self.ours(self.app, "properties", DOTNET_ROOT=str(root)))]
-                self.assertEqual(*chosen, (policy, version))
+        cases = [(version, {"rollForward": policy} if policy else {}, {}) for policy in (None, "disable", "LatestPatch", "Minor", "LatestMinor", "Major", "LatestMajor")
+                 for version in ("1.0.1", "1.1.0", "1.4.0", "3.1.0-alpha", "4.0.0")]
+        cases += [("2.1.1-preview.1", {}, {}), ("2.1.0", {}, {"DOTNET_ROLL_FORWARD_TO_PRERELEASE": "1"}), ("1.4.0", {}, {"DOTNET_ROLL_FORWARD_ON_NO_CANDIDATE_FX": "2"}),
+                  ("1.1.0", {"applyPatches": False}, {}), ("1.0.2", {"applyPatches": False, "rollForwardOnNoCandidateFx": 0}, {})]
+        for version, options, env in cases:
+            self.configure(framework={"name": "Own", "version": version}, **options)
+            chosen = [[part for part in result.stdout.split(";") if "/Own/" in part] for result in
+                      (tools.run(root / "dotnet", self.app, "properties", env=env), self.ours(self.app, "properties", DOTNET_ROOT=str(root), **env))]
+            self.assertEqual(*chosen, (version, options, env))
 
     def test_older_targets_run_and_newer_are_refused(self):
         for version in ("2.1.0", "3.1.0", "6.0.0", "9.0.5"):
