@@ -43,7 +43,7 @@ static Method *find_by_name(const Search *search, bool include_ancestors)
     for (Type *open = search->type->definition; open; open = include_ancestors ? open->parent : NULL) {
         const Metadata *md = type_md(open);
         MdList list = md_list(md, COL_TYPE_DEF_METHODS, open->token);
-        for (uint32_t i = 0; i < list.count; i++) {
+        for (uint32_t i = list.count; i--;) { // of those that an instantiation makes alike, the last wins
             uint32_t flags = md_get(md, COL_METHOD_FLAGS, md_list_at(list, i));
             if ((flags & (METHOD_VIRTUAL | METHOD_STATIC | ACCESS_MASK)) == (METHOD_VIRTUAL | ACCESS_PUBLIC) &&
                 text_equal(md_string(md, COL_METHOD_NAME, md_list_at(list, i)), name) &&

@@ -453,6 +453,8 @@ static bool lay_out_defined(Layout *layout)
     layout->declared_size = md_get(md, COL_CLASS_LAYOUT_SIZE, declared);
     if ((layout->packing & (layout->packing - 1)) || layout->declared_size > MAX_VALUE_SIZE)
         return type_load_failure(layout->err, type, "its declared packing or size is invalid");
+    if ((type->attributes & TYPEDEF_EXPLICIT) && type->arguments.count)
+        return type_load_failure(layout->err, type, "generic types cannot have explicit layout");
     if (!load_fields(layout) || !place_fields(layout))
         return false;
     if (type_has_references(draft))

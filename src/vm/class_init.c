@@ -100,6 +100,14 @@ static void await(Domain *domain, Initialization *initialization)
     release(initialization);
 }
 
+// The same exception is thrown each time, but with a trace of its own.
+static bool fail_again(Object *failure, Error *err)
+{
+    SET_FIELD(failure, EXCEPTION_TRACE, NULL);
+    SET_FIELD(failure, EXCEPTION_TRACE_TEXT, NULL);
+    return error_set_thrown(err, failure);
+}
+
 bool class_initialize(Type *type, Error *err)
 {
     if (!type_complete(type, err))
@@ -117,7 +125,7 @@ bool class_initialize(Type *type, Error *err)
     if (initialization || *is_done) {
         Slot failure = initialization ? initialization->failure : 0;
         lock_release(&domain->lock);
-        return !failure || error_set_thrown(err, *(Object **)domain_slot(failure));
+        return !failure || fail_again(*(Object **)domain_slot(failure), err);
     }
     initialization = memory_new(sizeof *initialization);
     *initialization = (Initialization){ .type = type, .runner = thread_current(), .references = 1 };

@@ -6,7 +6,7 @@ Show(Describe<Metre>() + Describe<Second>());
 IProducer<object> producer = new Both();
 IConsumer<Puppy> consumer = new Both();
 Show(producer.Make() + consumer.Take(new Puppy()));
-Show(((IOverload<int>)new Overloads<int>()).Pick(1) + new Overloads<string>().Pick(1));
+Show(((IOverload<int>)new Overloads<int>()).Pick(1) + new Overloads<string>().Pick(1) + ((IOverload<int>)new Collapsed()).Pick(1));
 
 object[] things = [new string[1], new int[1], new DayOfWeek[1], new List<string>(), new int[1, 1], (Func<string>)(() => ""), new Dog[1][], 5, "s", new Deep10()];
 foreach (object thing in things)
@@ -53,7 +53,7 @@ Show((Statics<int>.Count, Statics<string>.Count, Statics<object>.Count, Cycle1.V
 Console.WriteLine("before precise");
 Precise.Touch();
 for (int attempt = 0; attempt < 2; attempt++)
-    try { Broken.Touch(); } catch (TypeInitializationException e) { Show(e.Message + e.InnerException!.Message); }
+    try { Broken.Touch(); } catch (TypeInitializationException e) { Show(e.Message + e.InnerException!.Message + e.StackTrace!.Split("<Main>").Length); }
 
 static string Describe<T>() where T : IUnit<T> => T.Name() + T.Plural() + ((Func<string>)T.Name)();
 static string Nest<T>(int depth) => depth == 0 ? typeof(T).ToString() : Nest<KeyValuePair<T, byte>>(depth - 1);
@@ -97,6 +97,10 @@ internal interface IConsumer<in T> { string Take(T value); }
 internal sealed class Both : IProducer<string>, IConsumer<Animal> { public string Make() => "made"; public string Take(Animal value) => value.Speak(); }
 internal interface IOverload<T> { string Pick(T value); }
 internal sealed class Overloads<T> : IOverload<T> { public string Pick(int value) => "int" + GetType().Name; public string Pick(T value) => "T"; }
+internal class Alike<TFirst, TLast> { public virtual string Pick(TFirst value) => "first"; public virtual string Pick(TLast value) => "last"; }
+#pragma warning disable CS1956 // which one implements the interface is what is tested
+internal sealed class Collapsed : Alike<int, int>, IOverload<int>;
+#pragma warning restore CS1956
 internal unsafe class Conventions<T>
 {
     public virtual string Pick(delegate* unmanaged[Cdecl]<void> function) => "cdecl";

@@ -18,6 +18,7 @@ Show(Unsafe.ByteOffset(ref extended.Last, ref extended.Added));
 Try(() => default(Four).Equals(default(Four)));
 Try(() => default(Four).GetHashCode());
 Try(() => Opaque(default(KeyValuePair<int, InlineArray2<int>>)).Equals(default(KeyValuePair<int, InlineArray2<int>>)));
+Try(() => typeof(Overlaid<int>));
 Try(() => NullFar().Value);
 Try(() => NullFar().Value = 1);
 
@@ -94,6 +95,7 @@ internal unsafe struct Buffered { public fixed byte Bytes[11]; }
 [StructLayout(LayoutKind.Sequential)] internal class Padded { public long First; public byte Last; }
 [StructLayout(LayoutKind.Sequential)] internal sealed class Extended : Padded { public byte Added; }
 internal ref struct InOrder(Span<int> span) { public byte A = 1; public Span<int> B = span; public byte C = 2; }
+[StructLayout(LayoutKind.Explicit)] internal struct Overlaid<T> { [FieldOffset(0)] public T Value; }
 [InlineArray(4)] internal struct Four { private string first; }
 internal interface ICounter { int Count { get; } void Increment(); }
 internal struct Counter : ICounter { public int Count { get; private set; } public void Increment() => Count++; }
