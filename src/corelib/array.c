@@ -8,6 +8,9 @@ static uint8_t element_kind(const Array *array)
     return element->primitive;
 }
 
+// The class library would read an untagged handle, and so take a pointer for a reference.
+static TypeHandle element_handle(const Type *array_type) { return type_handle(array_type->element); }
+
 static bool check_element_type(Type *element, Error *err)
 {
     if (!type_lay_out(element, err))
@@ -41,6 +44,7 @@ static void clear(void *memory, size_t size) { memset(memory, 0, size); }
 
 const Icall array_icalls[] = {
     ICALL("Array", "GetCorElementTypeOfElementType", element_kind),
+    REPLACE("MethodTable", "GetArrayElementTypeHandle", 0, element_handle),
     QCALL("Array_CreateInstance", create_instance),
     QCALL("Array_GetElementConstructorEntrypoint", element_constructor),
     QCALL("Buffer_Clear", clear),

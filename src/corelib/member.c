@@ -227,10 +227,23 @@ typedef struct {
     TypeHandle type;
 } TypedReference;
 
-static uint8_t *referenced_data(const TypedReference *reference)
+// Unlike with an object, the class library has not checked that the reference is to something that has the field.
+static bool find_referenced_data(const TypedReference *reference, const Field *field, uint8_t **out)
 {
-    return type_is_reference(type_from_handle(reference->type)) ? data_or_null(*(Object **)reference->address)
-                                                                : reference->address;
+    Type *type = type_from_handle(reference->type);
+    *out = type_is_reference(type) ? data_or_null(*(Object **)reference->address) : reference->address;
+    if (!type_is_assignable(type, field->owner))
+        return throw_new(ERROR_ARGUMENT, "Object type cannot be converted to target type.");
+    return *out || field_is_static(field) || throw_kind(ERROR_NULL_REFERENCE);
+}
+
+// Widens a primitive, and refuses what does not fit.
+static bool convert_value(Object *type, Object **value)
+{
+    Error err;
+    return OR_THROW(
+        call_managed(LIBRARY_METHOD("System", "RuntimeType", "CheckValue", 4), ARGUMENTS(type, value), NULL, &err),
+        &err);
 }
 
 static void get_value(Field *field, Object **instance, UNUSED TypeArgument type, UNUSED TypeArgument owner,
@@ -245,11 +258,15 @@ static void set_value(Field *field, Object **instance, Object **value)
 static void get_value_direct(Field *field, const TypedReference *reference, UNUSED TypeArgument type,
                              UNUSED TypeArgument owner, Object **out)
 {
-    read_field(field, referenced_data(reference), out);
+    uint8_t *data;
+    if (find_referenced_data(reference, field, &data))
+        read_field(field, data, out);
 }
-static void set_value_direct(Field *field, const TypedReference *reference, Object **value)
+static void set_value_direct(Field *field, const TypedReference *reference, Object **value, TypeArgument type)
 {
-    write_field(field, referenced_data(reference), *value);
+    uint8_t *data;
+    if (find_referenced_data(reference, field, &data) && (!*value || convert_value(*type.object, value)))
+        write_field(field, data, *value);
 }
 static void field_reference(const Field *field, Object **instance, void **out)
 {

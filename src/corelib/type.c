@@ -306,13 +306,20 @@ static void activation_info(Object **object, void **allocator, Type **argument, 
     *is_public = !constructor || (constructor->attributes & ACCESS_MASK) == ACCESS_PUBLIC;
 }
 
+// Runs the class constructors that the skipped constructors would have.
+static bool initialize_ancestry(Type *type, Error *err)
+{
+    for (; type; type = type->parent)
+        if (!(type->attributes & TYPEDEF_BEFORE_FIELD_INIT) && !class_initialize(type, err))
+            return false;
+    return true;
+}
+
 static void uninitialized_info(TypeArgument argument, void **allocator, Type **allocator_argument)
 {
     Error err;
     Type *type = type_without_nullable(type_of(argument));
-    if (OR_THROW(check_can_allocate(type, ERROR_MEMBER_ACCESS, &err) &&
-                     ((type->attributes & TYPEDEF_BEFORE_FIELD_INIT) || class_initialize(type, &err)),
-                 &err))
+    if (OR_THROW(check_can_allocate(type, ERROR_MEMBER_ACCESS, &err) && initialize_ancestry(type, &err), &err))
         give_allocator(type, allocator, allocator_argument);
 }
 

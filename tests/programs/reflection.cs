@@ -46,6 +46,12 @@ Try(() => typeof(Broken).GetField("Value")!.SetValue(null, 1));
 Show(typeof(Outline).GetInterfaceMap(typeof(IShape)).TargetMethods);
 Show(new[] { typeof(Derived).GUID, typeof(Sample<int>.Nested).GUID, typeof(int).GUID, typeof(Uri).GUID, typeof(int[]).GUID });
 Show(typeof(IShape).GUID == typeof(IDisposable).GUID);
+RuntimeHelpers.GetUninitializedObject(typeof(Quiet));
+foreach (object value in new object[] { (short)-7, "text" })
+    foreach (FieldInfo field in typeof((long, string)).GetFields().Append(typeof((int, int)).GetFields()[0]))
+        Try(() => { (long, string) pair = default; field.SetValueDirect(__makeref(pair), value); return pair; });
+Try(() => Array.CreateInstance(typeof(int*), 1).GetValue(0));
+Try(() => Array.Copy(Array.CreateInstance(typeof(int*), 1), new object[1], 1));
 Try(() => Assembly.Load("No.Such.Assembly"));
 Try(() => Assembly.Load(new byte[100]));
 
@@ -60,6 +66,8 @@ internal interface IShape { int Area(); }
 internal abstract class Base : IShape { public virtual int Area() => 1; }
 internal abstract class Outline : IShape { public abstract int Area(); }
 internal static class Broken { public static int Value = int.Parse("", null); }
+internal class Loud { static Loud() => Console.WriteLine("loud"); }
+internal sealed class Quiet : Loud;
 internal sealed class Derived : Base { private readonly int side = 3; public override int Area() => 2; private int Secret() => side; }
 
 [AttributeUsage(AttributeTargets.All, AllowMultiple = true)]
