@@ -2,6 +2,7 @@
 #include "corelib/icall.h"
 #include "interop/callback.h"
 #include "types/dispatch.h"
+#include "types/extension.h"
 #include "types/resolve.h"
 #include "vm/precode.h"
 
@@ -204,12 +205,19 @@ static void read_field(Field *field, uint8_t *data, Object **out)
         give(out, object_box(type, address));
 }
 
+// .NET Framework lets reflection write to a static readonly field at any time.
+static bool is_settled(const Field *field)
+{
+    return field_is_static(field) && (field->attributes & FIELD_INIT_ONLY) && !program_is_for_framework() &&
+           !domain_current()->has_framework_rules &&
+           (!field->owner->has_initializer || *(bool *)domain_slot(field->owner->initialized_slot));
+}
+
 static void write_field(Field *field, uint8_t *data, Object *value)
 {
     Type *type;
     void *address = locate(field, data, &type);
-    if (address && field_is_static(field) && (field->attributes & FIELD_INIT_ONLY) &&
-        *(bool *)domain_slot(field->owner->initialized_slot))
+    if (address && is_settled(field))
         throw_new(ERROR_FIELD_ACCESS, "Cannot set initonly static field '%s' after type '%s' is initialized.",
                   field_name(field), type_display_name(field->owner));
     else if (address && type_is_pointer(type))

@@ -188,6 +188,19 @@ class BadInput(tools.TestInFolder):
                 public RuntimeTypeHandle GetInterfaceImplementation(RuntimeTypeHandle type) => type; }""")
         self.assertRegex(tools.cloister(tools.build(self.folder / "cast.dll", [source])).stderr, "NotImplementedException.*IDynamicInterfaceCastable")
 
+    def test_only_framework_programs_may_write_to_readonly_statics(self):
+        source = self.write("settled.cs", """
+            class Program {
+                public static readonly string Text;
+                static void Main() {
+                    try { typeof(Program).GetField("Text").SetValue(null, "written"); } catch (System.FieldAccessException) { }
+                    System.Console.WriteLine(typeof(Program).GetField("Text").GetValue(null) ?? "refused"); } }""")
+        program = tools.build(self.folder / "settled.dll", [source])
+        self.assertEqual(tools.oracle(program), tools.cloister(program))
+        source.write_text(source.read_text().replace("Text;", 'Text = "first";'))
+        program = tools.build_for_framework(self.folder / "old" / "settled.exe", source)
+        self.assertEqual(tools.run("mono", program), tools.cloister(program))
+
     def test_stack_overflow(self):
         result = tools.cloister(tools.build(self.folder / "deep.dll", [self.write("deep.cs", "return Deep(1); static int Deep(int n) => Deep(n + 1) + 1;")]))
         self.assertEqual(-signal.SIGABRT, result.status)
