@@ -1,4 +1,4 @@
-// Passes that only take things away: jump threading, and the removal of dead code and needless barriers.
+// Passes that only take things away: jump threading, and the removal of dead code and of needless polls and barriers.
 #include "jit/ir.h"
 
 static void count_uses(Compile *c)
@@ -40,13 +40,19 @@ static void copy_test(Compile *c, Block *block, Block *from, Node *value)
         copy_edge(c, block, from, i, block->successors[i]);
 }
 
+static void thread_block(Compile *c, Block *block);
+
 static void thread_through(Compile *c, Block *block)
 {
     for (uint32_t i = block->predecessors.count; i--;) {
         Block *from = block->predecessors.items[i], *to = known_destination(block, i);
-        if (!to && is_guided(c) && from->last->op == IR_JUMP && block->first->in[i]->op == IR_COMPARE &&
-            block->successors[0] != block && block->successors[1] != block)
-            copy_test(c, block, from, block->first->in[i]);
+        Node *value = block->first->in[i];
+        if (!to && is_guided(c) && from->last->op == IR_JUMP &&
+            (value->op == IR_COMPARE || (value->op == IR_PHI && value->block == from)) &&
+            block->successors[0] != block && block->successors[1] != block) {
+            copy_test(c, block, from, value);
+            thread_block(c, from);
+        }
         if (!to || to == block || from->successor_count > 2)
             continue;
         bool is_duplicate = from->successor_count == 2 && (from->successors[0] == to || from->successors[1] == to ||
@@ -58,23 +64,27 @@ static void thread_through(Compile *c, Block *block)
     }
 }
 
+static void thread_block(Compile *c, Block *block)
+{
+    Node *phi = block->first, *branch = block->last;
+    if (phi->op != IR_PHI || branch->op != IR_BRANCH || branch->in[0] != phi || !ir_is_const(branch->in[1]))
+        return;
+    while (phi->next != branch && ir_has(phi->next, OP_PURE) && !phi->next->uses) {
+        for (uint32_t i = 0; i < phi->next->count; i++)
+            phi->next->in[i]->uses--;
+        ir_remove(phi->next);
+    }
+    if (phi->next == branch && phi->uses == 1)
+        thread_through(c, block);
+}
+
 // An inlined predicate merges its results in a phi, only for its caller to branch on that. This runs while variables
 // are still in slots, when no other phi is in the way.
 void thread_jumps(Compile *c)
 {
     count_uses(c);
-    FOR_EACH_BLOCK (block, c->blocks) {
-        Node *phi = block->first, *branch = block->last;
-        if (phi->op != IR_PHI || branch->op != IR_BRANCH || branch->in[0] != phi || !ir_is_const(branch->in[1]))
-            continue;
-        while (phi->next != branch && ir_has(phi->next, OP_PURE) && !phi->next->uses) {
-            for (uint32_t i = 0; i < phi->next->count; i++)
-                phi->next->in[i]->uses--;
-            ir_remove(phi->next);
-        }
-        if (phi->next == branch && phi->uses == 1)
-            thread_through(c, block);
-    }
+    FOR_EACH_BLOCK (block, c->blocks)
+        thread_block(c, block);
 }
 
 typedef VECTOR(Node *) NodeList;
@@ -156,6 +166,47 @@ void remove_dead_code(Compile *c)
     FOR_EACH_BLOCK (block, c->blocks)
         FOR_EACH_NODE (node, block)
             if (!(node->flags & NODE_MARKED))
+                ir_remove(node);
+}
+
+// Keeps a poll that every trip along the back edge passes. Fails if there is none.
+static bool keep_poll_of(const Block *latch, const Block *header, Node *const *polls)
+{
+    Node *nearest = NULL;
+    for (const Block *block = latch; block != header->dominator; block = block->dominator) {
+        if (polls[block->order] && !polls[block->order]->imm)
+            return true;
+        nearest = polls[block->order] ?: nearest;
+    }
+    if (nearest)
+        nearest->imm = 0;
+    return nearest;
+}
+
+// Every target of a backward branch has one, but many such are no loop once their method is inlined.
+void remove_spare_polls(Compile *c)
+{
+    Node **polls = NEW_ARRAY(&c->arena, Node *, c->ordered.count);
+    FOR_EACH_BLOCK (block, c->ordered)
+        FOR_EACH_NODE (node, block)
+            if (node->op == IR_POLL && (!polls[block->order] || !node->imm))
+                polls[block->order] = node;
+    for (uint32_t order = c->ordered.count, kept_from = order; order--;) {
+        const Block *header = c->ordered.items[order];
+        FOR_EACH_BLOCK (latch, header->predecessors) {
+            if (latch->order < order || header->is_fast ||
+                (ir_dominates(header, latch) && keep_poll_of(latch, header, polls)))
+                continue;
+            // Any cycle has an earliest block, with such an edge to it.
+            for (uint32_t later = order; later < kept_from; later++)
+                if (polls[later])
+                    polls[later]->imm = 0;
+            kept_from = order;
+        }
+    }
+    FOR_EACH_BLOCK (block, c->ordered)
+        FOR_EACH_NODE (node, block)
+            if (node->op == IR_POLL && node->imm)
                 ir_remove(node);
 }
 

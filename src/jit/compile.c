@@ -6,7 +6,7 @@
 #include "base/trace.h"
 #include "jit/llvm/client.h"
 
-enum { MAX_ROUNDS = 3, MAX_GUIDED_ROUNDS = 6 };
+enum { MAX_ROUNDS = 3, MAX_GUIDED_ROUNDS = 8 };
 
 static const char *dump_filter, *dump_pass;
 
@@ -56,7 +56,8 @@ static void simplify(Compile *c)
         again |= optimize(c) && is_guided(c);
         remove_dead_code(c);
         finish_pass(c, "optimize");
-        again |= is_guided(c) && rounds && move_objects_to_frame(c);
+        again |= is_guided(c) && rounds > 1 &&
+                 (move_objects_to_frame(c) || (disguise_objects(c) && move_objects_to_frame(c)));
     }
 }
 
@@ -80,6 +81,8 @@ static void run_passes(Compile *c)
         settle_exposed_slots(c);
         remove_dead_code(c);
     }
+    if (is_guided(c))
+        remove_spare_polls(c);
     elide_barriers(c);
 }
 

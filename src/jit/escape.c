@@ -11,8 +11,7 @@ typedef struct {
     VECTOR(Node *) loads;
 } Fate;
 
-// The size with the header, or 0 if the node is no candidate.
-static uint32_t candidate_size(const Node *node)
+uint32_t movable_size(const Node *node)
 {
     if (node->op != IR_NEW && node->op != IR_NEW_ARRAY)
         return 0;
@@ -24,22 +23,28 @@ static uint32_t candidate_size(const Node *node)
     return size <= MAX_SIZE ? (uint32_t)size : 0;
 }
 
+static bool is_address_use(const Node *user, uint32_t index)
+{
+    return index == 0 && (user->op == IR_LOAD || user->op == IR_STORE || user->op == IR_ADD);
+}
+
+bool is_local_use(const Node *user, uint32_t index)
+{
+    return is_address_use(user, index) || user->op == IR_COPY || user->op == IR_CLEAR || user->op == IR_COMPARE ||
+           user->op == IR_BRANCH;
+}
+
 static void note_use(Compile *c, Fate *fate, Node *user, uint32_t index)
 {
-    bool is_address = index == 0 && (user->op == IR_LOAD || user->op == IR_STORE);
-    if (is_address && user->op == IR_LOAD)
+    if (user->op == IR_LOAD)
         VECTOR_PUSH(&c->arena, fate->loads, user);
-    if (is_address || (index == 0 && user->op == IR_ADD))
-        fate->stays_whole |= user->in[0]->op == IR_ADD;
-    else if (user->op == IR_COPY || user->op == IR_CLEAR || user->op == IR_COMPARE || user->op == IR_BRANCH)
-        fate->stays_whole = true;
-    else
-        fate->escapes = true;
+    fate->stays_whole |= !is_address_use(user, index) || user->in[0]->op == IR_ADD;
+    fate->escapes |= !is_local_use(user, index);
 }
 
 static void move_to_frame(Compile *c, Node *node, const Fate *fate)
 {
-    uint32_t size = candidate_size(node) - OBJECT_HEADER_SIZE;
+    uint32_t size = movable_size(node) - OBJECT_HEADER_SIZE;
     c->block = node->block;
     c->cursor = node;
     Node *slot = ir_new_slot(c, size, sizeof(void *));
@@ -66,11 +71,11 @@ bool move_objects_to_frame(Compile *c)
     VECTOR(Node *) candidates = { 0 };
     FOR_EACH_BLOCK (block, c->blocks)
         FOR_EACH_NODE (node, block) {
-            if (candidate_size(node))
+            if (movable_size(node))
                 VECTOR_PUSH(&c->arena, candidates, node);
             for (uint32_t i = 0; i < node->count; i++) {
                 const Node *root = ir_address_root(node->in[i]);
-                if (candidate_size(root))
+                if (movable_size(root))
                     note_use(c, &fates[root->id], node, i);
             }
         }

@@ -333,6 +333,11 @@ static Node *fold_unary(Compile *c, Node *node)
     }
 }
 
+static bool is_inside_object(const Node *address)
+{
+    return has_constant_right(address, IR_ADD) && input(address, 1)->imm == OBJECT_DATA_OFFSET;
+}
+
 static Node *fold_access(Compile *c, Node *node)
 {
     Node *base = node->in[0];
@@ -394,7 +399,7 @@ Node *ir_fold(Compile *c, Node *node)
     case IR_STORE:
         return fold_access(c, node);
     case IR_CHECK_NULL:
-        return node->in[0]->flags & NODE_NOT_NULL ? NULL : node;
+        return node->in[0]->flags & NODE_NOT_NULL || is_inside_object(node->in[0]) ? NULL : node;
     case IR_CHECK_ELEMENT:
         return ir_is_int(node->in[1], 0) ? NULL : node;
     case IR_LOOKUP:

@@ -90,6 +90,57 @@ void ir_keep_one_successor(Block *block, uint32_t successor)
     block->last->count = 0;
 }
 
+static void copy_block(Compile *c, Block *block)
+{
+    c->block = block->twin = ir_new_block(c);
+    c->block->is_cold = block->is_cold;
+    FOR_EACH_NODE (node, block) {
+        node->twin = ir_duplicate(c, node);
+        if (node == block->last)
+            ir_end_block(c, node->twin, block->successor_count);
+        else
+            ir_insert(c->block, NULL, node->twin);
+    }
+}
+
+static void link_copy(Compile *c, const Block *block, const Block *end, Block *new_end)
+{
+    FOR_EACH_NODE (node, block->twin)
+        for (uint32_t i = 0; i < node->count; i++)
+            if (node->in[i]->block && node->in[i]->block->twin)
+                node->in[i] = node->in[i]->twin;
+    FOR_EACH_BLOCK (predecessor, block->predecessors)
+        if (predecessor->twin)
+            VECTOR_PUSH(&c->arena, block->twin->predecessors, predecessor->twin);
+    for (uint32_t i = 0; i < block->successor_count; i++)
+        if (block->successors[i] == end)
+            ir_link(c, block->twin, i, new_end);
+        else
+            block->twin->successors[i] = block->successors[i]->twin;
+}
+
+void ir_copy_ahead(Compile *c, Block *from, Block *end, Block *new_end)
+{
+    Block *start = from->successors[0];
+    VECTOR(Block *) originals = { 0 };
+    copy_block(c, start);
+    VECTOR_PUSH(&c->arena, originals, start);
+    for (uint32_t next = 0; next < originals.count; next++)
+        for (uint32_t i = 0; i < originals.items[next]->successor_count; i++) {
+            Block *to = originals.items[next]->successors[i];
+            if (to == end || to->twin)
+                continue;
+            copy_block(c, to);
+            VECTOR_PUSH(&c->arena, originals, to);
+        }
+    FOR_EACH_BLOCK (block, originals)
+        link_copy(c, block, end, new_end);
+    ir_unlink(from, start);
+    ir_link(c, from, 0, start->twin);
+    FOR_EACH_BLOCK (block, originals)
+        block->twin = NULL;
+}
+
 typedef struct {
     Block *block;
     uint32_t next_successor;

@@ -106,9 +106,33 @@ static IlVariable *variable_at(Importer *im, const IlInstruction *it)
 
 static void import_load_variable(Importer *im, const IlInstruction *it)
 {
-    Value value = load_variable(im, variable_at(im, it));
+    IlVariable *variable = variable_at(im, it);
+    Value value = load_variable(im, variable);
+    if (variable->exact_type)
+        value = (Value){
+            .node = value.node, .type = variable->exact_type, .is_exact = true, .is_fresh = variable->is_fresh
+        };
     value.is_this |= it->opcode == IL_LDARG && it->operand == 0 && signature_has_this(im->frame->signature);
     push(im, value);
+}
+
+void note_only_value(IlVariable *variable, Value value)
+{
+    if (variable->is_address_taken || !type_is_reference(variable->type) || value.kind != VALUE_SCALAR)
+        return;
+    variable->exact_type = exact_type(value);
+    variable->is_fresh = is_fresh_object(value);
+}
+
+static void import_store_variable(Importer *im, const IlInstruction *it)
+{
+    IlVariable *variable = variable_at(im, it);
+    Value value = pop(im);
+    store_variable(im, variable, value);
+    // A continuation's variables come with values.
+    if (is_guided(im->c) && it->opcode == IL_STLOC && variable->stores == 1 &&
+        (im->frame->caller || !im->c->goal.addresses))
+        note_only_value(variable, value);
 }
 
 void import_return(Importer *im)
@@ -227,7 +251,7 @@ static void import_instruction(Importer *im, const IlInstruction *it)
         return push_node(im, variable_address(im, variable_at(im, it)));
     case IL_STARG:
     case IL_STLOC:
-        return store_variable(im, variable_at(im, it), pop(im));
+        return import_store_variable(im, it);
     case IL_LDNULL:
         return push_node(im, ir_int64(c, 0));
     case IL_LDC_I4:
@@ -325,8 +349,11 @@ static void import_block(Importer *im, IlBlock *block)
     watch_block(im);
     if (block->starts_loop)
         begin_loop_trip(im);
-    if (block->polls && im->region != REGION_FILTER)
-        ir_add(im->c, ir_node(im->c, IR_POLL, IR_VOID, 0, NULL));
+    if ((block->polls || block->starts_loop) && im->region != REGION_FILTER) {
+        Node *poll = ir_node(im->c, IR_POLL, IR_VOID, 0, NULL);
+        poll->imm = !block->polls;
+        ir_add(im->c, poll);
+    }
     for (uint32_t offset = block->offset; im->c->block; offset = frame->instruction.next) {
         if (!il_decode(frame->body.il.code, offset, &frame->instruction))
             import_invalid(im, "control runs past the end of the method");

@@ -42,6 +42,8 @@ static void speculate(Importer *im, Speculation *s, const Guess *guess, Method *
     uint32_t depth = im->stack.count;
     Block *otherwise = ir_new_block(c);
     continue_if_guessed(im, s->value, guess, otherwise);
+    if (type_is_value(target->owner))
+        arguments[0] = scalar_value(ir_binary_imm(c, IR_ADD, receiver.node, OBJECT_DATA_OFFSET));
     float frequency = im->frame->frequency;
     im->frame->frequency *=
         (float)guess->hits_and_misses[0] / (float)(guess->hits_and_misses[0] + guess->hits_and_misses[1]);
@@ -195,9 +197,7 @@ static void call_virtually(Importer *im, Method *method, Value *arguments, bool 
         if (!target || !(needs_lookup || would_inline(im, target, arguments)))
             continue;
         speculate(im, &s, guess, target,
-                  type_is_value(target->owner)
-                      ? scalar_value(ir_binary_imm(c, IR_ADD, receiver, OBJECT_DATA_OFFSET))
-                      : (Value){ .node = receiver, .type = type, .is_exact = type != known_type(KNOWN_OBJECT) });
+                  (Value){ .node = receiver, .type = type, .is_exact = type != known_type(KNOWN_OBJECT) });
     }
     CallTarget dispatch = { 0 };
     if (needs_lookup) {

@@ -20,7 +20,7 @@ static void note_branch(Importer *im, Frame *frame, int64_t target, int32_t *loo
     // An abort that was caught is raised again as soon as its handler is left.
     block->polls |= frame->instruction.opcode == IL_LEAVE && is_in_handler(frame, frame->instruction.offset);
     if (target <= frame->instruction.offset) {
-        block->polls = block->starts_loop = frame->has_loops = true;
+        block->starts_loop = frame->has_loops = true;
         loop_changes[target]++;
         loop_changes[frame->instruction.next]--;
     }
@@ -33,6 +33,7 @@ static void note_variable_use(Frame *frame, const IlInstruction *it)
         return; // reported if it is reached
     IlVariable *variable = &(is_argument ? frame->arguments : frame->locals)[it->operand];
     variable->is_written = true;
+    variable->stores += variable->stores < 2;
     variable->is_address_taken |= it->opcode == IL_LDARGA || it->opcode == IL_LDLOCA;
 }
 
@@ -178,6 +179,18 @@ void jump_to(Importer *im, IlBlock *target)
     add_edge(im, from, OPEN_END, target);
 }
 
+static void merge_exactness(const IlBlock *target, uint32_t index, Value *merged)
+{
+    Type *type = exact_type(target->edges.items[0].stack[index]);
+    bool is_fresh = true;
+    FOR_EACH (edge, target->edges) {
+        if (!type || exact_type(edge->stack[index]) != type)
+            return;
+        is_fresh &= is_fresh_object(edge->stack[index]);
+    }
+    *merged = (Value){ .node = merged->node, .type = type, .is_exact = true, .is_fresh = is_fresh };
+}
+
 // A stack entry that stands for all the edges' entries at `index`, with a phi wherever they may differ.
 static Value merge(Importer *im, IlBlock *target, uint32_t index, bool more_may_come)
 {
@@ -199,6 +212,8 @@ static Value merge(Importer *im, IlBlock *target, uint32_t index, bool more_may_
         }
         parts_of(&merged)[part] = differs ? ir_new_phi(im->c, target->block, type) : node;
     }
+    if (merged.kind == VALUE_SCALAR && !more_may_come)
+        merge_exactness(target, index, &merged);
     return merged;
 }
 

@@ -206,26 +206,57 @@ bool route_finally_exits(Importer *im)
     return progress;
 }
 
-void finish_handlers(Importer *im)
+static bool holds_catch(const IlBody *body, const IlClause *outer)
+{
+    for (const IlClause *clause = body->clauses; clause < outer; clause++)
+        if (in_handler(outer, clause->try_start) && !is_cleanup(clause))
+            return true;
+    return false;
+}
+
+static void resume_unwinding(Importer *im, const ClauseState *state)
+{
+    CALL_HELPER(im, HELPER_RESUME, IR_VOID, ir_load(im->c, SCALAR_I64, state->exception, 0, ALIAS_ANY),
+                ir_load(im->c, SCALAR_I64, state->target, 0, ALIAS_ANY));
+    end_unreachable(im);
+}
+
+// In guided code, exceptions get a copy of a finally handler to themselves. Then no way leads from its landing to what
+// follows, whose variables can stay in registers, and the method can be inlined.
+static void finish_cleanup(Importer *im, uint32_t index)
 {
     Compile *c = im->c;
-    for (uint32_t i = 0; i < im->frame->body.il.clause_count; i++) {
-        const ClauseState *state = &im->frame->clauses[i];
-        if (!state->dispatcher)
-            continue;
-        // Unwinding goes on with the clause after this one, even one that protects the very same block.
-        VECTOR_PUSH(&c->arena, c->sites,
-                    { .il_offset = im->frame->body.il.clauses[i].handler_start,
-                      .frame = (uint16_t)im->frame->index,
-                      .region = c->handlers.items[im->frame->regions_before + i].description.outer,
-                      .is_in_handler = im->frame->is_in_handler });
-        c->site = c->sites.count - 1;
-        c->block = state->dispatcher;
-        Node *selector = ir_load(c, SCALAR_I32, state->selector, 0, ALIAS_ANY);
-        for (uint32_t route = 0; route < state->routes.count; route++)
-            continue_if(im, COND_NE, selector, ir_int32(c, route), state->routes.items[route]);
-        CALL_HELPER(im, HELPER_RESUME, IR_VOID, ir_load(c, SCALAR_I64, state->exception, 0, ALIAS_ANY),
-                    ir_load(c, SCALAR_I64, state->target, 0, ALIAS_ANY));
-        end_unreachable(im);
+    const Frame *frame = im->frame;
+    const ClauseState *state = &frame->clauses[index];
+    const Handler *handler = &c->handlers.items[frame->regions_before + index];
+    // Unwinding goes on with the clause after this one, even one that protects the very same block.
+    VECTOR_PUSH(&c->arena, c->sites,
+                { .il_offset = frame->body.il.clauses[index].handler_start,
+                  .frame = (uint16_t)frame->index,
+                  .region = handler->description.outer,
+                  .is_in_handler = frame->is_in_handler });
+    c->site = c->sites.count - 1;
+    bool is_copied = is_guided(c) && state->routes.count && handler->landing &&
+                     !holds_catch(&frame->body.il, &frame->body.il.clauses[index]);
+    if (is_copied) {
+        Block *end = ir_new_block(c);
+        ir_copy_ahead(c, handler->landing, state->dispatcher, end);
+        c->block = end;
+        resume_unwinding(im, state);
     }
+    c->block = state->dispatcher;
+    Node *selector = ir_load(c, SCALAR_I32, state->selector, 0, ALIAS_ANY);
+    for (uint32_t route = 0; route + is_copied < state->routes.count; route++)
+        continue_if(im, COND_NE, selector, ir_int32(c, route), state->routes.items[route]);
+    if (is_copied)
+        ir_jump(c, state->routes.items[state->routes.count - 1]);
+    else
+        resume_unwinding(im, state);
+}
+
+void finish_handlers(Importer *im)
+{
+    for (uint32_t i = 0; i < im->frame->body.il.clause_count; i++)
+        if (im->frame->clauses[i].dispatcher)
+            finish_cleanup(im, i);
 }

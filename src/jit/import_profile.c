@@ -133,5 +133,6 @@ void continue_if_guessed(Importer *im, Node *value, const Guess *guess, Block *o
         c->block = from;
     }
     continue_if(im, COND_EQ, value, ir_const(c, value->type, (intptr_t)guess->value), missed);
+    from->last->flags |= NODE_GUESSES;
     from->last->data = arena_copy(&c->arena, guess->hits_and_misses, sizeof guess->hits_and_misses);
 }

@@ -19,6 +19,7 @@ typedef struct Value {
     bool is_borrowed; // the memory is a variable's, and must be copied before anything writes to it
     bool is_this;     // and so certainly not a proxy
     bool is_method;   // a function pointer, made by ldftn
+    bool is_fresh;    // an object that this compilation has made, and so might keep out of the heap
     bool is_exact;    // a reference to an instance of `type` itself
     Type *type;       // always for a struct; for a reference, when known
     union {
@@ -35,6 +36,9 @@ typedef struct {
     Value value;
     bool is_indirect; // `address` holds the address
     bool is_written, is_address_taken;
+    uint8_t stores; // in the IL, up to 2
+    bool is_fresh;
+    Type *exact_type;       // of all that it ever holds
     uint32_t value_epoch;   // with an address, `value` is valid while this is the importer's epoch
     uint32_t buffer_offset; // on its way to a continuation
 } IlVariable;
@@ -110,7 +114,7 @@ enum {
     TRAIT_NOT_INLINABLE = 4,
     TRAIT_NEVER_RETURNS = 8,
     TRAIT_LARGE = 16, // inlined only where a profile asks for it
-    TRAIT_HAS_FAULT_HANDLER = 32
+    TRAIT_HAS_CLEANUP = 32
 };
 
 // import.c
@@ -119,6 +123,8 @@ NORETURN PRINTF(2) void import_invalid(Importer *im, const char *cause, ...);
 // Passes a result through, or fails with the error that it stands for.
 #define REQUIRE(im, result) ((result) ?: (import_fail(im), (__typeof__(result))0))
 void import_return(Importer *im);
+// The variable is never given any other.
+void note_only_value(IlVariable *variable, Value value);
 void create_locals(Importer *im, Frame *frame);
 // Imports a body whose arguments are set. Its returns gather at frame->exit.
 void import_frame(Importer *im, Frame *frame);
@@ -158,6 +164,10 @@ void finish_handlers(Importer *im);
 // import_values.c
 static inline Value scalar_value(Node *node) { return (Value){ .node = node }; }
 static inline Value reference_value(Node *node, Type *type) { return (Value){ .node = node, .type = type }; }
+static inline bool is_fresh_object(Value value)
+{
+    return value.kind == VALUE_SCALAR && (value.is_fresh || value.node->op == IR_NEW);
+}
 void push(Importer *im, Value value);
 static inline void push_node(Importer *im, Node *node) { push(im, scalar_value(node)); }
 Value pop(Importer *im);

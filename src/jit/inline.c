@@ -59,10 +59,12 @@ bool read_body(Method *method, Arena *arena, MethodBody *out, Error *err)
 
 static uint16_t scan(const IlBody *il)
 {
-    // A fault handler, as iterators have, never comes back to its caller, whose values it could not restore.
+    // A handler must not come back from an exception to the caller, whose values it could not restore.
     uint16_t traits = 0;
     for (uint32_t i = 0; i < il->clause_count; i++)
-        traits |= il->clauses[i].kind == CLAUSE_FAULT ? TRAIT_LARGE | TRAIT_HAS_FAULT_HANDLER : TRAIT_NOT_INLINABLE;
+        traits |= il->clauses[i].kind == CLAUSE_FAULT || il->clauses[i].kind == CLAUSE_FINALLY
+                      ? TRAIT_LARGE | TRAIT_HAS_CLEANUP
+                      : TRAIT_NOT_INLINABLE;
     bool returns = false;
     IlInstruction it;
     for (uint32_t offset = 0; il_decode(il->code, offset, &it); offset = it.next) {
@@ -146,7 +148,7 @@ static bool is_worthwhile(const Importer *im, const Method *method, const Value 
     size_t bonus = 0;
     for (uint32_t i = 0; i < signature_argument_count(OBSERVE(method->signature)); i++)
         if (arguments[i].kind == VALUE_SCALAR)
-            bonus += arguments[i].node->op == IR_SLOT || (is_guided(im->c) && arguments[i].node->op == IR_NEW)
+            bonus += arguments[i].node->op == IR_SLOT || (is_guided(im->c) && is_fresh_object(arguments[i]))
                          ? STRUCT_METHOD_BONUS
                      : ir_is_const(arguments[i].node) && !is_unused ? CONSTANT_ARGUMENT_BONUS
                                                                     : 0;
@@ -156,6 +158,11 @@ static bool is_worthwhile(const Importer *im, const Method *method, const Value 
         return false;
     if (!is_guided(im->c))
         return size <= (is_in_loop(frame) ? LOOP_SIZE : USUAL_SIZE) + bonus;
+    // A call that is made once, as an enumerator's first and last are, can still be all that keeps it in the heap.
+    bool may_free_object =
+        method_is_virtual(method) && !method_is_static(method) && is_fresh_object(arguments[0]) && !is_in_loop(frame);
+    if (may_free_object && frequency < hot)
+        return size <= WARM_SIZE;
     if (frequency < warm || !method->code)
         return size <= (is_unused ? 0 : USUAL_SIZE) + bonus;
     return guided_size(method, size) <= (frequency < hot ? WARM_SIZE : HOT_SIZE) + bonus;
@@ -168,6 +175,8 @@ void bind_argument(Importer *im, IlVariable *variable, Value value)
     } else if (variable->is_written) {
         variable->address = new_temporary(im, variable->type);
         store_variable(im, variable, value);
+        if (!variable->stores)
+            note_only_value(variable, value);
     } else {
         variable->value = coerce(im, value, variable->type);
         if (value.kind == VALUE_SCALAR)
@@ -178,8 +187,8 @@ void bind_argument(Importer *im, IlVariable *variable, Value value)
 static bool may_add_handlers(const Importer *im, const Method *method)
 {
     enum { MAX_HANDLERS = 16 };
-    return !(OBSERVE(method->compiler_traits) & TRAIT_HAS_FAULT_HANDLER) ||
-           (im->region != REGION_FILTER && im->c->handlers.count < MAX_HANDLERS && !method->signature->count);
+    return !(OBSERVE(method->compiler_traits) & TRAIT_HAS_CLEANUP) ||
+           (im->region != REGION_FILTER && im->c->handlers.count < MAX_HANDLERS);
 }
 
 // The size of its IL, or SIZE_MAX if it is to be called.

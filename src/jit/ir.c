@@ -214,3 +214,14 @@ void ir_check_null(Compile *c, Node *reference)
     if (!(reference->flags & NODE_NOT_NULL))
         ir_unary(c, IR_CHECK_NULL, IR_VOID, reference);
 }
+
+Node *ir_duplicate(Compile *c, const Node *node)
+{
+    Node *copy = ir_node(c, node->op, node->type, node->count, node->in), fresh = *copy;
+    *copy = *node;
+    copy->id = fresh.id;
+    copy->in = fresh.in;
+    if (node->op == IR_PHI)
+        copy->index = node->count;
+    return copy;
+}

@@ -63,7 +63,7 @@ enum {
     X(CHECK_NULL, "check.null", 0) \
     X(CHECK_ELEMENT, "check.element", OP_IDEMPOTENT | OP_SAFEPOINT) /* that array in0 can hold in1 */ \
     X(KEEP_ALIVE, "keepalive", 0) \
-    X(POLL, "poll", OP_SAFEPOINT) \
+    X(POLL, "poll", OP_SAFEPOINT)                      /* imm is nonzero if it is only there for a loop */ \
     X(NEW, "new", OP_REMOVABLE | OP_SAFEPOINT)         /* of Type data */ \
     X(NEW_ARRAY, "newarray", OP_SAFEPOINT)             /* or string, of length in0 */ \
     X(STACK_ALLOCATE, "localloc", OP_CLOBBERS | OP_SAFEPOINT) /* imm is nonzero to clear it */ \
@@ -109,6 +109,7 @@ enum {
     NODE_MARKED = 16,     // for the use of one pass
     NODE_TESTS_BITS = 32, // after lowering: compares in0 & in1 with zero
     NODE_IS_OBJECT = 64,  // a constant that is a reference
+    NODE_GUESSES = 128,   // a branch whose second way would do in any case
 };
 
 typedef struct Block Block;
@@ -126,6 +127,7 @@ struct Node {
     Node *previous, *next, *replacement;
     Block *block;
     union { // for the use of one pass
+        Node *twin;
         struct Fact *facts;
         struct Variable *variable;
         struct Interval *interval;
@@ -141,6 +143,7 @@ struct Block {
     bool is_landing, is_filter, is_cold, is_loop_header;
     bool is_new, is_fast, may_vectorize; // for version.c
     uint8_t loop_depth;
+    Block *twin; // while it is being copied
     // Valid after ir_order_blocks.
     uint32_t order, dominator_enter, dominator_exit;
     Block *dominator;
@@ -273,6 +276,8 @@ Condition condition_swap(Condition cond);
 Node *ir_node(Compile *c, IrOpcode op, IrType type, uint32_t count, Node *const *inputs);
 #define IR_NODE(c, op, type, ...) ir_node(c, op, type, COUNT_OF(((Node *[]){ __VA_ARGS__ })), (Node *[]){ __VA_ARGS__ })
 Node *ir_add(Compile *c, Node *node);
+// In no block, with the same inputs.
+Node *ir_duplicate(Compile *c, const Node *node);
 void ir_insert(Block *block, Node *before, Node *node);
 void ir_remove(Node *node);
 void ir_replace(Node *node, Node *replacement);
@@ -312,6 +317,9 @@ Node *ir_new_phi(Compile *c, Block *block, IrType type);
 void ir_add_phi_input(Compile *c, Node *phi, Node *input);
 uint32_t ir_predecessor_index(const Block *block, const Block *predecessor);
 void ir_unlink(Block *from, Block *to);
+// Gives `from`, which jumps, its own copy of all that it can reach before `end`. The copy goes on to `new_end`.
+// Nothing else enters that part further on, or uses its values.
+void ir_copy_ahead(Compile *c, Block *from, Block *end, Block *new_end);
 // Turns a branch or switch into a jump.
 void ir_keep_one_successor(Block *block, uint32_t successor);
 // Drops unreachable blocks, and computes `ordered` and the dominator tree.
@@ -348,12 +356,20 @@ void remove_dead_code(Compile *c);
 // For the guided tiers. The first two return whether they have made slots to promote.
 bool move_objects_to_frame(Compile *c);
 bool version_loops(Compile *c);
+// Returns whether it has freed an object to be moved.
+bool disguise_objects(Compile *c);
+// For an allocation: the size with the header, or 0 if it must be in the heap.
+uint32_t movable_size(const Node *node);
+// Whether an object can be in the frame, for all that this use of it, or of an address in it, can tell.
+bool is_local_use(const Node *user, uint32_t index);
 void bind_lazy_objects(Compile *c);
 // Where a LITERAL, TYPE_OBJECT or STATIC_OBJECT is in the domain, or 0 if that is not known until it runs.
 Slot lazy_object_slot(const Node *node);
 Helper lazy_object_helper(const Node *node);
 // After the last promotion.
 void settle_exposed_slots(Compile *c);
+// Leaves one in each cycle.
+void remove_spare_polls(Compile *c);
 // Sets NODE_NO_BARRIER where it can.
 void elide_barriers(Compile *c);
 

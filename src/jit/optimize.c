@@ -185,7 +185,9 @@ static void enter_block(Optimizer *o, Block *block)
                 o->memory_at_exit[predecessor->order].versions[i] != o->memory.versions[i])
                 o->memory.versions[i] = fresh.versions[i];
     const Node *branch = block->predecessors.items[0]->last;
-    if (block->predecessors.count == 1 && branch->op == IR_BRANCH)
+    // disguise.c may send the right value the second way too.
+    if (block->predecessors.count == 1 && branch->op == IR_BRANCH &&
+        !(branch->flags & NODE_GUESSES && branch->block->successors[1] == block))
         facts_add(o->c, block,
                   branch->block->successors[0] == block ? branch->cond
                                                         : condition_negate(branch->cond, branch->in[0]->type),

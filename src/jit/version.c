@@ -250,10 +250,7 @@ static Node *widened_start(Loop *loop, const Node *node)
 
 static Node *duplicate(Loop *loop, const Node *node)
 {
-    Node *copy = ir_node(loop->v->c, node->op, node->type, node->count, node->in), fresh = *copy;
-    *copy = *node;
-    copy->id = fresh.id;
-    copy->in = fresh.in;
+    Node *copy = ir_duplicate(loop->v->c, node);
     for (uint32_t i = 0; i < node->count; i++)
         copy->in[i] = twin_of(loop, node->in[i]);
     return copy;
