@@ -9,6 +9,7 @@ struct LoadContext;
 struct Method;
 struct Module;
 struct Object;
+struct Signature;
 struct Type;
 
 typedef struct {
@@ -33,6 +34,9 @@ typedef struct {
     void *(*compile_method)(struct Method *method, Error *err);
     // jit/ asks interop/ and corelib/ to set Method.body, for a method whose IL is missing or is to be replaced.
     bool (*generate_body)(struct Method *method, Error *err);
+    // jit/ asks interop/ for a stub that converts the arguments of a call through a native pointer, which it takes
+    // last. Leaves *out NULL if they pass as they are.
+    bool (*converting_call)(struct Method *caller, const struct Signature *signature, struct Method **out, Error *err);
     // vm/ asks interop/ for the address at which native code can call a method in this domain.
     void *(*function_pointer)(struct Method *method, Error *err);
     // types/ and jit/ ask domain/ for the method that forwards a call on a proxy, and for one that reads or writes a

@@ -6,6 +6,7 @@
 #include "host/images.h"
 #include "inspect/agent.h"
 #include "interop/callback.h"
+#include "interop/pinvoke.h"
 #include "interop/stub.h"
 #include "jit/compile.h"
 #include "types/extension.h"
@@ -141,6 +142,7 @@ bool host_boot(bool has_image, Error *err)
                          .share_unhandled = raise_unhandled_in_default_domain,
                          .compile_method = tiering_compile_first,
                          .generate_body = corelib_generate_body,
+                         .converting_call = pinvoke_call_stub,
                          .function_pointer = callback_for_static };
     if (!jit_init(err))
         return false;

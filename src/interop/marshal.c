@@ -102,13 +102,17 @@ static bool has_int128(Type *type)
     return type == known_type_named("System", "Int128") || type == known_type_named("System", "UInt128");
 }
 
+bool marshal_is_disabled(const Method *method)
+{
+    return md_find_attribute(module_md(method_module(method)), token_make(TABLE_ASSEMBLY, 1),
+                             "System.Runtime.CompilerServices", "DisableRuntimeMarshallingAttribute");
+}
+
 static MarshalOptions base_options(Method *method)
 {
     const Metadata *md = type_md(method->owner);
     return (MarshalOptions){ .method = method,
-                             .is_disabled =
-                                 md_find_attribute(md, token_make(TABLE_ASSEMBLY, 1), "System.Runtime.CompilerServices",
-                                                   "DisableRuntimeMarshallingAttribute"),
+                             .is_disabled = marshal_is_disabled(method),
                              .suppresses_transition = md_find_attribute(md, method->token, interop_namespace,
                                                                         "SuppressGCTransitionAttribute") };
 }
@@ -259,7 +263,7 @@ static Parameter *describe(IlBuilder *il, const MarshalOptions *options, const S
     Parameter *parameters = NEW_ARRAY(&il->arena, Parameter, signature->count + 1u);
     for (uint32_t i = 0; i <= signature->count; i++) {
         Parameter *p = &parameters[i];
-        Token param = options->is_disabled ? 0 : param_at(options->method, i);
+        Token param = options->is_disabled || !token_row(options->method->token) ? 0 : param_at(options->method, i);
         Bytes marshal_as = form_declaration(md, param);
         uint32_t flags = md_get(md, COL_PARAM_FLAGS, param) & (PARAM_IN | PARAM_OUT);
         p->managed = i ? signature->params[i - 1] : signature->result;

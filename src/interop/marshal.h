@@ -8,6 +8,7 @@ typedef struct {
     bool is_unicode, sets_last_error, suppresses_transition, is_disabled;
 } MarshalOptions;
 
+bool marshal_is_disabled(const Method *method);
 MarshalOptions marshal_options_for_import(Method *method);
 MarshalOptions marshal_options_for_delegate(Type *type);
 

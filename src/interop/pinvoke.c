@@ -43,6 +43,35 @@ bool pinvoke_generate(Method *method, NativeBinder bind, Error *err)
     return true;
 }
 
+static bool needs_converting(const Signature *signature)
+{
+    for (uint32_t i = 0; i < signature->count; i++)
+        if (!type_is_blittable(signature->params[i], true))
+            return true;
+    return signature->result->kind != ELEMENT_VOID && !type_is_blittable(signature->result, true);
+}
+
+bool pinvoke_call_stub(Method *caller, const Signature *signature, Method **out, Error *err)
+{
+    *out = NULL;
+    if (signature_has_this(signature) || !needs_converting(signature) || marshal_is_disabled(caller))
+        return true;
+    Type *owner = known_type(KNOWN_OBJECT), *pointer = known_type(KNOWN_INTPTR);
+    Signature *plain = signature_make(caller, signature->result, signature->count, signature->params),
+              *wider = signature_make(caller, signature->result, signature->count + 1u, NULL);
+    memcpy(wider->params, signature->params, signature->count * sizeof(Type *));
+    wider->params[signature->count] = pointer;
+    MarshalOptions options = { method_new_synthetic(caller, METHOD_STUB, owner, "calli", plain),
+                               .suppresses_transition = signature->suppresses_transition };
+    IlBuilder il = { .near = caller };
+    uint32_t target = il_local(&il, pointer, false);
+    il_emit_int(&il, IL_LDARG, signature->count);
+    il_emit_int(&il, IL_STLOC, target);
+    if (!finish_or_discard(&il, marshal_call_out(&il, &options, 0, target, err)))
+        return false;
+    return *out = il_finish_stub(&il, owner, "CallNative", wider), true;
+}
+
 static Method *make_native_delegate_stub(void *type, Error *err)
 {
     MarshalOptions options = marshal_options_for_delegate(type);

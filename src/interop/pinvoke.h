@@ -10,6 +10,8 @@ typedef void *(*NativeBinder)(Method *method);
 
 // Sets Method.body.
 [[nodiscard]] bool pinvoke_generate(Method *method, NativeBinder bind, Error *err);
+// For a call through a native pointer, which the stub takes last. Leaves *out NULL if nothing needs converting.
+[[nodiscard]] bool pinvoke_call_stub(Method *caller, const Signature *signature, Method **out, Error *err);
 Object *pinvoke_delegate_for(void *function, Type *type, Error *err);
 
 // Whether a value of the laid-out type is the same bytes in native code. With `strictly`, bool and char are not.

@@ -290,10 +290,17 @@ void import_indirect_call(Importer *im, Token token)
         if (type_is_value(type))
             laid_out(im, type);
     }
+    Method *caller = im->frame->method, *stub = NULL;
+    bool leaves_runtime = (signature->convention & SIG_KIND_MASK) != SIG_DEFAULT && !signature->may_leave_exception,
+         is_programs = !method_module(caller)->is_framework,
+         is_generated = caller->kind == METHOD_STUB || (caller->attributes & METHOD_PINVOKE);
+    if (leaves_runtime && is_programs && !is_generated &&
+        !upcalls.converting_call(caller, signature, &stub, im->c->err))
+        import_fail(im);
+    if (stub)
+        return call_directly(im, stub, pop_arguments(im, stub->signature, false), false);
     CallTarget target = { .node = pop_pointer(im) };
-    const Method *caller = im->frame->method;
-    if ((signature->convention & SIG_KIND_MASK) != SIG_DEFAULT && !signature->may_leave_exception &&
-        (caller->kind == METHOD_STUB || !method_module(caller)->is_framework))
+    if (leaves_runtime && (caller->kind == METHOD_STUB || is_programs))
         target.node = CALL_HELPER(im, HELPER_NATIVE_TARGET, IR_I64, target.node,
                                   ir_pointer(im->c, signature_new(im->c->method, SIG_CDECL, signature->result,
                                                                   signature->params, signature->count)));

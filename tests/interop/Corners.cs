@@ -3,6 +3,7 @@
 using System;
 using System.Linq;
 using System.Reflection;
+using System.Reflection.Emit;
 using System.Runtime.CompilerServices;
 using System.Runtime.InteropServices;
 using System.Runtime.Intrinsics;
@@ -367,6 +368,25 @@ internal static unsafe class Corners
         Show(() => Unflagged());
     }
 
+    private static void Pointers()
+    {
+        nint peer = NativeLibrary.Load(Peer, typeof(Corners).Assembly, null), same = NativeLibrary.GetExport(peer, "same");
+        Show(() => ((delegate* unmanaged<int, bool>)same)(0x100));
+        Show(() => ((delegate* unmanaged<char, int>)same)('é'));
+        Show(() => ((delegate* unmanaged<string, int, void>)NativeLibrary.GetExport(peer, "dump"))("ab", 3));
+        Show(() => ((delegate* unmanaged<int[], int, void>)NativeLibrary.GetExport(peer, "dump"))([1, 2], 8));
+        Show(() => { int number = 7; ((delegate* unmanaged<ref int, int, void>)NativeLibrary.GetExport(peer, "dump"))(ref number, 4); return number; });
+        Show(() => ((delegate* unmanaged<Flag, Flag>)NativeLibrary.GetExport(peer, "flip"))(new(true, 1.5F)));
+        var dynamic = new DynamicMethod("Dump", null, [typeof(string), typeof(nint)]);
+        ILGenerator il = dynamic.GetILGenerator();
+        il.Emit(OpCodes.Ldarg_0);
+        il.Emit(OpCodes.Ldc_I4_2);
+        il.Emit(OpCodes.Ldarg_1);
+        il.EmitCalli(OpCodes.Calli, CallingConvention.Cdecl, typeof(void), [typeof(string), typeof(int)]);
+        il.Emit(OpCodes.Ret);
+        Show(() => dynamic.Invoke(null, ["cd", NativeLibrary.GetExport(peer, "dump")]));
+    }
+
     public static void Run()
     {
         Structs();
@@ -375,6 +395,7 @@ internal static unsafe class Corners
         Handles();
         Anything();
         Callbacks();
+        Pointers();
         Libraries();
     }
 }
