@@ -16,6 +16,7 @@ static Method *make_open_stub(void *type, Error *err)
     il_emit_arguments(&il, 1, outer->count);
     il_emit_arguments(&il, 0, 1);
     il_emit_field(&il, IL_LDFLD, known_field(KNOWN_DELEGATE_OPEN_CODE));
+    il_emit(&il, IL_TAIL);
     il_emit_calli(&il, signature_make(type, outer->result, outer->count - 1u, outer->params + 1));
     il_emit(&il, IL_RET);
     return il_finish_stub(&il, type, "InvokeOpen", outer);

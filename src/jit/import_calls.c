@@ -145,7 +145,10 @@ static Method *devirtualize(Value receiver, Method *method)
     if (!declared || declared->kind != ELEMENT_CLASS || type_is_interface(declared) || type_is_interface(method->owner))
         return NULL;
     Method *inherited = try_resolve(declared, method);
-    return inherited && (inherited->attributes & METHOD_FINAL) ? inherited : NULL;
+    // One that fills the slot by a MethodImpl seals only its own.
+    return inherited && (inherited->attributes & METHOD_FINAL) && method_slot(inherited) == method_slot(method)
+               ? inherited
+               : NULL;
 }
 
 static Node *lookup_method(Importer *im, Node *object, Method *method)

@@ -44,7 +44,8 @@ static void note_clauses(Importer *im, Frame *frame)
         int64_t ends[] = { (int64_t)clause->try_start + clause->try_length,
                            (int64_t)clause->handler_start + clause->handler_length };
         start_block(im, frame, clause->try_start);
-        start_block(im, frame, clause->handler_start);
+        // Each leave that passes a finally handler enters it, sooner or later.
+        start_block(im, frame, clause->handler_start)->predecessor_count += 2;
         if (clause->kind == CLAUSE_FILTER)
             start_block(im, frame, clause->filter_start);
         for (size_t i = 0; i < COUNT_OF(ends); i++)

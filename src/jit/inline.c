@@ -134,6 +134,15 @@ static size_t guided_size(const Method *method, size_t size)
     return used ? used + (size - used) / UNUSED_CODE_DISCOUNT : size;
 }
 
+// A rare call, as an enumerator's first and last are, can still be all that keeps an object in the heap.
+static bool may_free_receiver(const Frame *frame, const Method *method, const Value *arguments)
+{
+    if (method_is_static(method) || !is_fresh_object(arguments[0]))
+        return false;
+    bool is_made_by_compiler = method->kind == METHOD_DEFINED && type_name(method->owner).name[0] == '<';
+    return is_made_by_compiler || (method_is_virtual(method) && !is_in_loop(frame));
+}
+
 static bool is_worthwhile(const Importer *im, const Method *method, const Value *arguments, size_t size)
 {
     static const float warm = 0.04f, hot = 0.4f;
@@ -158,10 +167,7 @@ static bool is_worthwhile(const Importer *im, const Method *method, const Value 
         return false;
     if (!is_guided(im->c))
         return size <= (is_in_loop(frame) ? LOOP_SIZE : USUAL_SIZE) + bonus;
-    // A call that is made once, as an enumerator's first and last are, can still be all that keeps it in the heap.
-    bool may_free_object =
-        method_is_virtual(method) && !method_is_static(method) && is_fresh_object(arguments[0]) && !is_in_loop(frame);
-    if (may_free_object && frequency < hot)
+    if (frequency < hot && may_free_receiver(frame, method, arguments))
         return size <= WARM_SIZE;
     if (frequency < warm || !method->code)
         return size <= (is_unused ? 0 : USUAL_SIZE) + bonus;

@@ -19,6 +19,7 @@ enum {
     PATIENCE_WITH_OLD_FRAME = 8,
     HEAT_OF_SAMPLE = 10000,
     EAGER_HEAT = 40 * HEAT_OF_CALL,
+    EAGER_SURPRISES = 20,
 };
 
 // One way into a method: its start, or a loop.
@@ -217,12 +218,13 @@ static void go_back_to_first(Method *method)
 // wrong is watched afresh, and so are those that it was inlined through. Returns whether there were any.
 static bool start_again_if_surprised(const Code *code)
 {
+    uint32_t tolerated = policy == POLICY_EAGER ? EAGER_SURPRISES : TOLERATED_SURPRISES;
     bool is_surprised = false;
     for (const CodeSite *site = code->sites; site < code->sites + code->site_count; site++) {
         InlineCursor cursor = inline_cursor(code, code->start + site->offset);
         Method *method = inline_next(&cursor) ? cursor.method : NULL;
         const Profile *profile = method ? profile_of(method) : NULL;
-        if (!profile || profile->surprises < TOLERATED_SURPRISES || !tiering_may_start_again(method))
+        if (!profile || profile->surprises < tolerated || !tiering_may_start_again(method))
             continue;
         TRACE("tier", "%s has changed its ways", method_display_name(method));
         is_surprised = true;

@@ -4,6 +4,7 @@ import concurrent.futures
 import os
 import pty
 import random
+import re
 import shutil
 import subprocess
 import time
@@ -57,6 +58,19 @@ class Images(tools.TestInFolder):
             self.assertEqual((expected, (expected, 0)), (self.subject(case)[0], self.subject(case)))
         written = self.cache.images()[0].stat().st_ino
         self.assertEqual(((NUMBER, 0), [written]), (self.subject("part"), [image.stat().st_ino for image in self.cache.images()]))
+
+    def test_optimised_code_is_kept_until_it_proves_wrong(self):
+        def steps(case):
+            """What became of the hot method, in a run that hurries through the tiers."""
+            result = self.cloister(self.app, "hot", case, CLOISTER_TIER="eager", CLOISTER_TRACE="tier")
+            self.assertEqual(tools.oracle(self.app, "hot", case).stdout.split()[0], result.stdout.split()[0])
+            self.cache.await_builders()
+            return ["".join(step) for step in re.findall(r"(?m)(\w+) +\d+ bytes Subject.Weigh$|Subject.Weigh has (changed)", result.stderr)]
+
+        self.assertEqual(["watched", "guided", "top"], steps("words"))
+        self.assertEqual(["top"], steps("words"))
+        self.assertEqual(["changed", "watched", "guided", "top"], steps("numbers"))
+        self.assertEqual(["top"], steps("numbers"))
 
     def test_an_inlined_assembly_patched_in_place(self):
         self.assert_rebuilt(NUMBER)

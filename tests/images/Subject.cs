@@ -36,6 +36,7 @@ public sealed class Subject : MarshalByRefObject
                 Assembly.Load("System.Text.Json");
                 Console.WriteLine(before);
                 break;
+            case "hot": Console.WriteLine(Heat(args[1] == "words" ? "text" : 5)); break;
             case "pointer": CallThroughPointer(); break;
             case "secret": Console.WriteLine(Emit(File.ReadAllText(args[1])).Length); break;
         }
@@ -44,6 +45,17 @@ public sealed class Subject : MarshalByRefObject
 
     [MethodImpl(MethodImplOptions.NoInlining)]
     private static int Ask() => Part.Number();
+
+    private static long Heat(object item)
+    {
+        long total = 0;
+        for (int i = 0; i < 1_000_000; i++)
+            total += Weigh(item, i);
+        return total;
+    }
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    private static int Weigh(object item, int i) => item is string word ? word[i & 3] : ((IComparable)item).CompareTo(i & 7);
 
     private static unsafe void CallThroughPointer()
     {

@@ -24,6 +24,116 @@ internal static class Tiers
         Repeat(i => Crowded(ref Table[2], i, 2, 3, 4, 5));
         Try(() => Crowded(ref Unsafe.NullRef<int>(), 1, 2, 3, 4, 5));
         Show(KeepsWhatItIndexes());
+        Enumerators();
+        Show(Repeat(i => { try { return Guarded(i); } catch (FormatException) { return -cleanups; } }));
+        Show(Repeat(NullsInProtectedBlocks));
+        Try(() => { try { throw new FormatException(); } finally { while (Opaque(false)) { } } });
+        Try(() => { try { try { Opaque(1); } finally { Opaque(2); } } finally { while (Opaque(false)) { } } });
+    }
+
+    private static int cleanups;
+
+    // Small enough to be inlined, with both its handlers.
+    private static int Guarded(int i)
+    {
+        try
+        {
+            try { return i % 997 == 996 ? throw new FormatException() : i % 3 == 0 ? i : -i; }
+            finally { for (int n = i % 3; n > 0; n--) cleanups += n; }
+        }
+        finally { cleanups ^= i; }
+    }
+
+    private static long NullsInProtectedBlocks(int i)
+    {
+        int[]? first = i % 101 == 100 ? null : Table, second = i % 103 == 102 ? null : Table;
+        int progress = 0;
+        try
+        {
+            progress = first!.Length;
+            try { progress += second![1]; }
+            catch (NullReferenceException) { progress += 100; }
+        }
+        catch (NullReferenceException) { progress += 1000; }
+        return progress;
+    }
+
+    private sealed class Countdown(int left) : IEnumerable<int>, IEnumerator<int>
+    {
+        public int Current => left == 77 ? throw new FormatException() : left;
+        object System.Collections.IEnumerator.Current => Current;
+        public bool MoveNext() => --left % 5 > 0;
+        public void Dispose() => cleanups += left;
+        public void Reset() => left = 4;
+        public IEnumerator<int> GetEnumerator() => new Countdown(left);
+        System.Collections.IEnumerator System.Collections.IEnumerable.GetEnumerator() => GetEnumerator();
+    }
+
+    // Gives an enumerator of the guessed type that is really in the heap.
+    private sealed class Borrower(IEnumerable<int> lender) : IEnumerable<int>
+    {
+        public IEnumerator<int> GetEnumerator() => Opaque(lender.GetEnumerator());
+        System.Collections.IEnumerator System.Collections.IEnumerable.GetEnumerator() => GetEnumerator();
+    }
+
+    private static long Total(IEnumerable<int> numbers)
+    {
+        long total = 0;
+        foreach (int n in numbers)
+            total = total * 3 + n;
+        return total;
+    }
+
+    private static long TotalWithTypeTest(IEnumerable<int> numbers)
+    {
+        long total = 0;
+        using IEnumerator<int> walker = numbers.GetEnumerator();
+        while (walker.MoveNext())
+            total += walker is Countdown ? walker.Current : 1000;
+        return total;
+    }
+
+    // Two enumerators from one allocation are alive together.
+    private static long Overlapping(IEnumerable<int> numbers)
+    {
+        long total = 0;
+        IEnumerator<int>? last = null;
+        for (int i = 0; i < 3; i++)
+        {
+            IEnumerator<int> next = numbers.GetEnumerator();
+            total = total * 7 + (next.MoveNext() ? next.Current : 0) + (last != null && last.MoveNext() ? last.Current : 0);
+            last = next;
+        }
+        return total;
+    }
+
+    private static IEnumerable<int> Yielded(int count)
+    {
+        try
+        {
+            for (int i = 0; i < count; i++)
+                yield return i == 6 ? throw new FormatException() : i;
+        }
+        finally { cleanups += count; }
+    }
+
+    private static void Enumerators()
+    {
+        static IEnumerable<int> Source(int i) => i < Often / 2 || i % 4 == 0 ? new Countdown(i % 100)
+            : i % 4 == 1 ? new Borrower(new Countdown(i % 100)) : i % 4 == 2 ? Table : new List<int>(Table[..(i % 5)]);
+        foreach (Func<IEnumerable<int>, long> use in new[] { Total, TotalWithTypeTest, Overlapping })
+            Show(Repeat(i => { try { return use(Source(i)); } catch (FormatException) { return cleanups; } }));
+        Show(Repeat(i =>
+        {
+            long total = 0;
+            try
+            {
+                foreach (int n in Yielded(i % 200 == 0 ? 9 : i % 5))
+                    total += n;
+            }
+            catch (FormatException) { total -= cleanups; }
+            return total;
+        }));
     }
 
     private static long Repeat(Func<int, long> step)
