@@ -164,7 +164,11 @@ static int32_t refresh_limit(HeapLimits limits)
 static int32_t percent_in_last_collection(void) { return (int32_t)statistics().last_pause_percent; }
 
 static Handle *allocate_handle(Object *target, HandleKind kind) { return handle_new(heap(), kind, target); }
-static void set_target(Handle *handle, Object *target) { PUBLISH(handle->target, target); }
+static void set_target(Handle *handle, Object *target)
+{
+    PUBLISH(handle->target, target);
+    handle_note_write(handle);
+}
 
 static bool free_handle(Handle *handle)
 {
@@ -175,6 +179,7 @@ static bool free_handle(Handle *handle)
 static Object *exchange_target(Handle *handle, Object *target, Object *expected)
 {
     __atomic_compare_exchange_n(&handle->target, &expected, target, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
+    handle_note_write(handle);
     return expected;
 }
 
@@ -186,7 +191,12 @@ static Handle *allocate_dependent(Object *target, Object *dependent)
 }
 
 static Object *get_dependent(const Handle *handle) { return handle->target ? handle->dependent : NULL; }
-static void set_dependent(Handle *handle, Object *dependent) { PUBLISH(handle->dependent, dependent); }
+static void set_dependent(Handle *handle, Object *dependent)
+{
+    PUBLISH(handle->dependent, dependent);
+    handle_note_write(handle);
+}
+
 static void clear_target(Handle *handle) { set_target(handle, NULL); }
 
 static Object *get_both(const Handle *handle, Object **dependent)

@@ -150,8 +150,8 @@ static void adapt(Heap *heap, uint64_t start, uint64_t end)
     } else if (statistics->young_bytes >= statistics->young_budget) {
         size_t largest = max_size(min_size(LARGEST_YOUNG_BUDGET, statistics->limit_bytes / 8), SMALLEST_YOUNG_BUDGET);
         if (percent >= TARGET_PAUSE_PERCENT)
-            statistics->young_budget =
-                min_size(statistics->young_budget * 2, min_size(largest, heap->surviving_bytes + USUAL_YOUNG_BUDGET));
+            statistics->young_budget = min_size(statistics->young_budget * 2,
+                                                min_size(largest, heap->surviving_bytes / 2 + USUAL_YOUNG_BUDGET));
         else if (percent < TARGET_PAUSE_PERCENT / 4)
             statistics->young_budget = max_size(statistics->young_budget * 3 / 4, SMALLEST_YOUNG_BUDGET);
     }

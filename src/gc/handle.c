@@ -2,8 +2,15 @@
 
 static void push_free(Heap *heap, Handle *handle)
 {
-    *handle = (Handle){ .next_free = heap->free_handles, .kind = HANDLE_FREE };
+    *handle = (Handle){ .next_free = heap->free_handles, .kind = HANDLE_FREE, .index = handle->index };
     heap->free_handles = handle;
+}
+
+void handle_note_write(Handle *handle)
+{
+    HandleChunk *chunk = (HandleChunk *)((char *)(handle - handle->index) - offsetof(HandleChunk, handles));
+    if (!OBSERVE(chunk->is_dirty))
+        PUBLISH(chunk->is_dirty, true);
 }
 
 Handle *handle_new(Heap *heap, HandleKind kind, void *target)
@@ -13,12 +20,15 @@ Handle *handle_new(Heap *heap, HandleKind kind, void *target)
         HandleChunk *chunk = memory_new(sizeof *chunk);
         chunk->next = heap->handle_chunks;
         heap->handle_chunks = chunk;
-        for (size_t i = HANDLES_PER_CHUNK; i--;)
+        for (uint32_t i = HANDLES_PER_CHUNK; i--;) {
+            chunk->handles[i].index = i;
             push_free(heap, &chunk->handles[i]);
+        }
     }
     Handle *handle = heap->free_handles;
     heap->free_handles = handle->next_free;
-    *handle = (Handle){ .target = target, .kind = kind };
+    *handle = (Handle){ .target = target, .kind = kind, .index = handle->index };
+    handle_note_write(handle);
     return handle;
 }
 
@@ -32,17 +42,23 @@ void handle_free(Heap *heap, Handle *handle)
 static bool is_settled(const Object *object) { return !object || is_marked(object); }
 
 // Most weak handles are to what is marked already, and need no second look.
+static void mark_chunk(Heap *heap, HandleChunk *chunk)
+{
+    for (Handle *handle = chunk->handles; handle < chunk->handles + HANDLES_PER_CHUNK; handle++) {
+        if (handle->kind == HANDLE_STRONG || handle->kind == HANDLE_PINNED)
+            gc_mark(heap, handle->target);
+        else if (!is_settled(handle->target) || (handle->kind == HANDLE_DEPENDENT && !is_settled(handle->dependent)))
+            VECTOR_PUSH(NULL, heap->doubtful_handles, handle);
+    }
+    chunk->is_dirty = false;
+}
+
 void handles_mark_strong(Heap *heap)
 {
     heap->doubtful_handles.count = 0;
     for (HandleChunk *chunk = heap->handle_chunks; chunk; chunk = chunk->next)
-        for (Handle *handle = chunk->handles; handle < chunk->handles + HANDLES_PER_CHUNK; handle++) {
-            if (handle->kind == HANDLE_STRONG || handle->kind == HANDLE_PINNED)
-                gc_mark(heap, handle->target);
-            else if (!is_settled(handle->target) ||
-                     (handle->kind == HANDLE_DEPENDENT && !is_settled(handle->dependent)))
-                VECTOR_PUSH(NULL, heap->doubtful_handles, handle);
-        }
+        if (chunk->is_dirty || heap->is_full_collection)
+            mark_chunk(heap, chunk);
 }
 
 // Leaves nothing gray. A dependent may make another handle's target reachable, so this runs to a fixed point.

@@ -21,7 +21,10 @@ typedef struct Handle {
         struct Handle *next_free;
     };
     HandleKind kind;
+    uint32_t index; // in its chunk
 } Handle;
 
 Handle *handle_new(Heap *heap, HandleKind kind, void *target);
 void handle_free(Heap *heap, Handle *handle);
+// The write barrier, for both of its references.
+void handle_note_write(Handle *handle);

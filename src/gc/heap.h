@@ -14,6 +14,7 @@ enum {
     LINES_PER_BLOCK = BLOCK_SIZE / LINE_SIZE,
     CARD_SIZE = 1 << CARD_SHIFT,
     CARDS_PER_BLOCK = BLOCK_SIZE / CARD_SIZE,
+    LINES_PER_CARD = CARD_SIZE / LINE_SIZE,
     BITMAP_WORDS = BLOCK_SIZE / 8 / 64, // a bit for every 8 bytes, so a word for every card
     LARGE_OBJECT_SIZE = BLOCK_SIZE / 2,
 };
@@ -44,10 +45,11 @@ typedef struct {
     size_t marked_bytes;
 } Marker;
 
-enum { HANDLES_PER_CHUNK = 168 };
+enum { HANDLES_PER_CHUNK = 64 };
 
 typedef struct HandleChunk {
     struct HandleChunk *next;
+    bool is_dirty; // one of them has been written since the last collection, and so may have a young target
     Handle handles[HANDLES_PER_CHUNK];
 } HandleChunk;
 
@@ -132,14 +134,15 @@ static inline __attribute__((always_inline)) void visit_references(void *context
                                                                    uintptr_t high, void (*visit)(void *, Object **))
 {
     const Type *type = object->type;
+    if (!(type->flags & TYPE_HAS_REFERENCES)) // which saves reading more of the type
+        return;
     const uint32_t *offsets = type->reference_offsets, count = type->reference_count;
     if (!(type->flags & TYPE_HAS_COMPONENT_SIZE)) {
         for (uint32_t i = 0; i < count; i++)
             visit(context, (Object **)(object_data(object) + offsets[i]));
         return;
     }
-    if (!count)
-        return;
+
     size_t stride = type_component_size(type);
     uintptr_t element = (uintptr_t)array_elements((Array *)object);
     uintptr_t end = min_size(element + ((Array *)object)->length * stride, high);

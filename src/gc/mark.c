@@ -104,7 +104,9 @@ static void scan_card(Heap *heap, Block *head, size_t card)
     uintptr_t low = (uintptr_t)block_start(head) + card * CARD_SIZE, high = low + CARD_SIZE;
     if (head->state == BLOCK_LARGE)
         return visit_references(&heap->marker, object_at_bit(head, 1), low, high, mark_alone);
-    Object *straddler = card ? object_at_or_before(head, card * 64 - 1, head->marks) : NULL;
+    // Most dirty cards in a block with holes are those of young objects.
+    const uint8_t *lines = &head->live_lines[card * LINES_PER_CARD];
+    Object *straddler = card && lines[0] && lines[-1] ? object_at_or_before(head, card * 64 - 1, head->marks) : NULL;
     if (straddler && (uintptr_t)straddler + object_size(straddler) > low)
         visit_references(&heap->marker, straddler, low, high, mark_alone);
     for (uint64_t bits = head->marks[card]; bits; bits &= bits - 1)
@@ -119,6 +121,9 @@ static void scan_block_cards(Heap *heap, Block *head, size_t block)
         any |= cards[i];
     if (!any)
         return;
+    for (size_t card = 0; head->state == BLOCK_SMALL && card < CARDS_PER_BLOCK; card++)
+        for (uint64_t bits = ((uint8_t *)cards)[card] ? head->marks[card] : 0; bits; bits &= bits - 1)
+            __builtin_prefetch(object_at_bit(head, card * 64 + (size_t)__builtin_ctzll(bits)));
     for (size_t i = 0; i < CARDS_PER_BLOCK / 8; i++) {
         for (uint64_t dirty = cards[i]; dirty; dirty &= dirty - 1)
             scan_card(heap, head, block * CARDS_PER_BLOCK + i * 8 + (size_t)__builtin_ctzll(dirty) / 8);

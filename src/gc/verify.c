@@ -38,4 +38,8 @@ void verify_heap(Heap *heap)
 {
     FOR_EACH (index, heap->blocks)
         verify_block(heap, &gc_blocks[*index]);
+    for (const HandleChunk *chunk = heap->handle_chunks; chunk; chunk = chunk->next)
+        for (const Handle *handle = chunk->handles; handle < chunk->handles + HANDLES_PER_CHUNK; handle++)
+            if (handle->target && !is_marked(handle->target))
+                fatal("heap verification: the handle at %p has a target that is not alive", (const void *)handle);
 }
