@@ -37,12 +37,13 @@ static void speculate(Importer *im, Speculation *s, const Guess *guess, Method *
     Compile *c = im->c;
     Value *arguments =
         arena_copy(&c->arena, s->arguments, signature_argument_count(signature_of(im, target)) * sizeof *arguments);
-    arguments[0] = receiver;
+    if (!method_is_static(target))
+        arguments[0] = receiver;
     own_stack(im);
     uint32_t depth = im->stack.count;
     Block *otherwise = ir_new_block(c);
     continue_if_guessed(im, s->value, guess, otherwise);
-    if (type_is_value(target->owner))
+    if (type_is_value(target->owner) && !method_is_static(target))
         arguments[0] = scalar_value(ir_binary_imm(c, IR_ADD, receiver.node, OBJECT_DATA_OFFSET));
     float frequency = im->frame->frequency;
     im->frame->frequency *=
@@ -71,7 +72,7 @@ static void end_speculation(Importer *im, Speculation *s)
 // The code may be that of a thunk, or of a method that only casts have made to fit.
 static bool fits_delegate(Importer *im, Method *method, const Signature *invoke)
 {
-    if (!method || type_is_value(method->owner) || method_is_static(method) || method->is_native_callable ||
+    if (!method || (type_is_value(method->owner) && !method_is_static(method)) || method->is_native_callable ||
         signature_of(im, method)->count != invoke->count)
         return false;
     for (uint32_t i = 0; i <= invoke->count; i++) {
@@ -83,24 +84,43 @@ static bool fits_delegate(Importer *im, Method *method, const Signature *invoke)
     return true;
 }
 
+static Node *load_from_delegate(Compile *c, Scalar scalar, Node *delegate, KnownField field)
+{
+    return ir_load(c, scalar, delegate, OBJECT_DATA_OFFSET + known_field(field)->offset, ALIAS_FIELD);
+}
+
+// The precode of a static method, which the delegate's own code only passes the arguments on to. It is zero for a
+// delegate that is closed, multicast or native.
+static Node *load_open_code(Compile *c, Node *delegate)
+{
+    return ir_select(c, COND_EQ, load_from_delegate(c, SCALAR_I64, delegate, KNOWN_DELEGATE_COUNT), ir_int64(c, 0),
+                     load_from_delegate(c, SCALAR_I64, delegate, KNOWN_DELEGATE_OPEN_CODE), ir_int64(c, 0));
+}
+
 static void invoke_delegate(Importer *im, Method *invoke, Value *arguments, bool is_tail)
 {
     Compile *c = im->c;
     Node *delegate = arguments[0].node;
     Signature *signature = signature_of(im, invoke);
     ir_check_null(c, delegate);
-    arguments[0] = scalar_value(
-        ir_load(c, SCALAR_REF, delegate, OBJECT_DATA_OFFSET + known_field(KNOWN_DELEGATE_TARGET)->offset, ALIAS_FIELD));
-    Speculation s = begin_speculation(
-        ir_load(c, SCALAR_I64, delegate, OBJECT_DATA_OFFSET + known_field(KNOWN_DELEGATE_CODE)->offset, ALIAS_FIELD),
-        arguments);
-    Guesses guesses = is_tail ? (Guesses){ 0 } : profile_value(im, s.value, SIGHTED_CODE);
+    arguments[0] = scalar_value(load_from_delegate(c, SCALAR_REF, delegate, KNOWN_DELEGATE_TARGET));
+    Node *code = load_from_delegate(c, SCALAR_I64, delegate, KNOWN_DELEGATE_CODE);
+    Node *open = c->goal.tier == TIER_FIRST ? ir_int64(c, 0) : load_open_code(c, delegate);
+    Speculation s = begin_speculation(code, arguments);
+    Guesses guesses = is_tail
+                          ? (Guesses){ 0 }
+                          : profile_value(im, ir_select(c, COND_NE, open, ir_int64(c, 0), open, code), SIGHTED_CODE);
     for (const Guess *guess = guesses.items; guess < guesses.items + guesses.count; guess++) {
         Method *target = method_from_entry(guess->value);
-        if (fits_delegate(im, target, signature) && would_inline(im, target, arguments))
+        if (!fits_delegate(im, target, signature))
+            continue;
+        bool is_open = method_is_static(target);
+        s.value = is_open ? open : code;
+        s.arguments = arguments + is_open;
+        if (is_open || would_inline(im, target, arguments))
             speculate(im, &s, guess, target, arguments[0]);
     }
-    emit_call(im, (CallTarget){ .node = s.value }, signature, arguments, is_tail);
+    emit_call(im, (CallTarget){ .node = code }, signature, arguments, is_tail);
     end_speculation(im, &s);
 }
 

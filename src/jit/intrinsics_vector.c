@@ -365,8 +365,55 @@ static Type *leading_vector(const Expansion *e)
     return scalar_is_vector(vector->scalar) ? vector : NULL;
 }
 
+// Vector2 to Vector4, Quaternion and Plane.
+static bool is_floats(const Type *type)
+{
+    bool is_all = type->scalar == SCALAR_STRUCT && type->is_flat && type->leaf_count <= lane_count(IR_V128, LANE_F32);
+    for (uint32_t i = 0; is_all && i < type->leaf_count; i++)
+        is_all = type->leaves[i].scalar == SCALAR_F32;
+    return is_all;
+}
+
+// The vector that the floats were all taken from, each from its own lane, or NULL.
+static Node *common_source(Node *const *floats, uint32_t count)
+{
+    Node *source = floats[0]->op == IR_BITCAST && floats[0]->in[0]->type == IR_V128 ? floats[0]->in[0] : NULL;
+    for (uint32_t i = 1; source && i < count; i++) {
+        const Node *shifted = floats[i]->op == IR_BITCAST ? floats[i]->in[0] : NULL;
+        if (!shifted || shifted->op != IR_VECTOR || shifted->index != V_ALIGN_BYTES || shifted->in[0] != source ||
+            shifted->in[1] != source || shifted->imm != (int64_t)(i * sizeof(float)))
+            return NULL;
+    }
+    return source;
+}
+
+// Their own IL goes through memory, and leaves whatever was there in the spare lanes, where a denormal is slow.
+static bool convert_floats(Expansion *e)
+{
+    Compile *c = e->c;
+    Type *from = e->signature->params[0], *to = e->signature->result;
+    Node *floats[] = { ir_zero(c, IR_F32), ir_zero(c, IR_F32), ir_zero(c, IR_F32), ir_zero(c, IR_F32) };
+    if (from->scalar == SCALAR_V128 && is_floats(to)) {
+        for (uint32_t i = 0; i < to->leaf_count; i++)
+            floats[i] = vector_element(c, LANE_F32, e->arguments[0].node, i);
+        return push(e->im, struct_from_leaves(e->im, to, floats)), true;
+    }
+    if (to->scalar != SCALAR_V128 || !is_floats(from) || e->arguments[0].kind != VALUE_LEAVES)
+        return false;
+    memcpy(floats, e->arguments[0].leaves, from->leaf_count * sizeof(Node *));
+    Node *vector = common_source(floats, from->leaf_count);
+    if (vector && from->leaf_count < COUNT_OF(floats) && !strstr(method_name(e->method), "Unsafe")) {
+        uint8_t mask[HALF_BYTES] = { 0 };
+        vector = vector_binary(c, V_AND, vector, ir_vector_const(c, IR_V128, memset(mask, UINT8_MAX, from->data_size)));
+    }
+    return push_node(e->im, vector ?: vector_from_elements(c, IR_V128, LANE_F32, floats)), true;
+}
+
 bool expand_vector(Expansion *e)
 {
+    if (method_is_static(e->method) && e->signature->count == 1 && text_starts_with(method_name(e->method), "As") &&
+        convert_floats(e))
+        return true;
     const Type *vector = leading_vector(e), *returned = e->signature->result;
     if (!vector || lane_of(vector) == LANE_COUNT || !method_is_static(e->method) ||
         e->signature->count > MAX_VECTOR_BYTES)

@@ -25,6 +25,7 @@ internal static class Tiers
         Try(() => Crowded(ref Unsafe.NullRef<int>(), 1, 2, 3, 4, 5));
         Show(KeepsWhatItIndexes());
         Enumerators();
+        Delegates();
         Show(Repeat(i => { try { return Guarded(i); } catch (FormatException) { return -cleanups; } }));
         Show(Repeat(NullsInProtectedBlocks));
         Try(() => { try { throw new FormatException(); } finally { while (Opaque(false)) { } } });
@@ -32,6 +33,18 @@ internal static class Tiers
     }
 
     private static int cleanups;
+
+    private static int Twice(string text) => 2 * text.Length;
+    private static int Joined(string first, string second) => (first + second).Length;
+
+    // A static method is guessed, and then comes every other kind of delegate.
+    private static void Delegates()
+    {
+        Func<string, int> plain = Twice;
+        Func<string, int>[] kinds = [plain, plain + (text => -1), "own".IndexOf, typeof(string).GetProperty("Length")!.GetMethod!.CreateDelegate<Func<string, int>>(),
+            ((Delegate)Joined).Method.CreateDelegate<Func<string, int>>("closed")];
+        Show(Repeat(i => kinds[i < Often / 2 ? 0 : i % kinds.Length]("wn")));
+    }
 
     // Small enough to be inlined, with both its handlers.
     private static int Guarded(int i)

@@ -20,6 +20,7 @@ Show(new object[] { Vector128.Narrow(shorts, ~shorts), Vector128.Narrow(shorts.A
     Vector128.Widen(shorts), Vector128.Widen(bytes.AsInt32()), Vector128.Shuffle(bytes, bytes >>> 3), Vector128.Shuffle(shorts, Vector128.Create((short)7, 0, 9, 3, -1, 2, 2, 1)),
     Vector128.ConvertToSingle(shorts.AsInt32()), Vector128.Create(Opaque(1), 2, 3, Opaque(4)), Vector128.Create(Opaque((byte)1), 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16),
     Vector256.Create(Opaque(2)) * Vector256<int>.Indices, Vector3.Cross(new(1, 2, 3), Opaque(new Vector3(4, 5, 6))), Vector4.Dot(Vector4.One, Opaque(new Vector4(1, 2, 3, 4))),
+    Opaque(new Vector4(1, 2, 3, 4)).AsVector128().AsVector3().AsVector128(), Opaque(new Vector2(5, 6)).AsVector128().AsQuaternion(), Vector3.Normalize(Opaque(Vector3.One) + Vector3.UnitX),
     Vector2.Transform(new Vector2(1, 2), Matrix4x4.CreateScale(Opaque(2f)) * Matrix4x4.CreateTranslation(1, 2, 3)), Vector.Sum(new Vector<int>(Opaque(3)) * Vector<int>.One) / Vector<int>.Count });
 
 Vector128<T> Random<T>() where T : struct, INumber<T> =>
