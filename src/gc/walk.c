@@ -13,11 +13,25 @@ static void walk_block(Heap *heap, Block *block, void (*visit)(Object *, void *)
             visit(object_at_bit(block, word * 64 + (size_t)__builtin_ctzll(bits)), argument);
 }
 
+static int compare_indexes(const void *a, const void *b)
+{
+    return (*(const uint32_t *)a > *(const uint32_t *)b) - (*(const uint32_t *)a < *(const uint32_t *)b);
+}
+
+// In order of address.
 void gc_for_each_object(Heap *heap, void (*visit)(Object *, void *), void *argument)
 {
-    for (Block *block = gc_blocks; block < gc_blocks + gc_block_limit; block++)
-        if (block->heap == heap)
-            walk_block(heap, block, visit, argument);
+    BlockList all = { 0 };
+    FOR_EACH (index, heap->blocks)
+        if (!gc_blocks[*index].is_young)
+            VECTOR_PUSH(NULL, all, *index);
+    FOR_EACH (index, heap->young_blocks)
+        VECTOR_PUSH(NULL, all, *index);
+    if (all.count)
+        qsort(all.items, all.count, sizeof *all.items, compare_indexes);
+    FOR_EACH (index, all)
+        walk_block(heap, &gc_blocks[*index], visit, argument);
+    free(all.items);
 }
 
 Heap *gc_heap_of(const void *address) { return block_index(address) < gc_block_limit ? block_of(address)->heap : NULL; }

@@ -9,7 +9,28 @@
 
 SAVED_ROOT static LoadContext *default_context;
 static LoadContext *neutral_contexts;
-static Module *first_module, **last_link = &first_module;
+static Module *first_module, *last_module;
+
+static void list_module(Module *module)
+{
+    module->next = NULL;
+    module->previous = last_module;
+    PUBLISH(*(last_module ? &last_module->next : &first_module), module);
+    last_module = module;
+    if (!loader_is_shared(module)) {
+        module->next_in_heap = loader_heap(module)->modules;
+        loader_heap(module)->modules = module;
+    }
+}
+
+static void unlist_module(Module *module)
+{
+    if (!module->previous && module != first_module)
+        return;
+    *(module->previous ? &module->previous->next : &first_module) = module->next;
+    *(module->next ? &module->next->previous : &last_module) = module->previous;
+    module->next = module->previous = NULL;
+}
 
 static LoadContext *context_new(const void *near, LoadContext *root)
 {
@@ -81,23 +102,15 @@ void binder_close_root(LoadContext *root)
 {
     LOADER_LOCKED;
     binder_unlist_heap(loader_heap(root));
-    for (Module *module = loader_heap(root)->modules; module; module = module->next)
+    for (Module *module = loader_heap(root)->modules; module; module = module->next_in_heap)
         module_close(module);
 }
 
 void binder_unlist_heap(LoaderHeap *heap)
 {
     LOADER_LOCKED;
-    for (last_link = &first_module; *last_link;) {
-        Module *module = *last_link;
-        if (loader_heap(module) != heap) {
-            last_link = &module->next;
-            continue;
-        }
-        *last_link = module->next;
-        module->next = heap->modules;
-        heap->modules = module;
-    }
+    for (Module *module = heap->modules; module; module = module->next_in_heap)
+        unlist_module(module);
 }
 
 void binder_forget_program(bool keeps_unchanged)
@@ -106,13 +119,11 @@ void binder_forget_program(bool keeps_unchanged)
     for (const Module *module = first_module; module; module = module->next)
         keeps_unchanged &= module->is_framework || module->context != default_context || module_is_dynamic(module) ||
                            is_unchanged(module);
-    for (last_link = &first_module; *last_link;) {
-        Module *module = *last_link;
-        if (module->context == default_context && !module_is_dynamic(module) &&
-            (module->is_framework || keeps_unchanged))
-            last_link = &module->next;
-        else
-            *last_link = module->next;
+    for (Module *module = first_module, *next; module; module = next) {
+        next = module->next;
+        if (module->context != default_context || module_is_dynamic(module) ||
+            !(module->is_framework || keeps_unchanged))
+            unlist_module(module);
     }
     default_context->directories.count = default_context->rules.count = 0;
     neutral_contexts = NULL;
@@ -127,12 +138,8 @@ void binder_forget_program(bool keeps_unchanged)
 
 void binder_prepare_to_save(void)
 {
-    for (Module *module = first_module, *next; module; module = next) {
-        next = module->next;
-        module->next = NULL;
-    }
-    first_module = NULL;
-    last_link = &first_module;
+    while (first_module)
+        unlist_module(first_module);
     default_context->assemblies = (Table){ 0 };
 }
 
@@ -170,8 +177,7 @@ void binder_register(LoadContext *context, Module *module)
     LOADER_LOCKED;
     PUBLISH(module->context, context);
     loader_add_need(module, context);
-    PUBLISH(*last_link, module);
-    last_link = &module->next;
+    list_module(module);
     upcalls.module_registered(module);
 }
 

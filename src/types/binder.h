@@ -36,7 +36,7 @@ void binder_keep_directories(LoadContext *root, uint32_t count);
 void binder_make_neutral(LoadContext *root);
 // Forgets and closes every assembly of a domain.
 void binder_close_root(LoadContext *root);
-// Moves its modules from the list of those loaded to its own.
+// Takes its modules off the list of those loaded.
 void binder_unlist_heap(LoaderHeap *heap);
 // Whether every domain sees this same type.
 bool type_is_shared(const Type *type);

@@ -50,7 +50,7 @@ typedef struct LoaderHeap {
     VECTOR(struct LoaderHeap *) needs;
     VECTOR(struct Handle *) * handles; // transient
     struct LoaderHeap *next, *next_gray;
-    struct Module *modules; // once it is dead
+    struct Module *modules; // those that have been registered, from the newest; the shared heap keeps no list
     Slot allocator_object;
     uint64_t pins;
     bool has_types, is_marked;

@@ -14,7 +14,7 @@ typedef struct LoadContext {
     Table assemblies;
     struct LoadContext *root; // the default context of its domain
     // For a root: where it looks for assemblies, and the context in which it shares them with other domains, if any.
-    VECTOR(const char *) directories;
+    Names directories;
     VECTOR(const struct BindingRule *) rules;
     struct LoadContext *neutral, *next_neutral;
     Slot handle_slot; // holds the GC handle of the managed AssemblyLoadContext
@@ -26,16 +26,17 @@ typedef struct {
     Metadata md;
     PeImage image;
     CliHeader cli;
-    const char *path;        // NULL for an assembly that came from memory
-    bool is_copy, is_mapped; // the image is its own, in malloc memory or a mapping
-    uint64_t stamp;          // of the file, when it was read
-    Bytes symbols;           // the portable PDB that came with it, if any
+    const char *path;               // NULL for an assembly that came from memory
+    bool is_copy, is_mapped;        // the image is its own, in malloc memory or a mapping
+    uint64_t stamp;                 // of the file, when it was read
+    Bytes symbols;                  // the portable PDB that came with it, if any
+    struct CloisterModule *listing; // its row in the module table, if its heap can be released
 } ModuleFile;
 
 typedef struct Module {
     ModuleFile *file; // transient
     LoadContext *context;
-    struct Module *next;
+    struct Module *next, *previous, *next_in_heap;
     const char *name, *culture;           // once it has been bound
     VECTOR(struct Module *) dependencies; // what its references have been bound to
     Table resolved;                       // by token

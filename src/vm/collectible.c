@@ -155,7 +155,7 @@ static void release(Domain *domain, LoaderHeap *heap)
             handle_free(domain->heap, heap->handles->items[i]);
     }
     LOADER_LOCKED;
-    for (Module *module = heap->modules; module; module = module->next)
+    for (Module *module = heap->modules; module; module = module->next_in_heap)
         module_close(module);
     slots_give_back(heap);
     dispatch_purge(heap);

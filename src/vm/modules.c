@@ -36,6 +36,8 @@ static void unlink_module(CloisterModule *module)
     *(module->newer ? &module->newer->older : &newest) = module->older;
     if (module->older)
         module->older->newer = module->newer;
+    if (module->managed && !loader_is_shared(module->managed))
+        module->managed->file->listing = NULL;
 }
 
 static CloisterModule *module_new(const char *name, Bytes image, const CloisterUnit *units, size_t count)
@@ -60,6 +62,8 @@ void modules_add_managed(Module *managed)
 {
     CloisterModule *module = module_new("", managed->file->bytes, NULL, 0);
     module->managed = managed;
+    if (!loader_is_shared(managed))
+        managed->file->listing = module;
     link_module(module);
 }
 
@@ -122,13 +126,11 @@ void cloister_unregister_module(CloisterModule *module)
     announce_and_free(module);
 }
 
-// NULL stands for every heap.
-static CloisterModule *take_newest(const LoaderHeap *heap)
+// The way out and an unload may both be after the same module.
+static CloisterModule *take(CloisterModule *const *place)
 {
     SCOPED_LOCK(&lock);
-    CloisterModule *module = newest;
-    while (module && heap && !(module->managed && loader_heap(module->managed) == heap))
-        module = module->older;
+    CloisterModule *module = *place;
     if (module)
         unlink_module(module);
     return module;
@@ -136,8 +138,11 @@ static CloisterModule *take_newest(const LoaderHeap *heap)
 
 void modules_remove_heap(const LoaderHeap *heap)
 {
-    for (CloisterModule *module; (module = take_newest(heap));)
-        announce_and_free(module);
+    for (const Module *managed = heap->modules; managed; managed = managed->next_in_heap) {
+        CloisterModule *module = take(&managed->file->listing);
+        if (module)
+            announce_and_free(module);
+    }
 }
 
 void modules_remove_managed(void)
@@ -165,7 +170,8 @@ void modules_shut_down(void)
 {
     for (CloisterModule *module; (module = newest_initialized());)
         finalize(module);
-    modules_remove_heap(NULL);
+    for (CloisterModule *module; (module = take(&newest));)
+        announce_and_free(module);
     SCOPED_LOCK(&lock);
     unload_procedures.count = 0;
 }
