@@ -398,6 +398,58 @@ void form_load_blank(const Form *form, void *managed, void *native, intptr_t cou
                                                        : NULL);
 }
 
+bool form_may_have_handles(const Form *form)
+{
+    for (uint32_t i = 0; form->kind == FORM_FIELDS && i < form->count; i++)
+        if (form_may_have_handles(form->parts[i].form))
+            return true;
+    return form->kind == FORM_HANDLE
+               ? type_is_safe_handle(form->type)
+               : form->kind == FORM_ANY || (form->kind == FORM_OBJECT && !(form->type->attributes & TYPEDEF_SEALED)) ||
+                     (form->inner && form_may_have_handles(form->inner));
+}
+
+// A link of the list is an array of two objects.
+enum { HELD_HANDLE, HELD_REST, HELD_LENGTH };
+
+static void hold_handle(Object *handle, Array **held)
+{
+    Array *link = array_of(known_type(KNOWN_OBJECT), HELD_LENGTH);
+    bool was_added = false;
+    call(library_method(interop_namespace, "SafeHandle", "DangerousAddRef", 1), ARGUMENTS(handle, &was_added));
+    if (!was_added)
+        return;
+    gc_store(element_at(link, HELD_HANDLE), handle);
+    gc_store(element_at(link, HELD_REST), *held);
+    *held = link;
+}
+
+void form_hold(const Form *form, void *managed, Array **held)
+{
+    FormScratch scratch;
+    if (exception_is_pending() || !form_may_have_handles(form))
+        return;
+    for (uint32_t i = 0; form->kind == FORM_FIELDS && i < form->count; i++)
+        form_hold(form->parts[i].form, (uint8_t *)managed + form->parts[i].managed_offset, held);
+    Object *object = form->kind == FORM_FIELDS ? NULL : object_at(managed);
+    if (!object || !(form = form_of_object(form, object, &scratch)))
+        return;
+    if (form->kind == FORM_HANDLE)
+        hold_handle(object, held);
+    else if (form->kind == FORM_OBJECT || form->kind == FORM_INLINE_OBJECT)
+        form_hold(form->inner, object_data(object), held);
+    else if (form->inner && form_may_have_handles(form->inner))
+        for (size_t i = 0; i < ((Array *)object)->length; i++)
+            form_hold(form->inner, element_at((Array *)object, i), held);
+}
+
+void form_let_go(Array *held)
+{
+    for (; held; held = (Array *)object_at(element_at(held, HELD_REST)))
+        call(library_method(interop_namespace, "SafeHandle", "DangerousRelease", 0),
+             ARGUMENTS(object_at(element_at(held, HELD_HANDLE))));
+}
+
 void form_release_managed(const Form *form, void *managed)
 {
     ask_marshaler(form, "CleanUpManagedData", object_at(managed));

@@ -103,6 +103,11 @@ void form_store(const Form *form, void *managed, void *native);
 void form_load(const Form *form, void *managed, void *native, intptr_t count);
 // Frees what the native value points at.
 void form_release(const Form *form, void *managed, void *native, intptr_t count);
+// Whether a value of this form may have a SafeHandle in it.
+bool form_may_have_handles(const Form *form);
+// Keeps each SafeHandle in the value open until form_let_go, and notes it in the list `held`, which starts out null.
+void form_hold(const Form *form, void *managed, Array **held);
+void form_let_go(Array *held);
 // For [Out] contents: these make the other side's array or object, and leave it blank.
 void form_store_blank(const Form *form, void *managed, void *native);
 void form_load_blank(const Form *form, void *managed, void *native, intptr_t count);

@@ -29,6 +29,7 @@ typedef struct {
     bool is_wide, is_in, is_out;
     bool is_indirect;      // the native argument is the address of the value
     uint32_t local, extra; // the native value, and whatever else its conversion keeps
+    uint32_t sent;         // the native value before the call, of a handle that may come back changed
 } Parameter;
 
 static const char interop_namespace[] = "System.Runtime.InteropServices";
@@ -464,12 +465,22 @@ static void emit_builder_in(IlBuilder *il, const Parameter *p, uint32_t argument
 
 static bool has_blank_contents(const Parameter *p) { return !p->is_in && p->form->kind >= FORM_ARRAY; }
 
+static bool may_change_handle(const Parameter *p) { return p->form->kind == FORM_HANDLE && p->is_in && p->is_out; }
+static bool holds_handles(const Parameter *p) { return p->is_in && form_may_have_handles(p->form); }
+
 static bool emit_before_call(IlBuilder *il, Parameter *p, uint32_t argument, Parameters all, Error *err)
 {
     if (p->conversion == AS_FORM) {
+        if (holds_handles(p))
+            emit_convert(il, p, form_hold, managed_argument(p, argument),
+                         (Place){ IL_LDLOCA, p->extra = il_local(il, known_type(KNOWN_OBJECT), false) }, all);
         if (p->is_in || !p->is_indirect)
             emit_convert(il, p, has_blank_contents(p) ? form_store_blank : form_store, managed_argument(p, argument),
                          native_local(p), all);
+        if (may_change_handle(p)) {
+            il_emit_int(il, IL_LDLOC, p->local);
+            il_emit_int(il, IL_STLOC, p->sent = il_local(il, p->native, false));
+        }
         return true;
     }
     if (p->conversion != AS_OUT_HANDLE)
@@ -521,6 +532,11 @@ static void emit_after_call(IlBuilder *il, const Parameter *p, uint32_t argument
 {
     IlLabel done = il_label(il);
     if (p->conversion == AS_FORM && p->is_out) {
+        if (may_change_handle(p)) { // one that is unchanged already has an owner, whatever the variable holds now
+            il_emit_int(il, IL_LDLOC, p->local);
+            il_emit_int(il, IL_LDLOC, p->sent);
+            il_emit_branch(il, IL_BEQ, done);
+        }
         if (p->form->kind == FORM_CUSTOM && p->is_indirect && p->is_in)
             emit_convert(il, p, form_release_managed, managed_argument(p, argument), native_local(p), all);
         emit_convert(il, p, type_is_byref(p->managed) ? (void *)form_load : (void *)form_load_contents,
@@ -552,6 +568,10 @@ static bool needs_cleanup(const Parameter *p)
 
 static void emit_cleanup(IlBuilder *il, const Parameter *p, uint32_t argument, Parameters all)
 {
+    if (p->conversion == AS_FORM && holds_handles(p)) {
+        il_emit_int(il, IL_LDLOC, p->extra);
+        emit_conversion_call(il, form_let_go, KNOWN_OBJECT, KNOWN_VOID);
+    }
     if (p->conversion == AS_FORM)
         return emit_convert(il, p, form_release, managed_argument(p, argument), native_local(p), all);
     if (p->conversion != AS_SAFE_HANDLE) {
@@ -651,6 +671,9 @@ static Place native_argument(const Parameter *p, uint32_t argument)
     return (Place){ p->is_indirect ? IL_LDARG : IL_LDARGA, argument };
 }
 
+// What native code has passed by reference is the callback's to free when it gives back something new.
+static bool replaces_native(const Parameter *p) { return p->is_indirect && p->is_in && p->is_out; }
+
 // Here a parameter's local is the managed value.
 Signature *marshal_call_in(IlBuilder *il, const MarshalOptions *options, Error *err)
 {
@@ -660,16 +683,22 @@ Signature *marshal_call_in(IlBuilder *il, const MarshalOptions *options, Error *
         return NULL;
     Parameters all = { parameters, 0 };
     for (uint32_t i = 0; i < signature->count; i++) {
-        const Parameter *p = &parameters[i + 1];
+        Parameter *p = &parameters[i + 1];
         if (p->form && (p->is_in || !p->is_indirect))
             emit_convert(il, p, has_blank_contents(p) ? form_load_blank : form_load, (Place){ IL_LDLOCA, p->local },
                          native_argument(p, i), all);
+        if (p->form && replaces_native(p)) { // only the value as it arrived says how much there is to free
+            il_emit_int(il, IL_LDLOC, p->local);
+            il_emit_int(il, IL_STLOC, p->extra = il_local(il, p->form->type, false));
+        }
         il_emit_int(il, !p->form ? IL_LDARG : type_is_byref(p->managed) ? IL_LDLOCA : IL_LDLOC, p->form ? p->local : i);
         emit_to_managed(il, p);
     }
     il_emit_method(il, method_is_static(options->method) ? IL_CALL : IL_CALLVIRT, options->method);
     for (uint32_t i = 0; i < signature->count; i++) {
         const Parameter *p = &parameters[i + 1];
+        if (p->form && replaces_native(p))
+            emit_convert(il, p, form_release, (Place){ IL_LDLOCA, p->extra }, native_argument(p, i), all);
         if (p->form && p->is_out)
             emit_convert(il, p, p->is_indirect ? form_store : form_store_contents, (Place){ IL_LDLOCA, p->local },
                          native_argument(p, i), all);

@@ -28,6 +28,8 @@ internal record struct WithInt128(Int128 A);
 internal record struct Money(byte A, [field: MarshalAs(Currency)] decimal B);
 internal record struct Named(string? Name);
 internal record struct WithHandle(SafeFileHandle? Handle);
+internal record struct WithHandles(WithHandle First, SafeFileHandle? Second);
+[StructLayout(LayoutKind.Sequential)] internal sealed class Keeper { public SafeFileHandle? Handle; }
 internal record struct WithLetters([field: MarshalAs(ByValArray, SizeConst = 4)] char[] Letters);
 internal record struct WithNarrowBstr([field: MarshalAs(AnsiBStr)] string Text);
 internal record struct WithWideChar([field: MarshalAs(U2)] char Letter, byte After);
@@ -181,6 +183,23 @@ internal static unsafe class Corners
     [DllImport(Peer, EntryPoint = "overwrite", CharSet = CharSet.Unicode)] private static extern void OverwriteWide(StringBuilder text, int count, byte[] others);
     [DllImport("libc")] private static extern int snprintf(StringBuilder text, nint size, string format, double real, int number);
 
+    [DllImport(Peer)] private static extern void during(Action action, ref SafeFileHandle handle);
+    [DllImport(Peer)] private static extern void during(Action action, WithHandle holder);
+    [DllImport(Peer)] private static extern void during(Action action, ref WithHandles holder);
+    [DllImport(Peer)] private static extern void during(Action action, Keeper holder);
+    [DllImport(Peer)] private static extern void lend_text(ChangesText callback);
+    [DllImport(Peer)] private static extern void lend_text(ChangesNamed callback);
+    [DllImport(Peer)] private static extern void lend_text(ChangesCustom callback);
+    [DllImport(Peer)] private static extern void lend_text(ReadsText callback);
+    [DllImport(Peer)] private static extern void lend_text(GivesText callback);
+    [DllImport(Peer)] private static extern void lend_words(ChangesWords callback);
+
+    private delegate void ChangesText(ref string? text);
+    private delegate void ChangesNamed(ref Named named);
+    private delegate void ChangesCustom([MarshalAs(CustomMarshaler, MarshalTypeRef = typeof(Noting))] ref string text);
+    private delegate void ChangesWords([MarshalAs(LPArray, SizeConst = 2)] ref string[] words);
+    private delegate void ReadsText(in string text);
+    private delegate void GivesText(out string text);
     private delegate void TakesBuilder(StringBuilder? text);
     private delegate void FillsBuilder([Out] StringBuilder text);
     private delegate void TakesWideBuilder([MarshalAs(LPWStr)] StringBuilder text);
@@ -317,8 +336,23 @@ internal static unsafe class Corners
         Show(() => overwrite("old", 1, Bytes("x")));
     }
 
+    // Whether a handle that is disposed of in the middle of a call is closed by then, and afterwards.
+    private static (bool, bool) Closes(Action<Action, SafeFileHandle> call)
+    {
+        var handle = new SafeFileHandle(5, ownsHandle: false);
+        bool wasClosed = false;
+        call(() => { handle.Dispose(); GC.Collect(); wasClosed = handle.IsClosed; }, handle);
+        return (wasClosed, handle.IsClosed);
+    }
+
     private static void Handles()
     {
+        Show(() => Closes((action, handle) => during(action, ref handle)));
+        Show(() => Closes((action, handle) => during(() => { action(); handle = null!; }, ref handle)));
+        Show(() => Closes((action, handle) => during(action, new WithHandle(handle))));
+        Show(() => Closes((action, handle) => during(action, new Keeper { Handle = handle })));
+        Show(() => Closes((action, handle) => { WithHandles both = new(new(handle), handle); during(action, ref both); }));
+        Show(() => Closes((action, handle) => { WithHandles half = new(new(handle), null); Show(() => during(action, ref half)); action(); }));
         Show(() => say_number((Handle?)null));
         Show(() => say_number(Change(new Handle(), handle => handle.Dispose())));
         Show(() => say_number(new WithHandle(null)));
@@ -356,6 +390,14 @@ internal static unsafe class Corners
         Show(() => CallBack<TakesUncounted>("ab", numbers => Console.Write(numbers.Length)));
         Show(() => CallBack<TakesCustom>("ab", Console.Write));
         Show(() => CallBack<TakesMoney>("ab", (ref decimal money) => money++));
+        Show(() => lend_text((ChangesText)((ref string? text) => text += "!")));
+        Show(() => lend_text((ChangesText)((ref string? text) => text = null)));
+        Show(() => lend_text((ref Named named) => named.Name += "!"));
+        Show(() => lend_words((ref string[] words) => words = [words[1], "more", "most"]));
+        // After these, something is always kept.
+        Show(() => lend_text((ReadsText)((in string text) => Console.Write(text))));
+        Show(() => lend_text((GivesText)((out string text) => text = "given")));
+        Show(() => lend_text((ChangesCustom)((ref string text) => text += "!")));
     }
 
     [DllImport("searched"), DefaultDllImportSearchPaths(DllImportSearchPath.SafeDirectories)] private static extern void Flagged();

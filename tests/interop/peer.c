@@ -1,4 +1,5 @@
 // The native side of Marshalling.cs. It says what it has been given, and changes it.
+#include <malloc.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -119,4 +120,24 @@ void overwrite(uint8_t *bytes, int count, const uint8_t *others)
     dump(bytes, count), memcpy(bytes, others, (size_t)count);
 }
 void say_number(int value) { SAY("%x", value); }
+void during(void (*action)(void)) { action(); }
+
+// The text is in a mapping of its own, so that it shows whether the callback has freed it.
+void lend_text(void (*callback)(char **))
+{
+    enum { SIZE = 128 << 20 };
+    char *text = memcpy(malloc(SIZE), "lent", sizeof "lent");
+    callback(&text);
+    SAY("%s, %s", text ?: "null", mallinfo2().hblkhd < SIZE ? "freed" : "kept");
+}
+
+void lend_words(void (*callback)(char ***))
+{
+    enum { SIZE = 128 << 20 };
+    char **words = calloc(2, sizeof *words);
+    words[1] = memcpy(malloc(SIZE), "lent", sizeof "lent");
+    callback(&words);
+    SAY("%s, %s", words[0], mallinfo2().hblkhd < SIZE ? "freed" : "kept");
+}
+
 void *copy_of(const void *bytes, int count) { return memcpy(malloc((size_t)count), bytes, (size_t)count); }
