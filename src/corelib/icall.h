@@ -117,6 +117,9 @@ Type *parse_type_name(Module *requester, Bytes name, Method *accessor, Error *er
 void *bind_native_import(Method *method);
 // What to call for a native export: itself, unless it has to know about domains.
 void *shim_interpose(const char *name, void *function);
+void *children_interpose(const char *name, void *function);
+// Reaps whichever have ended, of the child processes whose domains are gone.
+void children_reap_orphans(void);
 // The same for ICU. NULL with an exception pending if that is missing.
 void *globalization_interpose(const char *name, void *function);
 // The same for a restricted domain, whose calls are checked.

@@ -36,6 +36,8 @@ static void consent_to_default_action(int32_t signal)
 // Whether any domain answered yes. For a signal, that means that it will consent or cancel later.
 static int32_t tell_all(Event event, int32_t first, int32_t second)
 {
+    if (event == EVENT_CHILD)
+        children_reap_orphans();
     DomainList audience = domains_where(is_listening, &event);
     if (event == EVENT_SIGNAL)
         PUBLISH(awaited_consents[first], (int32_t)audience.count);
@@ -124,5 +126,5 @@ void *shim_interpose(const char *name, void *function)
             memcpy(rows[i].original, &function, sizeof function);
             return rows[i].replacement;
         }
-    return function;
+    return children_interpose(name, function);
 }

@@ -32,7 +32,7 @@ struct Domain {
     uint32_t stop_in_progress; // a futex
     uint64_t processor_nanoseconds, processor_limit;
     bool can_end; // false for the default domain, unless the runtime is embedded
-    bool has_framework_rules, has_memory_limit, is_being_unloaded, is_end_reported;
+    bool has_framework_rules, has_memory_limit, is_being_unloaded, is_end_reported, has_started_processes;
     size_t departed_allocated_bytes;
     Lock visits_lock; // held throughout a stop, so never taken by a thread that is running here
     struct Visit *visits;

@@ -56,6 +56,7 @@ public sealed class Plugin : MarshalByRefObject, IPlugin
                 using (var child = Process.Start("sleep", "0.05"))
                     child.WaitForExit();
                 break;
+            case "orphan": host.Tell($"{Process.Start("sleep", "60").Id}"); break;
             case "signal": Kept.Add(PosixSignalRegistration.Create(PosixSignal.SIGTERM, _ => host.Tell("plugin"))); break;
             case "sockets":
                 var listener = new TcpListener(IPAddress.Loopback, 0);

@@ -210,6 +210,17 @@ internal static partial class Scenarios
         }
     }
 
+    public static void ChildProcessesAreReaped()
+    {
+        var host = new Host();
+        var (domain, plugin) = Load();
+        plugin.Misbehave("orphan", host);
+        AppDomain.Unload(domain);
+        using (var orphan = Process.GetProcessById(int.Parse(host.Heard()[0], provider: null)))
+            orphan.Kill();
+        Equal(true, SpinWait.SpinUntil(() => !Directory.Exists($"/proc/{host.Heard()[0]}"), 20_000));
+    }
+
     public static void SocketsAreClosed()
     {
         var host = new Host();
