@@ -86,7 +86,6 @@
 #define KNOWN_FIELDS(X) /* id, type, name */ \
     X(STRING_EMPTY, STRING, "Empty") \
     X(DELEGATE_TARGET, DELEGATE, "_target") \
-    X(DELEGATE_METHOD_BASE, DELEGATE, "_methodBase") \
     X(DELEGATE_CODE, DELEGATE, "_methodPtr") \
     X(DELEGATE_OPEN_CODE, DELEGATE, "_methodPtrAux") \
     X(DELEGATE_LIST, MULTICAST_DELEGATE, "_invocationList") \
@@ -98,6 +97,7 @@
     X(EXCEPTION_TRACE, EXCEPTION, "_stackTrace") \
     X(EXCEPTION_TRACE_TEXT, EXCEPTION, "_stackTraceString") \
     X(EXCEPTION_METHOD, EXCEPTION, "_exceptionMethod") \
+    X(WRAPPED_OBJECT, WRAPPED_EXCEPTION, "_wrappedException") \
     X(SERIALIZATION_NAMES, SERIALIZATION_INFO, "_names") \
     X(SERIALIZATION_VALUES, SERIALIZATION_INFO, "_values") \
     X(SERIALIZATION_COUNT, SERIALIZATION_INFO, "_count") \

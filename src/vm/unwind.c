@@ -1,5 +1,6 @@
 // The two passes: find the handler, running filters; then unwind to it, running finally and fault handlers.
 #include "base/os.h"
+#include "metadata/blob.h"
 #include "types/dispatch.h"
 #include "vm/abort.h"
 #include "vm/code.h"
@@ -61,6 +62,27 @@ static bool at_boundary(const StackCursor *cursor)
     return thread_context.boundary && cursor->frame == thread_context.boundary->frame;
 }
 
+static bool wraps_what_is_thrown(const Method *method)
+{
+    const Metadata *md = module_md(method_module(method));
+    Token attribute = md_find_attribute(md, token_make(TABLE_ASSEMBLY, 1), "System.Runtime.CompilerServices",
+                                        "RuntimeCompatibilityAttribute");
+    // Its only argument is the property WrapNonExceptionThrows.
+    BlobReader blob = blob_reader(md_blob(md, COL_ATTRIBUTE_VALUE, attribute));
+    blob_take(&blob, 6); // the prolog, the count of named arguments, and the kind and type of the first
+    blob_string(&blob);
+    return method->kind == METHOD_STUB || (blob_byte(&blob) && !blob.failed);
+}
+
+// What this frame's catch clauses and filters see. A method that has any is never inlined.
+static Object *as_seen_by(const StackCursor *cursor, Object *exception)
+{
+    return UNLIKELY(exception->type == known_type(KNOWN_WRAPPED_EXCEPTION)) &&
+                   !wraps_what_is_thrown(cursor->code->method)
+               ? FIELD(Object *, exception, WRAPPED_OBJECT) ?: exception
+               : exception;
+}
+
 static bool run_filter(const StackCursor *cursor, const CodeClause *clause, Object *exception)
 {
     Boundary boundary = { .outer = thread_context.boundary };
@@ -78,11 +100,11 @@ static uint32_t find_handler(const StackCursor *cursor, Tracer *tracer)
          region = cursor->code->clauses[region - 1].outer) {
         const CodeClause *clause = &cursor->code->clauses[region - 1];
         if (clause->kind == CLAUSE_CATCH &&
-            dispatch_can_cast(tracer->exception->type, address32_pointer(clause->catch_type)))
+            dispatch_can_cast(as_seen_by(cursor, tracer->exception)->type, address32_pointer(clause->catch_type)))
             return region;
         if (clause->kind == CLAUSE_FILTER) {
             flush_trace(tracer);
-            if (run_filter(cursor, clause, tracer->exception))
+            if (run_filter(cursor, clause, as_seen_by(cursor, tracer->exception)))
                 return region;
         }
     }
@@ -123,7 +145,8 @@ static uintptr_t first_pass(StackCursor cursor, Object *exception, bool skips_fi
 static NORETURN void land(const StackCursor *cursor, uint32_t region, uintptr_t target, Object *exception)
 {
     const Code *code = cursor->code;
-
+    if (make_target(cursor, region) == target)
+        exception = as_seen_by(cursor, exception);
     thread_context.landing = (__typeof__(thread_context.landing)){ region, exception, target };
     stub_land(code->start + code->clauses[region - 1].landing_offset, cursor->frame, target, exception);
 }
@@ -227,7 +250,13 @@ void exception_throw(Object *exception)
     dispatch(__builtin_frame_address(0), exception, false);
 }
 
-void exception_rethrow(Object *exception) { dispatch(__builtin_frame_address(0), exception, true); }
+// A handler that was given the thrown object itself has no wrapper to give back, so the trace starts again there.
+void exception_rethrow(Object *exception)
+{
+    Object *wrapped = as_exception(exception);
+    dispatch(__builtin_frame_address(0), wrapped, wrapped == exception);
+}
+
 void exception_throw_pending(void) { dispatch(__builtin_frame_address(0), take_pending(), false); }
 
 void exception_throw_kind(ErrorKind kind)

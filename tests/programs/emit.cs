@@ -21,6 +21,24 @@ il.Emit(OpCodes.Ret);
 var divide = method.CreateDelegate<Func<int, int, string>>();
 Show(divide(7, 2) + divide(1, 0) + method.Invoke(null, [9, 3]));
 
+// A handler sees a thrown object as it is, unless its assembly asks for a wrapper.
+ParameterExpression caught = Expression.Parameter(typeof(object));
+Show(Expression.Lambda<Func<object>>(Expression.TryCatch(Expression.Throw(Expression.Constant("text"), typeof(object)), Expression.Catch(caught, caught))).Compile()().GetType());
+foreach (DynamicMethod thrower in new DynamicMethod[] { new("Hosted", typeof(object), []), new("Owned", typeof(object), [], typeof(Proxy)), new("InModule", typeof(object), [], typeof(Proxy).Module) })
+{
+    il = thrower.GetILGenerator();
+    il.DeclareLocal(typeof(object));
+    il.BeginExceptionBlock();
+    il.Emit(OpCodes.Ldstr, "text");
+    il.Emit(OpCodes.Throw);
+    il.BeginCatchBlock(typeof(object));
+    il.Emit(OpCodes.Stloc_0);
+    il.EndExceptionBlock();
+    il.Emit(OpCodes.Ldloc_0);
+    il.Emit(OpCodes.Ret);
+    Show(thrower.Invoke(null, null)!.GetType(), thrower.Name);
+}
+
 int captured = 10;
 Expression<Func<int[], int>> query = items => items.Where(n => n > captured).Select(n => n * 2).Sum();
 Show(query.Compile()([5, 20, 30]));

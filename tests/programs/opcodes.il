@@ -63,6 +63,29 @@ done:
     ret
 }
 
+.method static void Throw(object) noinlining { ldarg.0 throw }
+.method static void SayType(object) { ldarg.0 callvirt instance class [mscorlib]System.Type [mscorlib]System.Object::GetType() call void [mscorlib]System.Console::WriteLine(object) ret }
+
+// This assembly does not ask for what is thrown to be wrapped.
+.method static void Unwrapped(object thrown)
+{
+    .try {
+        .try {
+            .try {
+                .try { ldarg.0 call void Throw(object) leave done }
+                finally { ldstr "finally" call void Say(string) endfinally }
+            }
+            catch [mscorlib]System.Exception { ldstr "as an exception" call void Say(string) call void SayType(object) rethrow }
+            catch [mscorlib]System.String { call void Say(string) rethrow }
+        }
+        filter { call void SayType(object) ldc.i4.1 endfilter }
+        { call void SayType(object) rethrow }
+    }
+    catch [mscorlib]System.Object { call void SayType(object) leave done }
+done:
+    ret
+}
+
 .method static void Blocks()
 {
     .locals init (native int memory, valuetype Big first, valuetype Big second)
@@ -167,6 +190,9 @@ done:
     ldc.i4 5000000 ldc.i8 0 call int64 Jump(int32, int64) call void Show(int64)
     ldloc.0 ldc.i4 200000 call valuetype Big Grow(valuetype Big, int32) ldfld int64 Big::d call void Show(int64)
     call void Handlers()
+    ldstr "a string" call void Unwrapped(object)
+    ldc.i4.1 box int32 call void Unwrapped(object)
+    ldstr "wrapped by hand" newobj instance void [mscorlib]System.Runtime.CompilerServices.RuntimeWrappedException::.ctor(object) call void Unwrapped(object)
     call void Blocks()
     ldc.i4.5 call void Stack(int32)
     ldc.i4.3 newobj instance void int32[0...]::.ctor(int32) ldc.i4.2 call void RankOne(int32[0...], int32)
