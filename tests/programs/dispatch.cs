@@ -46,6 +46,18 @@ Show(((chain - animals[1].Speak)!.GetInvocationList().Length, new Func<string>(a
 Show(typeof(Animal).GetMethod("Speak")!.CreateDelegate<Func<Animal, string>>()(animals[2]));
 Show(((Func<int, string>)animals[1].Wrap)(3));
 
+// A delegate is equal to every other for the same method, however it was made and however often that has been compiled.
+IGreeter boxed = Opaque<IGreeter>(new ValueGreeter());
+Func<Delegate>[] makers = [() => animals[2].Speak, () => ((Puppy)animals[2]).Speak, () => typeof(Animal).GetMethod("Speak")!.CreateDelegate<Func<string>>(animals[2]),
+    () => animals[1].Speak, () => ((Puppy)animals[2]).BaseSpeech(), () => typeof(Dog).GetMethod("Speak")!.CreateDelegate<Func<string>>(animals[1]), () => ((INamed)animals[1]).Greet, () => (Func<int, string>)animals[1].Wrap,
+    () => boxed.Greet, () => typeof(ValueGreeter).GetMethod("Greet")!.CreateDelegate<Func<string>>(boxed)];
+Delegate[] early = [.. makers.Select(make => make())];
+for (int round = 0; round < 40; round++)
+    foreach (Delegate made in early)
+        _ = made is Func<string> plain ? plain() : ((Func<int, string>)made)(round);
+foreach (Func<Delegate> make in makers)
+    Show(early.Select(old => old.Equals(make()) && old.GetHashCode() == make().GetHashCode() && Delegate.Remove(old, make()) is null ? 1 : 0), $"{make().Method.DeclaringType}.{make().Method}");
+
 Show(Nest<int>(4));
 Statics<int>.Count += 2;
 Statics<string>.Count += 3;
@@ -78,6 +90,7 @@ internal sealed class Puppy : Dog
     public override string Name => "puppy";
     public override string Speak() => base.Speak() + "!";
     public override Puppy Clone() => new();
+    public Func<string> BaseSpeech() => base.Speak;
 }
 internal sealed class Hidden : Dog { public new static string Speak() => "hidden"; }
 
