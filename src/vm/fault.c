@@ -81,13 +81,18 @@ static void on_fault(int signal_number, siginfo_t *info, void *untyped_context)
     abort();
 }
 
+// dotnet keeps SIGRTMIN for itself, and so survives it. A signal that was ignored would stay so in child processes.
+static void overlook(UNUSED int number) {}
+
 void fault_init(void)
 {
-    struct sigaction pipe_action;
+    struct sigaction pipe_action, realtime_action;
     sigaction(SIGSEGV, &(struct sigaction){ .sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK },
               &hosts_fault_action);
     if ((has_ignored_pipe = sigaction(SIGPIPE, NULL, &pipe_action) == 0 && pipe_action.sa_handler == SIG_DFL))
         signal(SIGPIPE, SIG_IGN);
+    if (sigaction(SIGRTMIN, NULL, &realtime_action) == 0 && realtime_action.sa_handler == SIG_DFL)
+        sigaction(SIGRTMIN, &(struct sigaction){ .sa_handler = overlook, .sa_flags = SA_RESTART }, NULL);
 }
 
 void fault_restore(void)
@@ -97,6 +102,8 @@ void fault_restore(void)
         sigaction(SIGSEGV, &hosts_fault_action, NULL);
     if (has_ignored_pipe && sigaction(SIGPIPE, NULL, &now) == 0 && now.sa_handler == SIG_IGN)
         signal(SIGPIPE, SIG_DFL);
+    if (sigaction(SIGRTMIN, NULL, &now) == 0 && now.sa_handler == overlook)
+        signal(SIGRTMIN, SIG_DFL);
 }
 
 void *fault_enter_thread(void)

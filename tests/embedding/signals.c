@@ -49,7 +49,7 @@ int main(int count, char **arguments)
         EXPECT(succeeds(cloister_stop()));
         for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
             EXPECT(handler_of(numbers[i]) == handle);
-        EXPECT(handler_of(SIGPIPE) == SIG_DFL && handler_of(SIGINT) == SIG_DFL);
+        EXPECT(handler_of(SIGPIPE) == SIG_DFL && handler_of(SIGRTMIN) == SIG_DFL && handler_of(SIGINT) == SIG_DFL);
         EXPECT(sigaltstack(NULL, &stack) == 0 && stack.ss_sp == handler_stack);
         use_own_signals();
     }

@@ -28,6 +28,11 @@ Show(child.StandardOutput.ReadToEnd().Trim());
 await child.WaitForExitAsync();
 Show((child.ExitCode, Environment.GetEnvironmentVariable("TEST_MISSING"), Text(args), Path.GetFileName(Environment.GetCommandLineArgs()[0])));
 
+// The runtime survives SIGRTMIN, and a child does not inherit that.
+using Process signaller = Process.Start("sh", ["-c", "kill -34 $PPID $$"]);
+await signaller.WaitForExitAsync();
+Show(signaller.ExitCode);
+
 int[] numbers = [5, 3, 9, 1];
 var text = new StringBuilder(40);
 Native.Copy(text, "cöpied");
