@@ -7,7 +7,7 @@
 // What may be said on a command line. Each is NULL or empty if it is not.
 typedef struct {
     const char *runtime_config, *manifest, *roll_forward, *framework_version, *additional_manifests, *dotnet_root;
-    Paths probing_paths;
+    Names probing_paths;
 } AppOptions;
 
 typedef struct {
@@ -20,8 +20,10 @@ typedef struct {
     const char *framework_runtime;         // for a .NET Framework program, the version of the runtime that it chose
     bool is_self_contained;
     bool awaits_inspector;
-    bool runs_main;               // as the host will have it, and not only loaded
-    VECTOR(Framework) frameworks; // each before those that it needs
+    bool runs_main;                     // as the host will have it, and not only loaded
+    VECTOR(Framework) frameworks;       // each before those that it needs
+    VECTOR(FrameworkReference) demands; // for each framework but Microsoft's, all the references to it as one
+    bool must_choose_again;             // a demand has changed since its framework was chosen
     Assets assets;
     VECTOR(Property) properties;        // for AppContext
     uint32_t configured_property_count; // those from its configuration, which come first

@@ -58,20 +58,44 @@ const char *framework_nearest_patch(Arena *arena, const char *folder, const char
     return best;
 }
 
+static bool reaches(FrameworkReference wanted, const char *version)
+{
+    int order = version_compare(version, wanted.version);
+    RollForward roll = wanted.roll_forward;
+    int fixed_parts = roll == ROLL_LATEST_PATCH ? 2 + wanted.ignores_patches : roll < ROLL_MAJOR;
+    return roll == ROLL_DISABLE ? order == 0 : order >= 0 && !compare_parts(version, wanted.version, fixed_parts);
+}
+
 static bool is_acceptable(const Search *s, const char *version)
 {
-    int order = version_compare(version, s->wanted.version);
-    RollForward roll = s->wanted.roll_forward;
-    if (order < 0 || (s->is_microsofts && compare_parts(version, "10.0", 2) != 0))
+    return reaches(s->wanted, version) && (!s->is_microsofts || !compare_parts(version, "10.0", 2));
+}
+
+RollForward roll_forward_to_latest(RollForward policy)
+{
+    return policy == ROLL_MINOR ? ROLL_LATEST_MINOR : policy == ROLL_MAJOR ? ROLL_LATEST_MAJOR : policy;
+}
+
+bool framework_merge(FrameworkReference *into, FrameworkReference other)
+{
+    if (!into->version || !other.version)
+        return *into = into->version ? *into : other, true;
+    FrameworkReference lower = *into, higher = other;
+    if (version_compare(lower.version, higher.version) > 0)
+        SWAP(lower, higher);
+    if (!reaches(lower, higher.version))
         return false;
-    int fixed_parts = roll == ROLL_LATEST_PATCH ? 2 + s->wanted.ignores_patches : roll < ROLL_MAJOR;
-    return roll == ROLL_DISABLE ? order == 0 : !compare_parts(version, s->wanted.version, fixed_parts);
+    RollForward roll = lower.roll_forward < higher.roll_forward ? lower.roll_forward : higher.roll_forward;
+    if (roll_forward_wants_latest(lower.roll_forward) || roll_forward_wants_latest(higher.roll_forward))
+        roll = roll_forward_to_latest(roll);
+    *into = (FrameworkReference){ into->name, higher.version, roll, lower.ignores_patches || higher.ignores_patches };
+    return true;
 }
 
 // The nearest that will do, or the furthest if the policy says so. A release then moves up to its latest patch.
 static const char *choose(const Search *s, Names versions, bool takes_previews)
 {
-    bool wants_latest = s->wanted.roll_forward == ROLL_LATEST_MINOR || s->wanted.roll_forward == ROLL_LATEST_MAJOR;
+    bool wants_latest = roll_forward_wants_latest(s->wanted.roll_forward);
     const char *best = NULL;
     FOR_EACH (version, versions)
         if (is_acceptable(s, *version) && (takes_previews || !is_preview(*version)) &&

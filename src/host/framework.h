@@ -33,6 +33,14 @@ typedef struct {
 int version_compare(const char *a, const char *b);
 // Of the versions that are names in the folder, the highest patch of `version` that is not above it. NULL if none is.
 const char *framework_nearest_patch(Arena *arena, const char *folder, const char *version);
+// The same policy, but taking the latest version within its reach.
+RollForward roll_forward_to_latest(RollForward policy);
+static inline bool roll_forward_wants_latest(RollForward policy)
+{
+    return policy == ROLL_LATEST_MINOR || policy == ROLL_LATEST_MAJOR;
+}
+// Makes `into` ask for the higher of the two versions, with the shorter reach. False if the lower cannot roll that far.
+[[nodiscard]] bool framework_merge(FrameworkReference *into, FrameworkReference other);
 // Microsoft's frameworks resolve only to 10.0.x, which also stands in for every earlier version. `root` is the
 // installation that a native host has asked for, or NULL. `needer` names the program in errors.
 [[nodiscard]] bool framework_resolve(Arena *arena, FrameworkReference reference, const char *root, const char *needer,

@@ -33,7 +33,29 @@ static bool read_policy(json_object *settings, const char *path, FrameworkRefere
     return parse_policy(json_text(settings, "rollForward"), path, reference, err);
 }
 
-static bool apply_file(App *app, const char *path, bool is_programs, bool *was_found, Error *err);
+// `owner` is the framework whose file it is, or NULL for the program's.
+static bool apply_file(App *app, const char *path, const FrameworkReference *owner, bool *was_found, Error *err);
+
+// Makes the reference stand for all those to its framework so far.
+static bool merge_demands(App *app, FrameworkReference *reference, bool is_chosen, Error *err)
+{
+    FOR_EACH (demand, app->demands) {
+        if (!text_equal(demand->name, reference->name))
+            continue;
+        FrameworkReference old = *demand;
+        if (!framework_merge(demand, *reference))
+            return error_set(err, ERROR_FILE_NOT_FOUND,
+                             "'%s' needs both %s and %s of %s. Allow the lower to roll forward.", needer(app),
+                             old.version, reference->version, old.name);
+        *reference = *demand;
+        app->must_choose_again =
+            is_chosen && (!text_equal(old.version ?: "", demand->version ?: "") ||
+                          old.roll_forward != demand->roll_forward || old.ignores_patches != demand->ignores_patches);
+        return !app->must_choose_again;
+    }
+    VECTOR_PUSH(&app->arena, app->demands, *reference);
+    return true;
+}
 
 // A framework that is asked for twice is chosen again if need be, and moves behind the second to ask.
 static bool add_framework(App *app, FrameworkReference reference, Error *err)
@@ -46,6 +68,9 @@ static bool add_framework(App *app, FrameworkReference reference, Error *err)
         else
             app->frameworks.items[kept++] = *old;
     app->frameworks.count = kept;
+    // Microsoft's have only one release to choose from, whatever the policy.
+    if (!text_starts_with(reference.name, "Microsoft.") && !merge_demands(app, &reference, framework.version, err))
+        return false;
     bool is_new = !framework.version,
          is_too_old = !is_new && reference.version && version_compare(framework.version, reference.version) < 0;
     if (is_too_old && framework.reference.roll_forward == ROLL_DISABLE &&
@@ -62,11 +87,11 @@ static bool add_framework(App *app, FrameworkReference reference, Error *err)
     VECTOR_PUSH(&app->arena, app->frameworks, framework);
     return !is_new ||
            apply_file(app, arena_format(&app->arena, "%s/%s.runtimeconfig.json", framework.directory, reference.name),
-                      false, &(bool){ 0 }, err);
+                      &reference, &(bool){ 0 }, err);
 }
 
-static bool add_reference(App *app, json_object *options, json_object *entry, const char *path, bool is_first,
-                          Error *err)
+static bool add_reference(App *app, json_object *options, json_object *entry, const char *path,
+                          const FrameworkReference *owner, bool is_first, Error *err)
 {
     const char *name = json_text(entry, "name"), *version = json_text(entry, "version");
     if (!name || !*name || strchr(name, '/'))
@@ -82,7 +107,9 @@ static bool add_reference(App *app, json_object *options, json_object *entry, co
         !parse_policy(getenv("DOTNET_ROLL_FORWARD"), "DOTNET_ROLL_FORWARD", &reference, err) ||
         !parse_policy(app->options.roll_forward, "--roll-forward", &reference, err))
         return false;
-    if (is_first && app->options.framework_version)
+    if (owner && roll_forward_wants_latest(owner->roll_forward))
+        reference.roll_forward = roll_forward_to_latest(reference.roll_forward);
+    if (!owner && is_first && app->options.framework_version)
         reference = (FrameworkReference){ reference.name, app->options.framework_version, ROLL_DISABLE, false };
     return add_framework(app, reference, err);
 }
@@ -108,18 +135,18 @@ static bool add_included(App *app, json_object *included, const char *path, Erro
         json_object *entry = json_object_array_get_idx(included, i);
         if (text_starts_with(json_text(entry, "version") ?: "", "10.0."))
             json_object_object_del(entry, "version"); // any patch will do
-        if (!add_reference(app, NULL, entry, path, false, err))
+        if (!add_reference(app, NULL, entry, path, NULL, false, err))
             return false;
     }
     return true;
 }
 
-static bool apply_options(App *app, json_object *options, const char *path, bool is_programs, Error *err)
+static bool apply_options(App *app, json_object *options, const char *path, const FrameworkReference *owner, Error *err)
 {
     FOR_EACH_MEMBER (property, json_member(options, "configProperties"))
         if (!app_property(app, json_name(property)))
             app_set_property(app, json_name(property), json_object_get_string(json_value(property)) ?: "null");
-    if (is_programs && json_text(options, "tfm"))
+    if (!owner && json_text(options, "tfm"))
         app->target_framework = arena_copy_text(&app->arena, json_text(options, "tfm"));
     json_object *paths = json_member(options, "additionalProbingPaths"), *one = json_member(options, "framework"),
                 *many = json_member(options, "frameworks"), *included = json_member(options, "includedFrameworks");
@@ -128,22 +155,38 @@ static bool apply_options(App *app, json_object *options, const char *path, bool
                     arena_copy_text(
                         &app->arena,
                         json_object_get_string(json_count(paths) ? json_object_array_get_idx(paths, i) : paths) ?: ""));
-    if (one && !add_reference(app, options, one, path, is_programs, err))
+    if (one && !add_reference(app, options, one, path, owner, true, err))
         return false;
     for (size_t i = 0; i < json_count(many); i++)
-        if (!add_reference(app, options, json_object_array_get_idx(many, i), path, is_programs && !one && !i, err))
+        if (!add_reference(app, options, json_object_array_get_idx(many, i), path, owner, !one && !i, err))
             return false;
-    return !json_count(included) || !is_programs || add_included(app, included, path, err);
+    return !json_count(included) || owner || add_included(app, included, path, err);
 }
 
-static bool apply_file(App *app, const char *path, bool is_programs, bool *was_found, Error *err)
+static bool apply_file(App *app, const char *path, const FrameworkReference *owner, bool *was_found, Error *err)
 {
     json_object *config;
     bool ok = app_read_json(app, path, &config, err) &&
-              apply_options(app, json_member(config, "runtimeOptions"), path, is_programs, err);
+              apply_options(app, json_member(config, "runtimeOptions"), path, owner, err);
     *was_found = config;
     json_object_put(config);
     return ok;
+}
+
+// A framework's file adds properties and other frameworks, so a new choice of one starts everything again.
+static bool apply_programs_files(App *app, const char *path, bool *was_found, Error *err)
+{
+    const char *development = arena_join(&app->arena, path_without_extension(&app->arena, path), "", ".dev.json");
+    uint32_t property_count = app->properties.count, path_count = app->options.probing_paths.count;
+    do {
+        app->must_choose_again = false;
+        app->frameworks.count = 0;
+        app->properties.count = property_count;
+        app->options.probing_paths.count = path_count;
+        if (apply_file(app, path, NULL, was_found, err) && apply_file(app, development, NULL, &(bool){ 0 }, err))
+            return true;
+    } while (app->must_choose_again);
+    return false;
 }
 
 bool app_configure(App *app, const char *stem, Error *err)
@@ -155,9 +198,7 @@ bool app_configure(App *app, const char *stem, Error *err)
                                                                     : NULL;
     bool was_found = false;
     app->runtime_config = path;
-    if (path && !(apply_file(app, path, true, &was_found, err) &&
-                  apply_file(app, arena_join(arena, path_without_extension(arena, path), "", ".dev.json"), true,
-                             &(bool){ 0 }, err)))
+    if (path && !apply_programs_files(app, path, &was_found, err))
         return false;
     if (given && !was_found)
         return error_set(err, ERROR_FORMAT, "The runtime configuration '%s' does not exist.", given);

@@ -142,8 +142,8 @@ class Resolution(tools.TestInFolder):
             self.add_package(f"{name}/1.0.0", {"runtime": {f"lib/{name}.dll": {"assemblyVersion": version, "fileVersion": file_version}}})
         self.assert_agrees()
 
-    def test_roll_forward(self):
-        # A framework of the test's own can have any versions.
+    def install_own_framework(self):
+        """A framework of the test's own can have any versions."""
         root = self.folder / "root"
         shutil.copytree(tools.dotnet_root() / "host", root / "host")
         shutil.copy(tools.dotnet(), root)
@@ -153,15 +153,37 @@ class Resolution(tools.TestInFolder):
             (folder / "Own.deps.json").write_text('{"runtimeTarget": {"name": "t"}, "targets": {"t": {}}, "libraries": {}}')
             (folder / "Own.runtimeconfig.json").write_text(tools.RUNTIME_CONFIG)
         (root / "shared" / BASE).symlink_to(tools.dotnet_root() / "shared" / BASE)
+        return root
+
+    def assert_same_choice(self, root, case, **env):
+        chosen = [[part for part in result.stdout.split(";") if "/Own/" in part] for result in
+                  (tools.run(root / "dotnet", self.app, "properties", env=env), self.ours(self.app, "properties", DOTNET_ROOT=str(root), **env))]
+        self.assertEqual(*chosen, (case, env))
+
+    def test_roll_forward(self):
+        root = self.install_own_framework()
         cases = [(version, {"rollForward": policy} if policy else {}, {}) for policy in (None, "disable", "LatestPatch", "Minor", "LatestMinor", "Major", "LatestMajor")
                  for version in ("1.0.1", "1.1.0", "1.4.0", "3.1.0-alpha", "4.0.0")]
         cases += [("2.1.1-preview.1", {}, {}), ("2.1.0", {}, {"DOTNET_ROLL_FORWARD_TO_PRERELEASE": "1"}), ("1.4.0", {}, {"DOTNET_ROLL_FORWARD_ON_NO_CANDIDATE_FX": "2"}),
                   ("1.1.0", {"applyPatches": False}, {}), ("1.0.2", {"applyPatches": False, "rollForwardOnNoCandidateFx": 0}, {})]
         for version, options, env in cases:
             self.configure(framework={"name": "Own", "version": version}, **options)
-            chosen = [[part for part in result.stdout.split(";") if "/Own/" in part] for result in
-                      (tools.run(root / "dotnet", self.app, "properties", env=env), self.ours(self.app, "properties", DOTNET_ROOT=str(root), **env))]
-            self.assertEqual(*chosen, (version, options, env))
+            self.assert_same_choice(root, (version, options), **env)
+
+    def test_two_references_to_one_framework(self):
+        root = self.install_own_framework()
+        middle = root / "shared" / "Middle" / "1.0.0"
+        shutil.copytree(root / "shared" / "Own" / "1.0.1", middle)
+        (middle / "Own.deps.json").rename(middle / "Middle.deps.json")
+        for case in [("1.0.1", "LatestMajor", "1.0.1", "Minor"), ("1.0.1", "Minor", "1.0.1", "Disable"), ("1.0.1", "LatestPatch", "1.2.0", "Minor"),
+                     ("1.2.0", "Major", "1.0.1", "LatestMinor"), ("1.0.1", "Major", "2.1.0", "LatestPatch"), ("2.1.0", "Minor", "1.0.1", "Minor")]:
+            programs, middles = ({"name": "Own", "version": version, "rollForward": policy} for version, policy in (case[:2], case[2:]))
+            (middle / "Middle.runtimeconfig.json").write_text(json.dumps({"runtimeOptions": {"framework": middles}}))
+            self.configure(frameworks=[programs, {"name": "Middle", "version": "1.0.0"}, {"name": BASE, "version": "10.0.0"}])
+            self.assert_same_choice(root, case)
+        # Wanting the latest is passed down.
+        self.configure(framework={"name": "Middle", "version": "1.0.0", "rollForward": "LatestMinor"})
+        self.assert_same_choice(root, "passed down")
 
     def test_older_targets_run_and_newer_are_refused(self):
         for version in ("2.1.0", "3.1.0", "6.0.0", "9.0.5"):
