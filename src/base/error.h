@@ -4,11 +4,9 @@
 
 #define ERROR_KINDS(X) /* id, namespace, exception */                                   \
     X(AMBIGUOUS_IMPLEMENTATION, "System.Runtime", "AmbiguousImplementationException")   \
-    X(AMBIGUOUS_MATCH, "System.Reflection", "AmbiguousMatchException")                  \
     X(ARGUMENT, "System", "ArgumentException")                                          \
     X(ARGUMENT_NULL, "System", "ArgumentNullException")                                 \
     X(ARGUMENT_OUT_OF_RANGE, "System", "ArgumentOutOfRangeException")                   \
-    X(ARITHMETIC, "System", "ArithmeticException")                                      \
     X(ARRAY_TYPE_MISMATCH, "System", "ArrayTypeMismatchException")                      \
     X(BAD_IMAGE, "System", "BadImageFormatException")                                   \
     X(CUSTOM_ATTRIBUTE_FORMAT, "System.Reflection", "CustomAttributeFormatException")   \
@@ -24,7 +22,6 @@
     X(FILE_NOT_FOUND, "System.IO", "FileNotFoundException")                             \
     X(FORMAT, "System", "FormatException")                                              \
     X(INDEX_OUT_OF_RANGE, "System", "IndexOutOfRangeException")                         \
-    X(INSUFFICIENT_STACK, "System", "InsufficientExecutionStackException")              \
     X(INVALID_CAST, "System", "InvalidCastException")                                   \
     X(INVALID_OPERATION, "System", "InvalidOperationException")                         \
     X(INVALID_PROGRAM, "System", "InvalidProgramException")                             \

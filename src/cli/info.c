@@ -17,7 +17,7 @@ static json_object *describe_pe(json_object *root, const PeImage *image, const c
 static json_object *describe_native(App *app, Error *err)
 {
     const PeImage *image = &app->program.file.image;
-    Win32Imports missing = { 0 };
+    Names missing = { 0 };
     if (!win32_list_missing(app->program.given, &app->arena, &missing, err))
         return NULL;
     json_object *root = json_object_new_object();

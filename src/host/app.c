@@ -113,7 +113,7 @@ static void find_probing_paths(App *app)
 }
 
 // Adds the file to `read`, if there are both.
-static bool add_manifest(App *app, const char *path, bool is_required, Paths *read, Error *err)
+static bool add_manifest(App *app, const char *path, bool is_required, Names *read, Error *err)
 {
     json_object *manifest;
     bool ok = app_read_json(app, path, &manifest, err) &&
@@ -152,7 +152,7 @@ static bool add_additional_manifests(App *app, Error *err)
     return true;
 }
 
-static bool add_programs_assets(App *app, const char *stem, Paths *manifests, Error *err)
+static bool add_programs_assets(App *app, const char *stem, Names *manifests, Error *err)
 {
     Arena *arena = &app->arena;
     const char *given = app->options.manifest;
@@ -172,7 +172,7 @@ static bool add_programs_assets(App *app, const char *stem, Paths *manifests, Er
     return add_additional_manifests(app, err);
 }
 
-static void set_host_properties(App *app, Paths manifests)
+static void set_host_properties(App *app, Names manifests)
 {
     Arena *arena = &app->arena;
     char *manifest_list = (char *)paths_join(arena, manifests, ";");
@@ -203,7 +203,7 @@ static void set_host_properties(App *app, Paths manifests)
 // `stem` is the program's path without its extension, or NULL for a component.
 static bool resolve(App *app, const char *stem, Error *err)
 {
-    Paths manifests = { 0 };
+    Names manifests = { 0 };
     app->assets = (Assets){ .arena = &app->arena, .directory = app->directory, .bundle = app->program.bundle };
     if (!app_configure(app, stem, err))
         return false;

@@ -46,7 +46,7 @@ void assets_add_file(Assets *assets, Asset asset)
     table_add(&assets->by_name, assets->arena, hash_text_ignoring_case(asset.file.name), saved);
 }
 
-static void add_folder(Arena *arena, Paths *paths, const char *directory)
+static void add_folder(Arena *arena, Names *paths, const char *directory)
 {
     const char *folder = arena_format(arena, "%s/", directory);
     FOR_EACH (path, *paths)
@@ -226,7 +226,7 @@ bool assets_add_framework(Assets *assets, const Framework *framework, Error *err
     return true;
 }
 
-const char *paths_join(Arena *arena, Paths paths, const char *terminator)
+const char *paths_join(Arena *arena, Names paths, const char *terminator)
 {
     size_t length = 0;
     FOR_EACH (path, paths)
@@ -239,7 +239,7 @@ const char *paths_join(Arena *arena, Paths paths, const char *terminator)
 
 const char *assets_assembly_list(const Assets *assets)
 {
-    Paths paths = { 0 };
+    Names paths = { 0 };
     FOR_EACH (asset, assets->assemblies)
         if (!(*asset)->is_satellite && !(*asset)->file.bundled)
             VECTOR_PUSH(assets->arena, paths, (*asset)->file.path);

@@ -5,8 +5,6 @@
 #include "host/framework.h"
 #include "types/binder.h"
 
-typedef VECTOR(const char *) Paths;
-
 typedef struct {
     AssemblyFile file;
     const char *source; // the package, project or framework that it comes from
@@ -18,12 +16,12 @@ typedef struct {
     Arena *arena;
     const char *directory;
     const Bundle *bundle;
-    Paths probing_paths;
+    Names probing_paths;
     bool uses_runtime_packs; // a self-contained program's copy of the frameworks
 
     VECTOR(Asset *) assemblies;
     Table by_name;
-    Paths native_directories, resource_roots; // each ends in a slash
+    Names native_directories, resource_roots; // each ends in a slash
 } Assets;
 
 [[nodiscard]] bool assets_add_manifest(Assets *assets, json_object *manifest, const char *path, Error *err);
@@ -38,4 +36,4 @@ void assets_add_native_directory(Assets *assets, const char *directory);
 
 // These are lists in the class library's form. The first leaves out satellites, and what is in a bundle.
 const char *assets_assembly_list(const Assets *assets);
-const char *paths_join(Arena *arena, Paths paths, const char *terminator);
+const char *paths_join(Arena *arena, Names paths, const char *terminator);

@@ -18,7 +18,7 @@ typedef struct {
 
 typedef struct {
     App app;
-    Paths arguments;
+    Names arguments;
     bool has_run;
 } Context;
 

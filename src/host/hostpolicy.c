@@ -1,3 +1,4 @@
+// The two exports of libhostpolicy that AssemblyDependencyResolver calls.
 #include "cloister.h"
 #include "host/host.h"
 #include "host/status.h"

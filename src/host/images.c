@@ -19,7 +19,7 @@ enum { FEW_EVENTS = 500, WORTHWHILE_GROWTH = 16 /* a fraction of the hot methods
 
 typedef struct {
     Arena arena;
-    Paths arguments, environment;
+    Names arguments, environment;
 } Builder;
 
 static bool is_loaded;

@@ -1,3 +1,4 @@
+// Gives an embedding program its signal handlers back when the runtime stops.
 #include "host/host.h"
 #include "vm/fault.h"
 #include <dlfcn.h>

@@ -1,3 +1,4 @@
+// Each type's hashed cache of interface calls, generic virtual calls and casts, which is read without a lock.
 #include "types/dispatch.h"
 #include "types/journal.h"
 

@@ -68,7 +68,7 @@ struct Method {
     bool is_native_callable;  // entered with the C convention, from outside managed code
     uint8_t times_kept;       // how often an image has been given guided code for it
     uint16_t compiler_traits; // the compiler's notes
-    uint16_t intrinsic, icall;
+    uint16_t intrinsic;
     Address32 precode, unboxing_entry, code;
     Address32 profile, career; // the compiler's, once it is hot
     Slot resolver_slot;

@@ -1,3 +1,4 @@
+// Reads the types and method signatures in signature blobs (ECMA-335 II.23.2).
 #include "types/known.h"
 #include "types/resolve.h"
 
@@ -121,8 +122,8 @@ static Signature *read_after_header(SignatureReader *reader, SignatureHeader hea
     if (!(signature->result = signature_read_type(reader)))
         return NULL;
     for (uint16_t i = 0; i < signature->count; i++) {
-        if (blob_peek(&reader->blob) == ELEMENT_SENTINEL && blob_byte(&reader->blob))
-            signature->fixed_count = i;
+        if (blob_peek(&reader->blob) == ELEMENT_SENTINEL)
+            blob_byte(&reader->blob);
         if (!(signature->params[i] = signature_read_type(reader)))
             return NULL;
         if (signature->params[i]->kind == ELEMENT_VOID)

@@ -172,9 +172,7 @@ Type *type_byref_to(Type *target) { return type_with_element(ELEMENT_BYREF, targ
 Signature *signature_init(void *memory, uint8_t convention, Type *result, Type *const *params, uint32_t count)
 {
     Signature *signature = memory;
-    *signature = (Signature){
-        .convention = convention, .count = (uint16_t)count, .fixed_count = (uint16_t)count, .result = result
-    };
+    *signature = (Signature){ .convention = convention, .count = (uint16_t)count, .result = result };
     if (params && count)
         memcpy(signature->params, params, count * sizeof(Type *));
     return signature;

@@ -130,7 +130,6 @@ static_assert(offsetof(Type, may_have_interfaces) == 14 && offsetof(Type, parent
 struct Signature {
     uint8_t convention;         // SIG_*
     uint16_t count;             // without `this`
-    uint16_t fixed_count;       // those before a vararg sentinel
     bool suppresses_transition; // a native call during which the thread goes on counting as running
     bool may_leave_exception;   // a call into the runtime, which may return with an exception pending
     Type *result;

@@ -9,7 +9,7 @@ static void *allocate(Type *type, size_t length)
 
 Object *object_new(Type *type) { return allocate(type, 0); }
 
-void value_copy(void *to, const void *from, const Type *type)
+static void value_copy(void *to, const void *from, const Type *type)
 {
     if (type_value_has_references(type))
         gc_move(to, from, type_value_size(type));

@@ -12,7 +12,6 @@ Object *object_new(Type *type);
 Object *object_box(Type *type, const void *value);
 // The reverse. The object is of the type, or null.
 void object_unbox_into(void *place, Type *type, Object *object);
-void value_copy(void *to, const void *from, const Type *type);
 uint32_t object_hash(Object *object);
 
 // A negative length leaves OverflowException pending.

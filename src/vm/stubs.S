@@ -3,6 +3,7 @@
 // Managed methods use LLVM's tailcc: System V registers, and the callee pops its stack arguments plus padding, which
 // is 8 bytes when there are none. r10, r11, xmm14 and xmm15 are never allocated, so stubs are free to use them.
 #include "vm/context_offsets.h"
+#include "vm/entry.inc"
 
         .intel_syntax noprefix
         .text
@@ -10,14 +11,6 @@
 // Leaves in a register the displacement of the thread's context from fs.
 .macro  find_context r
         mov \r, qword ptr [rip + thread_context@gottpoff]
-.endm
-
-.macro  entry name
-        .globl \name
-        .hidden \name
-        .type \name, @function
-        .p2align 4
-\name:
 .endm
 
 // Opens a frame that stub_boundary_exit can close, and records it in the Boundary that rdx points at.

@@ -22,7 +22,6 @@ enum { CRT_TEXT = 0x4000, CRT_BINARY = 0x8000 };
 
 // crt_start.c
 int32_t crt_errno_from(int code);
-int crt_errno_to_linux(int32_t code);
 // Whether the program has a handler for it, or ignores it. The number is the C runtime's.
 bool crt_deliver_signal(int number);
 int32_t crt_default_mode(void);

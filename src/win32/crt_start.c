@@ -22,7 +22,7 @@ enum { ACTION_DEFAULT, ACTION_IGNORE };
 static const uint8_t linux_errnos[ERRNO_COUNT] = { [36] = EDEADLK, [38] = ENAMETOOLONG, ENOLCK,
                                                    ENOSYS,         ENOTEMPTY,           EILSEQ };
 
-int crt_errno_to_linux(int32_t code)
+static int errno_to_linux(int32_t code)
 {
     return code <= LAST_COMMON_ERRNO ? code : code < ERRNO_COUNT && linux_errnos[code] ? linux_errnos[code] : -1;
 }
@@ -38,7 +38,7 @@ int32_t crt_errno_from(int code)
 
 static const char *error_text(int32_t code)
 {
-    return code ? strerrordesc_np(crt_errno_to_linux(code)) ?: "Unknown error" : "No error";
+    return code ? strerrordesc_np(errno_to_linux(code)) ?: "Unknown error" : "No error";
 }
 static void *give_error_text(int32_t code)
 {

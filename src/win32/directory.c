@@ -18,7 +18,7 @@ typedef struct {
     WinObject object;
     Arena arena;
     const char *directory;
-    VECTOR(const char *) names;
+    Names names;
     uint32_t next;
 } Search;
 

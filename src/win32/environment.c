@@ -6,10 +6,8 @@
 #include <strings.h>
 #include <unistd.h>
 
-typedef VECTOR(const char *) Strings;
-
 static Lock lock;
-static Strings variables, arguments;
+static Names variables, arguments;
 
 void environment_init(int count, const char *const *given)
 {
@@ -64,7 +62,7 @@ WinBool environment_set(const char *name, const char *value)
     return true;
 }
 
-static void *copy_list(Strings strings)
+static void *copy_list(Names strings)
 {
     void *list = guest_new((strings.count + 1) * word_size);
     for (uint32_t i = 0; i < strings.count; i++)

@@ -1,18 +1,11 @@
 // Transitions between the guest and C. gs always points at the WinThread, whose `gate` is NULL while the guest runs.
 // A 32-bit guest wants its TEB at fs, where the C library has its own block, so the base of fs changes at each crossing.
+#include "vm/entry.inc"
 #include "vm/guest_code.h"
 #include "win32/gate_offsets.h"
 
         .intel_syntax noprefix
         .text
-
-.macro  entry name
-        .globl \name
-        .hidden \name
-        .type \name, @function
-        .p2align 4
-\name:
-.endm
 
 .macro  label name
         .globl \name

@@ -26,7 +26,7 @@ static const Surveyed *open_once(Survey *s, const char *path, Error *err)
     return file;
 }
 
-bool win32_list_missing(const char *path, Arena *arena, Win32Imports *out, Error *err)
+bool win32_list_missing(const char *path, Arena *arena, Names *out, Error *err)
 {
     Survey s = { .arena = arena };
     if (!open_once(&s, path, err))

@@ -7,9 +7,8 @@
 [[nodiscard]] bool win32_run(const char *path, const PeImage *image, int count, const char *const *arguments,
                              Error *err);
 
-typedef VECTOR(const char *) Win32Imports;
 // Those of an image and of the DLLs beside it that nothing supplies, each as "library!name". Nothing is run.
-[[nodiscard]] bool win32_list_missing(const char *path, Arena *arena, Win32Imports *out, Error *err);
+[[nodiscard]] bool win32_list_missing(const char *path, Arena *arena, Names *out, Error *err);
 
 // These block, and may run the DLL's code.
 bool win32_is_system_library(const char *name);
