@@ -117,7 +117,7 @@ static uintptr_t compile(Method *method, Goal goal, uintptr_t (*back_end)(Compil
     uintptr_t result;
     // A failure inside an inlined method marks it as not to be inlined and reports no error.
     for (bool again = true; again;) {
-        Compile c = { .method = method, .goal = goal, .meter = meter, .err = err };
+        Compile c = { .method = method, .goal = goal, .meter = meter, .is_for_llvm = back_end == to_llvm, .err = err };
         err->kind = ERROR_NONE;
         result = attempt(&c, back_end);
         again = !c.is_imported && err->kind == ERROR_NONE;

@@ -54,6 +54,9 @@ Node *ir_divide_by_constant(Compile *c, Node *node)
     if (divisor <= 0)
         return node;
     bool is_unsigned = node->op == IR_UDIV || node->op == IR_UREM || ir_range(dividend).low >= 0 || divisor == 1;
+    // LLVM can do more with the operation whole, above all with a remainder that is only compared.
+    if (c->is_for_llvm && !is_unsigned)
+        return node;
     bool wants_remainder = node->op == IR_REM || node->op == IR_UREM;
     if (wants_remainder && is_unsigned && !(divisor & (divisor - 1)))
         return ir_binary_imm(c, IR_AND, dividend, divisor - 1);

@@ -188,7 +188,7 @@ typedef struct {
     Method *method;
     Goal goal;
     Meter *meter; // NULL if the code is never to be replaced
-    bool depends_on_domain, has_loops, has_continuations, is_imported;
+    bool depends_on_domain, has_loops, has_continuations, is_imported, is_for_llvm;
     Error *err;
     jmp_buf failure;
     VECTOR(Block *) blocks;  // in the order of their code

@@ -10,7 +10,7 @@
 // Values pass from one to the other through slots, which promote.c then lifts.
 #include "jit/ir.h"
 
-enum { MAX_NODES = 400, MAX_TRIPS_BETWEEN_POLLS = 1 << 16, FEWEST_TRIPS = 3, MAX_AFFINE_DEPTH = 4 };
+enum { MAX_NODES = 400, MAX_TRIPS_BETWEEN_POLLS = 1 << 16, FEWEST_TRIPS = 5, MAX_AFFINE_DEPTH = 4 };
 
 typedef struct {
     Node *twin, *slot;
