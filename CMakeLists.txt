@@ -55,7 +55,7 @@ add_library(runtime STATIC)
 target_link_libraries(runtime PUBLIC objects PkgConfig::LIBS unistring m)
 
 # build/bin is laid out as an installation is, and can stand as DOTNET_ROOT.
-set(HOSTFXR_FOLDER host/fxr/10.0.0)
+set(HOSTFXR_FOLDER host/fxr/11.0.0)
 add_library(library SHARED)
 target_link_libraries(library PRIVATE objects PkgConfig::LIBS unistring m)
 target_link_options(library PRIVATE -Wl,-z,nodelete -Wl,--no-undefined)

@@ -84,7 +84,7 @@ def build_ahead_of_time(folder, source):
     """With NativeAOT, which cannot compile at run time. None if its compiler cannot be restored."""
     project = folder / f"aot-{source.stem}"
     project.mkdir(exist_ok=True)
-    (project / "app.csproj").write_text(f"""<Project Sdk="Microsoft.NET.Sdk"><PropertyGroup><OutputType>Exe</OutputType><TargetFramework>net10.0</TargetFramework>
+    (project / "app.csproj").write_text(f"""<Project Sdk="Microsoft.NET.Sdk"><PropertyGroup><OutputType>Exe</OutputType><TargetFramework>net11.0</TargetFramework>
         <PublishAot>true</PublishAot><JsonSerializerIsReflectionEnabledByDefault>true</JsonSerializerIsReflectionEnabledByDefault><NuGetAudit>false</NuGetAudit></PropertyGroup>
         <ItemGroup><Compile Include="{source}"/><TrimmerRootAssembly Include="app"/></ItemGroup></Project>""")
     built = tools.run(tools.dotnet(), "publish", project, "-o", project / "out", "--disable-build-servers", timeout=600).status == 0
@@ -211,7 +211,7 @@ def time_inspector(folder):
 def compare_with_wine(folder):
     windows.start_wine()
     data = folder / "data"
-    data.write_bytes(tools.newest("shared/Microsoft.NETCore.App/10.0.*/System.Private.CoreLib.dll").read_bytes())
+    data.write_bytes(tools.newest("shared/Microsoft.NETCore.App/11.0.*/System.Private.CoreLib.dll").read_bytes())
     calls = tools.ROOT / "bench" / "windows" / "calls.c"
     cases = [("Pascal hello, ms", lambda width: [windows.build_pascal(width, windows.SOURCES / "pascal" / "hello.pas")], 21),
              ("hmac256 of 15 MB, ms", lambda width: [f"/usr/{windows.prefix(width)}/bin/hmac256.exe", "key", data], 5)]

@@ -15,7 +15,7 @@ function(add_nuget_package id description folder)
     add_dependencies(${id}.nupkg managed)
 endfunction()
 
-add_nuget_package(Cloister "Cloister's API for application domains. The runtime supplies the assembly." ref/net10.0
+add_nuget_package(Cloister "Cloister's API for application domains. The runtime supplies the assembly." ref/net11.0
                   ${CMAKE_BINARY_DIR}/bin/Cloister.dll ${CMAKE_BINARY_DIR}/bin/Cloister.xml)
 add_nuget_package(Cloister.Run "With UseCloister set to true, dotnet run starts a project on Cloister." build
                   ${CMAKE_SOURCE_DIR}/packaging/nuget/Cloister.Run.targets)

@@ -21,7 +21,7 @@ static const char usage[] =
     "       cloister binfmt\n"
     "       cloister --version | --help\n"
     "\n"
-    "Runs a .NET or .NET Framework program on the installed .NET 10 class library.\n"
+    "Runs a .NET or .NET Framework program on the installed .NET 11 class library.\n"
     "The program is a DLL, an EXE, an apphost or a single-file bundle, or a native Windows console program.\n"
     "\n"
     "Options:\n"

@@ -16,7 +16,7 @@ typedef struct {
     Program program;                       // zero for a component, which has only a configuration
     const char *directory;                 // absolute
     const char *runtime_config, *manifest; // the files that were read, if any
-    const char *target_framework;          // the configuration's, such as net10.0, if it gives one
+    const char *target_framework;          // the configuration's, such as net11.0, if it gives one
     const char *framework_runtime;         // for a .NET Framework program, the version of the runtime that it chose
     bool is_self_contained;
     bool awaits_inspector;

@@ -68,7 +68,7 @@ static bool reaches(FrameworkReference wanted, const char *version)
 
 static bool is_acceptable(const Search *s, const char *version)
 {
-    return reaches(s->wanted, version) && (!s->is_microsofts || !compare_parts(version, "10.0", 2));
+    return reaches(s->wanted, version) && (!s->is_microsofts || !compare_parts(version, "11.0", 2));
 }
 
 RollForward roll_forward_to_latest(RollForward policy)
@@ -196,15 +196,15 @@ bool framework_resolve(Arena *arena, FrameworkReference reference, const char *r
     if (text_starts_with(reference.name, "Microsoft.WindowsDesktop"))
         return error_set(err, ERROR_PLATFORM_NOT_SUPPORTED,
                          "'%s' needs %s, and Cloister does not run WinForms or WPF programs.", needer, reference.name);
-    if (s.is_microsofts && reference.version && compare_parts(reference.version, "10.0", 2) > 0)
+    if (s.is_microsofts && reference.version && compare_parts(reference.version, "11.0", 2) > 0)
         return error_set(err, ERROR_PLATFORM_NOT_SUPPORTED,
-                         "'%s' needs %s %s, and Cloister supports versions up to 10.0. Build it for net10.0.", needer,
+                         "'%s' needs %s %s, and Cloister supports versions up to 11.0. Build it for net11.0.", needer,
                          reference.name, reference.version);
     bool takes_any =
         !reference.version || (s.is_microsofts && version_part(reference.version, 0) < SUPPORTED_MAJOR_VERSION);
     if (takes_any)
         s.wanted = (FrameworkReference){ reference.name, "0.0.0", ROLL_LATEST_MAJOR, false };
-    const char *source, *needed = takes_any ? "10.0.x" : reference.version;
+    const char *source, *needed = takes_any ? "11.0.x" : reference.version;
     bool found = (root = chosen_root(arena, root, &source)) ? search_root(&s, root) : search_usual_roots(&s);
     if (!found)
         error_set(err, ERROR_FILE_NOT_FOUND,

@@ -4,7 +4,7 @@
 #include "base/error.h"
 
 #define BASE_FRAMEWORK "Microsoft.NETCore.App"
-enum { SUPPORTED_MAJOR_VERSION = 10 };
+enum { SUPPORTED_MAJOR_VERSION = 11 };
 
 // In order of reach.
 typedef enum {
@@ -41,7 +41,7 @@ static inline bool roll_forward_wants_latest(RollForward policy)
 }
 // Makes `into` ask for the higher of the two versions, with the shorter reach. False if the lower cannot roll that far.
 [[nodiscard]] bool framework_merge(FrameworkReference *into, FrameworkReference other);
-// Microsoft's frameworks resolve only to 10.0.x, which also stands in for every earlier version. `root` is the
+// Microsoft's frameworks resolve only to 11.0.x, which also stands in for every earlier version. `root` is the
 // installation that a native host has asked for, or NULL. `needer` names the program in errors.
 [[nodiscard]] bool framework_resolve(Arena *arena, FrameworkReference reference, const char *root, const char *needer,
                                      Framework *out, Error *err);

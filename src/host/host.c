@@ -221,7 +221,7 @@ static bool start(const App *app, bool can_stop, Error *err)
     static uint32_t last_app;
     const AssemblyFile *corelib = find_corelib(app);
     if (!corelib)
-        return error_set(err, ERROR_FILE_NOT_FOUND, "The class library has no %s. Install .NET 10 again.",
+        return error_set(err, ERROR_FILE_NOT_FOUND, "The class library has no %s. Install .NET 11 again.",
                          CORELIB_FILE);
     uint32_t this_app =
         can_stop ? hash_mix(hash_text(app->directory), hash_text(assets_assembly_list(&app->assets))) : 0;

@@ -74,7 +74,7 @@ static bool add_framework(App *app, FrameworkReference reference, Error *err)
     bool is_new = !framework.version,
          is_too_old = !is_new && reference.version && version_compare(framework.version, reference.version) < 0;
     if (is_too_old && framework.reference.roll_forward == ROLL_DISABLE &&
-        version_compare(framework.reference.version, "10.0") >= 0)
+        version_compare(framework.reference.version, "11.0") >= 0)
         return error_set(err, ERROR_FILE_NOT_FOUND,
                          "'%s' is held to %s %s, but another of its frameworks needs %s. Allow it to roll forward.",
                          needer(app), reference.name, framework.version, reference.version);
@@ -114,7 +114,7 @@ static bool add_reference(App *app, json_object *options, json_object *entry, co
     return add_framework(app, reference, err);
 }
 
-// A self-contained program uses its own copy if that is a whole .NET 10 library for Linux. Trimming removes the
+// A self-contained program uses its own copy if that is a whole .NET 11 library for Linux. Trimming removes the
 // facades.
 static bool has_usable_library(App *app, json_object *included)
 {
@@ -122,7 +122,7 @@ static bool has_usable_library(App *app, json_object *included)
     for (size_t i = 0; i < COUNT_OF(files); i++)
         if (!os_is_file(arena_join(&app->arena, app->directory, "/", files[i])))
             return false;
-    return text_starts_with(json_text(json_object_array_get_idx(included, 0), "version") ?: "", "10.0.");
+    return text_starts_with(json_text(json_object_array_get_idx(included, 0), "version") ?: "", "11.0.");
 }
 
 static bool add_included(App *app, json_object *included, const char *path, Error *err)
@@ -133,7 +133,7 @@ static bool add_included(App *app, json_object *included, const char *path, Erro
           app->assets.uses_runtime_packs ? "its own" : "the installed");
     for (size_t i = 0; i < json_count(included) && !app->assets.uses_runtime_packs; i++) {
         json_object *entry = json_object_array_get_idx(included, i);
-        if (text_starts_with(json_text(entry, "version") ?: "", "10.0."))
+        if (text_starts_with(json_text(entry, "version") ?: "", "11.0."))
             json_object_object_del(entry, "version"); // any patch will do
         if (!add_reference(app, NULL, entry, path, NULL, false, err))
             return false;

@@ -53,12 +53,12 @@ class Tools(SameAsDotnet):
 
     def test_msbuild(self):
         self.write("hello.cs", HELLO.read_text())
-        project = self.write("app.csproj", '<Project Sdk="Microsoft.NET.Sdk"><PropertyGroup><OutputType>Exe</OutputType><TargetFramework>net10.0</TargetFramework></PropertyGroup></Project>')
+        project = self.write("app.csproj", '<Project Sdk="Microsoft.NET.Sdk"><PropertyGroup><OutputType>Exe</OutputType><TargetFramework>net11.0</TargetFramework></PropertyGroup></Project>')
         tools.check(tools.CLOISTER, real.from_sdk("MSBuild.dll"), project, "-restore", "-p:UseSharedCompilation=false", "-p:NuGetAudit=false", "-nodeReuse:false")
-        self.assertIn("Hello", self.assert_same(self.folder / "bin/Debug/net10.0/app.dll"))
+        self.assertIn("Hello", self.assert_same(self.folder / "bin/Debug/net11.0/app.dll"))
 
     def test_decompiler(self):
-        self.assertIn("class Enumerable", self.assert_same(*real.ilspy(), tools.newest("shared/Microsoft.NETCore.App/10.0.*/System.Linq.dll")))
+        self.assertIn("class Enumerable", self.assert_same(*real.ilspy(), tools.newest("shared/Microsoft.NETCore.App/11.0.*/System.Linq.dll")))
 
 
 class Libraries(tools.TestInFolder):

@@ -54,7 +54,7 @@ class Installations(tools.TestInFolder):
     def test_api_package(self):
         self.write("Main.cs", 'System.Console.WriteLine(Cloister.Domains.Create("made", new()).FriendlyName);')
         project = self.write("app.csproj", f"""<Project Sdk="Microsoft.NET.Sdk">
-            <PropertyGroup><OutputType>Exe</OutputType><TargetFramework>net10.0</TargetFramework><UseAppHost>false</UseAppHost><NuGetAudit>false</NuGetAudit>
+            <PropertyGroup><OutputType>Exe</OutputType><TargetFramework>net11.0</TargetFramework><UseAppHost>false</UseAppHost><NuGetAudit>false</NuGetAudit>
             <RestoreSources>{tools.CLOISTER.parent}/packages</RestoreSources><RestorePackagesPath>{self.folder}/packages</RestorePackagesPath></PropertyGroup>
             <ItemGroup><PackageReference Include="Cloister" Version="*"/></ItemGroup></Project>""")
         tools.check(tools.dotnet(), "build", project, "-o", self.folder / "out", "--disable-build-servers")

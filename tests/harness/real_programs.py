@@ -19,7 +19,7 @@ def ilspy() -> list:
 
 
 def from_sdk(path: str) -> pathlib.Path:
-    return tools.newest(f"sdk/10.*/{path}")
+    return tools.newest(f"sdk/11.*/{path}")
 
 
 QUIET = {"POWERSHELL_TELEMETRY_OPTOUT": "1", "POWERSHELL_UPDATECHECK": "Off", "DOTNET_CLI_TELEMETRY_OPTOUT": "1", "DOTNET_NOLOGO": "1", "DOTNET_ROLL_FORWARD": "Major"}

@@ -122,15 +122,15 @@ class BadInput(tools.TestInFolder):
         program = self.write("app.dll", self.hello.read_bytes())
         self.write("app.runtimeconfig.json", '{"runtimeOptions": ')
         self.assert_refused(program, "not valid JSON")
-        self.write("app.runtimeconfig.json", tools.RUNTIME_CONFIG.replace("10.0.0", "11.0.0"))
-        self.assert_refused(program, "11.0.0")
+        self.write("app.runtimeconfig.json", tools.RUNTIME_CONFIG.replace("11.0.0", "12.0.0"))
+        self.assert_refused(program, "12.0.0")
         self.write("app.runtimeconfig.json", "\ufeff// saved on Windows\r\n" + tools.RUNTIME_CONFIG)
         self.assertEqual(tools.oracle(self.hello), tools.cloister("run", program))
 
     def test_missing_class_library(self):
         result = tools.cloister(self.hello, env={"DOTNET_ROOT": str(self.folder)})
         self.assertEqual(1, result.status)
-        self.assertIn(f"'{self.folder}', which has no Microsoft.NETCore.App 10.0", result.stderr)
+        self.assertIn(f"'{self.folder}', which has no Microsoft.NETCore.App 11.0", result.stderr)
 
     def test_missing_or_changed_dependency(self):
         def library(members):

@@ -148,10 +148,10 @@ class OurApphost(tools.TestInFolder):
     def test_a_windows_template_as_the_sdk_writes_it(self):
         hosting.form("windows")
         packages = next(iter(json.loads((hosting.project() / "obj" / "project.assets.json").read_text())["packageFolders"]))
-        template = max(pathlib.Path(packages).glob("microsoft.netcore.app.host.win-x64/10.*/runtimes/win-x64/native/apphost.exe"))
+        template = max(pathlib.Path(packages).glob("microsoft.netcore.app.host.win-x64/11.*/runtimes/win-x64/native/apphost.exe"))
         app = shutil.copy(self.app, self.output.parent)
         writer = tools.build(self.folder / "writer.dll", [tools.ROOT / "tests" / "hosting" / "WriteApphost.cs"])
-        tools.check(tools.dotnet(), writer, tools.newest("sdk/10.*"), template, self.folder / "expected.exe", "app.dll", app)
+        tools.check(tools.dotnet(), writer, tools.newest("sdk/11.*"), template, self.folder / "expected.exe", "app.dll", app)
         self.assertEqual((0, "", ""), tools.cloister("apphost", app, "-o", self.output, "--template", template, "--gui", "--resources-from", app))
         subsystem, resources = pe_summary(self.output)
         self.assertEqual((pe_summary(self.folder / "expected.exe"), 2, {16, 24}), ((subsystem, resources), subsystem, {path[0] for path in resources}))

@@ -154,7 +154,7 @@ class Examples(tools.TestInFolder):
         (self.folder / "build" / "bin").unlink()
         self.write("nuget.config", "<configuration><packageSources><clear/></packageSources></configuration>")
         self.write("Main.cs", "System.Console.WriteLine(System.IO.Path.GetFileName(System.Environment.ProcessPath));")
-        self.write("app.csproj", '<Project Sdk="Microsoft.NET.Sdk"><PropertyGroup><OutputType>Exe</OutputType><TargetFramework>net10.0</TargetFramework></PropertyGroup></Project>')
+        self.write("app.csproj", '<Project Sdk="Microsoft.NET.Sdk"><PropertyGroup><OutputType>Exe</OutputType><TargetFramework>net11.0</TargetFramework></PropertyGroup></Project>')
         output = self.shell(block, NUGET_PACKAGES=str(self.folder / "packages"), UseSharedCompilation="false", MSBUILDDISABLENODEREUSE="1")
         self.assertEqual("cloister", output.splitlines()[-1])
 

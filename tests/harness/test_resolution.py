@@ -18,7 +18,7 @@ class Resolution(tools.TestInFolder):
         self.app = self.folder / "app" / "app.dll"
         self.deps = self.app.with_suffix(".deps.json")
         self.config = self.app.with_suffix(".runtimeconfig.json")
-        self.installed = tools.newest(f"shared/{BASE}/10.0.*").name
+        self.installed = tools.newest(f"shared/{BASE}/11.0.*").name
 
     def ours(self, *arguments, **env):
         return tools.run(tools.CLOISTER, *arguments, env=env)
@@ -84,7 +84,7 @@ class Resolution(tools.TestInFolder):
         self.assert_refused("none.json' does not exist", "--depsfile", "none.json")
 
     def test_several_frameworks(self):
-        self.configure(frameworks=[{"name": BASE, "version": "10.0.0"}, {"name": "Microsoft.AspNetCore.App", "version": "10.0.0"}])
+        self.configure(frameworks=[{"name": BASE, "version": "11.0.0"}, {"name": "Microsoft.AspNetCore.App", "version": "11.0.0"}])
         self.assert_agrees()
 
     def test_platform_assets(self):
@@ -111,11 +111,11 @@ class Resolution(tools.TestInFolder):
             return json.dumps({"runtimeTarget": {"name": "t"}, "targets": {"t": {f"{name}/2.0.0": {"runtime": {f"lib/{name}.dll": {"assemblyVersion": version}}}}},
                                "libraries": {f"{name}/2.0.0": {"type": "package", "sha512": "", "path": f"{name.lower()}/2.0.0"}}})
 
-        for version, name in [("9.0.0", "Earlier"), ("10.0.0", "Extra"), ("10.0.999", "Later")]:
+        for version, name in [("9.0.0", "Earlier"), ("11.0.0", "Extra"), ("11.0.999", "Later")]:
             (self.folder / "more" / "shared" / BASE / version).mkdir(parents=True)
             self.write(f"more/shared/{BASE}/{version}/more.deps.json", manifest(name, "1.0.0.0"))
             self.place("library.dll", f"store/x64/net9.0/{name.lower()}/2.0.0/lib/{name}.dll")
-        self.configure(tfm="net9.0", framework={"name": BASE, "version": "10.0.0"})
+        self.configure(tfm="net9.0", framework={"name": BASE, "version": "11.0.0"})
         self.assert_agrees(DOTNET_ADDITIONAL_DEPS=str(self.folder / "more"), DOTNET_SHARED_STORE=f"/none:{self.folder / 'store'}")
         self.add_package("Old/1.0.0", {"runtimeTargets": {"unix/Extra.dll": {"rid": "unix", "assetType": "runtime", "assemblyVersion": "0.5.0.0"}}})
         self.place("library.dll", "app/unix/Extra.dll")
@@ -126,7 +126,7 @@ class Resolution(tools.TestInFolder):
         extra = tools.build(self.folder / "more" / "Extra.dll", [source], "-target:library")
         shutil.copy(extra, self.app.parent)
         for properties in ({"APP_PATHS": f"/none:{extra.parent}"}, {"Microsoft.NETCore.DotNetHostPolicy.SetAppPaths": True}):
-            self.configure(framework={"name": BASE, "version": "10.0.0"}, configProperties=properties)
+            self.configure(framework={"name": BASE, "version": "11.0.0"}, configProperties=properties)
             self.assertEqual(tools.oracle(self.app, "load", "Extra"), self.ours(self.app, "load", "Extra"))
 
     def test_limits(self):
@@ -179,7 +179,7 @@ class Resolution(tools.TestInFolder):
                      ("1.2.0", "Major", "1.0.1", "LatestMinor"), ("1.0.1", "Major", "2.1.0", "LatestPatch"), ("2.1.0", "Minor", "1.0.1", "Minor")]:
             programs, middles = ({"name": "Own", "version": version, "rollForward": policy} for version, policy in (case[:2], case[2:]))
             (middle / "Middle.runtimeconfig.json").write_text(json.dumps({"runtimeOptions": {"framework": middles}}))
-            self.configure(frameworks=[programs, {"name": "Middle", "version": "1.0.0"}, {"name": BASE, "version": "10.0.0"}])
+            self.configure(frameworks=[programs, {"name": "Middle", "version": "1.0.0"}, {"name": BASE, "version": "11.0.0"}])
             self.assert_same_choice(root, case)
         # Wanting the latest is passed down.
         self.configure(framework={"name": "Middle", "version": "1.0.0", "rollForward": "LatestMinor"})
@@ -189,10 +189,10 @@ class Resolution(tools.TestInFolder):
         for version in ("2.1.0", "3.1.0", "6.0.0", "9.0.5"):
             self.configure(framework={"name": BASE, "version": version}, rollForward="Disable")
             self.assertEqual(hosting.output(), self.ours(self.app))
-        for options, cause in [({"framework": {"name": BASE, "version": "11.0.0"}}, "11.0.0.*Build it for net10.0"),
-                               ({"framework": {"name": BASE, "version": "10.0.999"}}, f"10.0.999.*found: .*{self.installed}.*Install it"),
-                               ({"framework": {"name": BASE, "version": "10.0.0-a"}, "rollForward": "Disable"}, "change rollForward"),
-                               ({"framework": {"name": BASE, "version": "10.0.0"}, "rollForward": "Sideways"}, "'Sideways'. Use"),
+        for options, cause in [({"framework": {"name": BASE, "version": "12.0.0"}}, "12.0.0.*Build it for net11.0"),
+                               ({"framework": {"name": BASE, "version": "11.0.999"}}, f"11.0.999.*found: .*{self.installed}.*Install it"),
+                               ({"framework": {"name": BASE, "version": "11.0.0-a"}, "rollForward": "Disable"}, "change rollForward"),
+                               ({"framework": {"name": BASE, "version": "11.0.0"}, "rollForward": "Sideways"}, "'Sideways'. Use"),
                                ({"frameworks": [{"name": "Microsoft.WindowsDesktop.App", "version": "8.0.0"}]}, "WinForms or WPF"),
                                ({"framework": 5}, "without a valid name")]:
             self.configure(**options)
@@ -215,7 +215,7 @@ class Resolution(tools.TestInFolder):
     def test_self_contained_for_an_older_version(self):
         shutil.copytree(hosting.form("self-contained"), self.folder / "old")
         config = self.folder / "old" / "app.runtimeconfig.json"
-        config.write_text(config.read_text().replace('"10.0.', '"8.0.'))
+        config.write_text(config.read_text().replace('"11.0.', '"8.0.'))
         for name in ("System.Private.CoreLib.dll", "System.Runtime.dll", "libSystem.Native.so"):
             (self.folder / "old" / name).write_text("not for this version")
         self.assertEqual(hosting.output(), self.ours(self.folder / "old" / "app"))

@@ -14,7 +14,7 @@ from typing import NamedTuple
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 OUTPUT = ROOT / "build" / "programs"
 CLOISTER = pathlib.Path(os.environ.get("CLOISTER", ROOT / "build" / "bin" / "cloister")).resolve()
-RUNTIME_CONFIG = '{"runtimeOptions": {"framework": {"name": "Microsoft.NETCore.App", "version": "10.0.0"}}}\n'
+RUNTIME_CONFIG = '{"runtimeOptions": {"framework": {"name": "Microsoft.NETCore.App", "version": "11.0.0"}}}\n'
 # With the framework's image, or LLVM would have all that to compile too.
 TOP_TIER = {"CLOISTER_TIER": "top", "CLOISTER_IMAGES": ""}
 
@@ -39,11 +39,11 @@ def dotnet() -> pathlib.Path:
 
 
 def csc() -> pathlib.Path:
-    return newest("sdk/10.*/Roslyn/bincore/csc.dll")
+    return newest("sdk/11.*/Roslyn/bincore/csc.dll")
 
 
 def references() -> list[str]:
-    return [f"-r:{path}" for path in sorted(newest("packs/Microsoft.NETCore.App.Ref/10.*/ref/net10.0").glob("*.dll"))]
+    return [f"-r:{path}" for path in sorted(newest("packs/Microsoft.NETCore.App.Ref/11.*/ref/net11.0").glob("*.dll"))]
 
 
 def environment(additions=None) -> dict[str, str]:
@@ -97,7 +97,7 @@ def build_for_framework(target: pathlib.Path, source: pathlib.Path, *options: st
 @functools.cache
 def library_only_root() -> pathlib.Path:
     """A .NET installation that has the class library and none of the stock runtime."""
-    framework = newest("shared/Microsoft.NETCore.App/10.0.*")
+    framework = newest("shared/Microsoft.NETCore.App/11.0.*")
     root = OUTPUT / "library-only"
     copy = root / framework.relative_to(dotnet_root())
     if not copy.exists():
