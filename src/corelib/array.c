@@ -40,15 +40,14 @@ static void *element_constructor(TypeArgument array_type)
 {
     return method_precode(type_default_constructor(type_of(array_type)->element));
 }
-static void clear(void *memory, size_t size) { memset(memory, 0, size); }
 
 const Icall array_icalls[] = {
     ICALL("Array", "GetCorElementTypeOfElementType", element_kind),
     REPLACE("MethodTable", "GetArrayElementTypeHandle", 0, element_handle),
     QCALL("Array_CreateInstance", create_instance),
     QCALL("Array_GetElementConstructorEntrypoint", element_constructor),
-    QCALL("Buffer_Clear", clear),
-    QCALL("Buffer_MemMove", memmove),
+    QCALL("memset", memset),
+    QCALL("memmove", memmove),
     ICALL("Buffer", "BulkMoveWithWriteBarrierInternal", gc_move),
     END_OF_ROWS,
 };

@@ -94,7 +94,7 @@ static uint32_t hash_algorithm(ModuleArgument assembly)
     return md_get(md_of(assembly), COL_ASSEMBLY_HASH_ALGORITHM, 1);
 }
 static uint32_t name_flags(ModuleArgument assembly) { return module_assembly_name(assembly.module).flags; }
-static Bool is_collectible(ModuleArgument assembly) { return loader_is_collectible(assembly.module); }
+static bool is_collectible(const Module *assembly) { return loader_is_collectible(assembly); }
 static bool is_dynamic(const Module *module) { return module_is_dynamic(module); }
 static Object *manifest_module(const Object *assembly) { return module_object(module_of_assembly(assembly)); }
 static Token assembly_token(void) { return token_make(TABLE_ASSEMBLY, 1); }
@@ -170,21 +170,8 @@ static bool is_exported(const Metadata *md, Token type)
            (visibility == TYPEDEF_NESTED_PUBLIC && os_stack_has_room() && is_exported(md, md_enclosing_type(md, type)));
 }
 
-static void throw_load_failures(Array *types, const Array *failures, size_t count)
-{
-    Error err;
-    Array *exact = array_of(known_type(KNOWN_EXCEPTION), count);
-    Object *exception = exact ? object_new(LIBRARY_TYPE("System.Reflection", "ReflectionTypeLoadException")) : NULL;
-    if (!exception)
-        return;
-    gc_move(exact->data, failures->data, count * sizeof(Object *));
-    if (OR_THROW(
-            call_managed(type_find_method(exception->type, ".ctor", 2), ARGUMENTS(exception, types, exact), NULL, &err),
-            &err))
-        throw_object(exception);
-}
-
-static void list_types(Module *module, bool exported_only, Object **out)
+// With `failures_out`, a type that cannot be loaded leaves a gap, and its exception goes there.
+static void list_types(Module *module, bool exported_only, Object **out, Object **failures_out)
 {
     const Metadata *md = module_md(module);
     uint32_t rows = md_count(md, TABLE_TYPE_DEF), count = 0, next = 0, failure_count = 0;
@@ -196,18 +183,24 @@ static void list_types(Module *module, bool exported_only, Object **out)
         if (exported_only && !is_exported(md, row))
             continue;
         give_definition(module, token_make(TABLE_TYPE_DEF, row), &array_references(types)[next++]);
-        if (exception_is_pending() && !exported_only) {
+        if (exception_is_pending() && failures_out) {
             array_set(failures, failure_count++, thread_context.pending);
             thread_context.pending = NULL;
         }
     }
-    if (failure_count)
-        throw_load_failures(types, failures, failure_count);
+    Array *exact = failure_count ? array_of(known_type(KNOWN_EXCEPTION), failure_count) : NULL;
+    if (exact) {
+        gc_move(exact->data, failures->data, failure_count * sizeof(Object *));
+        give(failures_out, exact);
+    }
     give(out, types);
 }
 
-static void all_types(ModuleArgument module, Object **out) { list_types(module.module, false, out); }
-static void exported_types(ModuleArgument module, Object **out) { list_types(module.module, true, out); }
+static void all_types(ModuleArgument module, Object **out, Object **failures)
+{
+    list_types(module.module, false, out, failures);
+}
+static void exported_types(ModuleArgument module, Object **out) { list_types(module.module, true, out, NULL); }
 
 static Type *find_forwarded(Module *module, Token exported, Error *err)
 {
@@ -292,10 +285,10 @@ Type *parse_type_name(Module *requester, Bytes name, Method *accessor, Error *er
     String *text = assembly ? string_from_bytes(name) : NULL;
     if (!text)
         return error_take_pending(err), NULL;
-    // The overload that takes a pointer comes first.
     Method *parser = LIBRARY_METHOD("System.Reflection", "TypeNameResolver", "GetTypeHelper", 5);
     return call_managed(parser,
-                        ARGUMENTS(text->chars, assembly, INTEGER_ARGUMENT(true), INTEGER_ARGUMENT(false), accessor),
+                        ARGUMENTS(text->chars, INTEGER_ARGUMENT(text->length), assembly, INTEGER_ARGUMENT(true),
+                                  INTEGER_ARGUMENT(false), accessor),
                         &type, err)
                ? type_from_object(type)
                : NULL;
@@ -395,7 +388,7 @@ const Icall assembly_icalls[] = {
     QCALL("AssemblyNative_GetPublicKey", public_key),
     QCALL("AssemblyNative_GetHashAlgorithm", hash_algorithm),
     QCALL("AssemblyNative_GetImageRuntimeVersion", runtime_version),
-    QCALL("AssemblyNative_GetIsCollectible", is_collectible),
+    ICALL("RuntimeAssembly", "GetIsCollectible", is_collectible),
     QCALL("AssemblyNative_GetEntryPoint", entry_point),
     QCALL("AssemblyNative_GetExportedTypes", exported_types),
     QCALL("AssemblyNative_GetForwardedType", forwarded_type),

@@ -15,6 +15,14 @@ enum {
     RELAXED = 0x40
 };
 
+// BindToMethodDetails
+typedef struct {
+    Bool is_own_target;
+    DelegateCode code;
+    intptr_t extra_data;
+    Handle *keep_alive; // not needed: the collector follows a delegate's code
+} Binding;
+
 // Whether a location of type `to` can be given a value of type `from` with no conversion.
 static bool passes_as(Type *from, Type *to, bool is_relaxed)
 {
@@ -35,12 +43,12 @@ static bool accepts_target(Method *method, Type *first, const Object *target, ui
     return target ? type_is_assignable(target->type, wanted) : !(flags & NEVER_CLOSE_OVER_NULL);
 }
 
-static bool try_bind(Object *delegate, Object *target, Method *method, uint32_t flags)
+static bool try_bind(Type *delegate, Object *target, Method *method, uint32_t flags, Binding *out)
 {
     Error err;
     if (flags & (method_is_static(method) ? INSTANCE_ONLY : STATIC_ONLY) || method_is_generic_definition(method))
         return false;
-    Signature *invoke = OR_THROW(method_signature(delegate_invoke_method(delegate->type), &err), &err);
+    Signature *invoke = OR_THROW(method_signature(delegate_invoke_method(delegate), &err), &err);
     Signature *declared = invoke ? OR_THROW(method_signature(method, &err), &err) : NULL;
     if (!declared || signature_argument_count(declared) - invoke->count > 1)
         return false;
@@ -56,29 +64,29 @@ static bool try_bind(Object *delegate, Object *target, Method *method, uint32_t 
     for (uint32_t i = 0; i < invoke->count; i++)
         if (!passes_as(invoke->params[i], callee->params[i + !is_open], flags & RELAXED))
             return false;
+    out->is_own_target = is_open;
     return passes_as(callee->result, invoke->result, flags & RELAXED) &&
-           OR_THROW(delegate_bind(delegate, target, method, is_open, true, &err), &err);
+           OR_THROW(delegate_find_code(delegate, target, method, is_open, true, &out->code, &err), &err);
 }
 
-static Bool bind_to_method(Object **delegate, Object **target, Method *method, UNUSED TypeArgument owner,
-                           uint32_t flags)
+static Bool bind_to_method(Type *delegate, UNUSED Type *target_type, Method *method, UNUSED TypeArgument owner,
+                           uint32_t flags, Object **target, Binding *out)
 {
-    return try_bind(*delegate, *target, method, flags);
+    return try_bind(delegate, *target, method, flags, out);
 }
 
-static Bool bind_to_name(Object **delegate, Object **target, TypeArgument owner, const char *name, uint32_t flags)
+static Bool bind_to_name(Type *delegate, UNUSED Type *target_type, TypeArgument owner, const char *name, uint32_t flags,
+                         Object **target, Binding *out)
 {
     for (Type *type = type_of(owner); type; type = type->parent)
         for (uint32_t i = 0; i < type_method_count(type) && !exception_is_pending(); i++) {
             Method *method = type_method_at(type, i);
             if (!(flags & CASELESS ? strcasecmp : strcmp)(method_name(method), name) &&
-                try_bind(*delegate, *target, method, flags))
+                try_bind(delegate, *target, method, flags, out))
                 return true;
         }
     return false;
 }
-
-static void construct(Object **delegate, Object **target, void *code) { delegate_construct(*delegate, *target, code); }
 
 static void *multicast_invoke(Type *type)
 {
@@ -87,19 +95,15 @@ static void *multicast_invoke(Type *type)
     return stub ? method_precode(stub) : NULL;
 }
 
-static void find_method(Object **delegate, Object **out)
-{
-    give(out, method_handle_object(delegate_method(*delegate)));
-}
-static Bool same_method(Object **a, Object **b) { return delegate_method(*a) == delegate_method(*b); }
+static Method *find_method(Object **delegate) { return delegate_method(*delegate); }
+static void describe_method(Method *method, Object **out) { give(out, method_handle_object(method)); }
 
 const Icall delegate_icalls[] = {
-    QCALL("Delegate_Construct", construct),
     ICALL("Delegate", "GetMulticastInvoke", multicast_invoke),
     ICALL("Delegate", "GetInvokeMethod", delegate_invoke_method),
-    QCALL("Delegate_FindMethodHandle", find_method),
+    QCALL("Delegate_GetMethodDesc", find_method),
     QCALL("Delegate_BindToMethodName", bind_to_name),
     QCALL("Delegate_BindToMethodInfo", bind_to_method),
-    QCALL("Delegate_InternalEqualMethodHandles", same_method),
+    QCALL("Delegate_CreateMethodInfo", describe_method),
     END_OF_ROWS,
 };

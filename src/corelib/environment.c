@@ -1,7 +1,8 @@
-// Environment variables and the end of the process.
+// Environment variables, the host's properties and the end of the process.
 // As on .NET, variables that managed code sets stay in a private copy, because setenv is not safe among threads.
 #include "base/os.h"
 #include "corelib/icall.h"
+#include "domain/create.h"
 #include "vm/exit.h"
 #include "vm/report.h"
 #include <cpuid.h>
@@ -85,6 +86,14 @@ static Bool free_variables(char16_t *block)
     return true;
 }
 
+static Bool get_host_property(const char16_t *name, Object **out)
+{
+    const char16_t *value = domain_host_property(name);
+    if (value)
+        give(out, string_from_utf16(value, utf16_length(value)));
+    return value != NULL;
+}
+
 static int32_t get_exit_code(void) { return exit_code; }
 static void set_exit_code(int32_t code) { exit_code = code; }
 
@@ -120,12 +129,13 @@ static void fail_fast(UNUSED void *mark, const char16_t *wide_message, Object **
 }
 
 const Icall environment_icalls[] = {
-    QCALL("X86BaseCpuId", identify_processor),
+    QCALL("X86Base_CpuId", identify_processor),
     QCALL("GetEnvironmentVariableW", get_variable),
     QCALL("SetEnvironmentVariableW", set_variable),
     QCALL("GetEnvironmentStringsW", get_all_variables),
     QCALL("FreeEnvironmentStringsW", free_variables),
-    QCALL("FormatMessageW", icall_zero), // there are no Win32 messages
+    QCALL("AppContext_TryGetHostPropertyValue", get_host_property),
+    QCALL("AppContext_SetFirstChanceExceptionHandler", icall_nothing), // the unwinder looks at the event itself
     QCALL("Environment_GetProcessorCount", os_processor_count),
     ICALL("Environment", "get_ExitCode", get_exit_code),
     ICALL("Environment", "set_ExitCode", set_exit_code),

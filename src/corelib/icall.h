@@ -131,6 +131,8 @@ void *registered_function(const char *library, const char *name);
 [[nodiscard]] bool dynamic_method_generate(Method *method, Error *err);
 // The GC handle of the managed AssemblyLoadContext, or 0 if the default one has not been made.
 intptr_t load_context_handle(LoadContext *context);
+// The managed AssemblyLoadContext, or NULL likewise.
+Object *load_context_object(LoadContext *context);
 LoadContext *load_context_of(const Object *managed_context);
 
 // The class library's NativeAssemblyNameParts.

@@ -8,6 +8,11 @@ intptr_t load_context_handle(LoadContext *context)
 {
     return *(intptr_t *)domain_slot(slot_for_word(&context->handle_slot));
 }
+Object *load_context_object(LoadContext *context)
+{
+    const Handle *handle = (const Handle *)load_context_handle(context);
+    return handle ? handle->target : NULL;
+}
 LoadContext *load_context_of(const Object *managed_context)
 {
     return MEMBER(LoadContext *, managed_context, "_nativeAssemblyLoadContext");
@@ -56,18 +61,18 @@ static bool ask_domain(const AssemblyName *name, Module *requester, Object **out
 
 static bool ask_context(ResolveStep step, LoadContext *context, const AssemblyName *name, Object **out, Error *err)
 {
-    static const char *const methods[] = { "Resolve", "ResolveSatelliteAssembly", "ResolveUsingResolvingEvent" };
+    static const char *const methods[] = { "ResolveUsingLoad", "ResolveSatelliteAssembly", "ResolveUsingEvent" };
     // Until the default context has a managed object, nothing can have subscribed to it.
     if (!load_context_handle(context) && step == RESOLVE_SATELLITE &&
         !call_managed(type_find_method(CONTEXT_TYPE, "get_Default", 0), NO_ARGUMENTS, NULL, err))
         return false;
-    if (!load_context_handle(context))
+    Object *managed_context = load_context_object(context);
+    if (!managed_context)
         return true;
     Object *managed_name = assembly_name_object(name);
-    return managed_name
-               ? call_managed(type_find_method(CONTEXT_TYPE, methods[step], 2),
-                              ARGUMENTS(INTEGER_ARGUMENT(load_context_handle(context)), managed_name), out, err)
-               : error_take_pending(err);
+    return managed_name ? call_managed(type_find_method(CONTEXT_TYPE, methods[step], 1),
+                                       ARGUMENTS(managed_context, managed_name), out, err)
+                        : error_take_pending(err);
 }
 
 bool corelib_resolve_assembly(int step, LoadContext *context, const AssemblyName *name, Module *requester, Module **out,
@@ -115,8 +120,7 @@ static void load_by_name(const NameParts *parts, Object **requesting, const int3
         give_assembly(out, module, &err);
 }
 
-static void load_from_path(LoadContext *context, const char16_t *wide_path, UNUSED const char16_t *native_image,
-                           Object **out)
+static void load_from_path(LoadContext *context, const char16_t *wide_path, Object **out)
 {
     Error err;
     SCOPED_UTF8(path, wide_path);

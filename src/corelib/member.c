@@ -6,12 +6,8 @@
 #include "types/resolve.h"
 #include "vm/precode.h"
 
-Method *method_of_info(Object *info)
-{
-    if (info->type == known_field(KNOWN_METHOD_STUB_VALUE)->owner)
-        return FIELD(Method *, info, METHOD_STUB_VALUE);
-    return *(Method **)((char *)info + member_offset(info, "m_handle"));
-}
+// The class library arranges for the handle to be at one offset in every class of IRuntimeMethodInfo.
+Method *method_of_info(Object *info) { return FIELD(Method *, info, METHOD_STUB_VALUE); }
 
 static uint32_t attributes_of(const Method *method) { return method->attributes; }
 static uint32_t impl_attributes_of(Object *info) { return method_of_info(info)->impl_attributes; }
@@ -29,7 +25,7 @@ static Object *loader_allocator(const void *member)
     return !slot ? NULL : OBSERVE(*(Object **)domain_slot(slot)) ?: domain_slot_fill(slot, object_new(LIBRARY_TYPE("System.Reflection", "LoaderAllocator")));
 }
 
-static Bool is_collectible(const Method *method) { return loader_is_collectible(method); }
+static bool is_collectible(const Method *method) { return loader_is_collectible(method); }
 static void typical_method(Method *method, Object **out) { give(out, method_handle_object(method_typical(method))); }
 static void strip_instantiation(Method *method, Object **out) { give(out, method_handle_object(method->definition)); }
 
@@ -307,7 +303,7 @@ const Icall member_icalls[] = {
     ICALL("RuntimeMethodHandle", "GetMethodFromCanonical", definition_on_type_object),
     QCALL("RuntimeMethodHandle_GetStubIfNeededSlow", instantiate),
     QCALL("RuntimeMethodHandle_GetFunctionPointer", function_pointer),
-    QCALL("RuntimeMethodHandle_GetIsCollectible", is_collectible),
+    ICALL("RuntimeMethodHandle", "IsCollectible", is_collectible),
     QCALL("RuntimeMethodHandle_ConstructInstantiation", construct_instantiation),
     QCALL("RuntimeMethodHandle_GetMethodInstantiation", list_arguments),
     QCALL("RuntimeMethodHandle_GetTypicalMethodDefinition", typical_method),

@@ -127,24 +127,25 @@ static void *ask(Type *type, const char *method, int count, Arguments arguments)
 {
     Error err;
     void *handle = NULL;
+    Method *callee = type_find_method(type, method, count);
     if (!exception_is_pending())
-        OR_THROW(call_managed(type_find_method(type, method, count), arguments, &handle, &err), &err);
+        OR_THROW((method_is_virtual(callee) ? call_virtual : call_managed)(callee, arguments, &handle, &err), &err);
     return handle;
 }
 
 static void *load_for(const char *name, Module *requester, bool throws)
 {
     Type *context_type = LIBRARY_TYPE("System.Runtime.Loader", "AssemblyLoadContext");
-    const void *context = INTEGER_ARGUMENT(load_context_handle(requester->context));
+    Object *context = load_context_object(requester->context);
     SCOPED_TEXT(problems);
-    void *handle = requester->context == requester->context->root
+    void *handle = !context || requester->context == requester->context->root
                        ? NULL
-                       : ask(context_type, "ResolveUnmanagedDll", 2, ARGUMENTS(string_from_utf8(name), context));
+                       : ask(context_type, "LoadUnmanagedDll", 1, ARGUMENTS(context, string_from_utf8(name)));
     if (!handle && !exception_is_pending())
         handle = probe(name, requester, &problems);
     if (!handle && context)
-        handle = ask(context_type, "ResolveUnmanagedDllUsingEvent", 3,
-                     ARGUMENTS(string_from_utf8(name), assembly_object(requester), context));
+        handle = ask(context_type, "GetResolvedUnmanagedDll", 2,
+                     ARGUMENTS(context, assembly_object(requester), string_from_utf8(name)));
     if (!handle && !exception_is_pending() && !requester->is_framework)
         handle = probe_for_windows(name, requester, &problems);
     return handle || !throws || exception_is_pending() ? handle : not_found(name, &problems);
@@ -220,11 +221,11 @@ void *bind_native_import(Method *method)
                                 "Unable to find an entry point named '%s' in shared library '%s'.", name, library);
 }
 
-static void *load_from_path(const char16_t *wide_path, Bool throws)
+static void *load_from_path(const String *wide_path, bool throws)
 {
     if (!guard_native_code())
         return NULL;
-    SCOPED_UTF8(path, wide_path);
+    SCOPED_UTF8(path, wide_path->chars);
     SCOPED_TEXT(problems);
     void *handle = open_library(text_string(&path), &problems);
     if (!handle && (win32_is_system_library(text_string(&path)) ||
@@ -240,15 +241,12 @@ static void *load_by_name(const char16_t *wide_name, ModuleArgument requester, U
     return guard_native_code() ? load_for(text_string(&name), requester.module, throws) : NULL;
 }
 
-static void *find_symbol(void *library, const char16_t *wide_name, Bool throws)
+static void *find_symbol(void *library, const String *wide_name)
 {
     if (!guard_native_code())
         return NULL;
-    SCOPED_UTF8(name, wide_name);
-    return symbol_in(library, text_string(&name), "")
-               ?: throws ? throw_new(ERROR_ENTRY_POINT_NOT_FOUND,
-                                     "Unable to find an entry point named '%s' in shared library.", text_string(&name))
-                         : NULL;
+    SCOPED_UTF8(name, wide_name->chars);
+    return symbol_in(library, text_string(&name), "");
 }
 
 static void free_library(void *library)
@@ -277,10 +275,11 @@ static void *function_for(Object **delegate)
 }
 
 const Icall native_icalls[] = {
-    QCALL("NativeLibrary_LoadFromPath", load_from_path),
     QCALL("NativeLibrary_LoadByName", load_by_name),
-    QCALL("NativeLibrary_GetSymbol", find_symbol),
-    QCALL("NativeLibrary_FreeLib", free_library),
+    // The class library's own know nothing of Windows DLLs or of grants.
+    REPLACE("NativeLibrary", "LoadFromPath", 2, load_from_path),
+    REPLACE("NativeLibrary", "GetSymbolOrNull", 2, find_symbol),
+    REPLACE("NativeLibrary", "FreeLib", 1, free_library),
     ICALL("Marshal", "GetLastPInvokeError", get_last_error),
     ICALL("Marshal", "SetLastPInvokeError", set_last_error),
     QCALL("MarshalNative_Prelink", prelink),

@@ -49,6 +49,11 @@ static int32_t size_of(TypeArgument type)
 }
 static void *allocate_type_memory(UNUSED TypeArgument type, uint32_t size) { return memory_new(size); }
 
+static void *allocate_aligned_type_memory(UNUSED TypeArgument type, uint32_t size, uint32_t alignment)
+{
+    return (void *)align_up((uintptr_t)memory_new((size_t)size + alignment), alignment);
+}
+
 static Object *allocate_instance(Type *type)
 {
     Error err;
@@ -207,6 +212,7 @@ const Icall object_icalls[] = {
     QCALL("ReflectionInvocation_PrepareDelegate", icall_nothing),
     QCALL("ReflectionInvocation_SizeOf", size_of),
     QCALL("RuntimeTypeHandle_AllocateTypeAssociatedMemory", allocate_type_memory),
+    QCALL("RuntimeTypeHandle_AllocateTypeAssociatedMemoryAligned", allocate_aligned_type_memory),
     ICALL("RuntimeTypeHandle", "InternalAllocNoChecks_FastPath", allocate_instance),
     QCALL("RuntimeTypeHandle_InternalAlloc", allocate_initialized),
     QCALL("RuntimeTypeHandle_InternalAllocNoChecks", allocate_initialized),
@@ -218,7 +224,6 @@ const Icall object_icalls[] = {
     QCALL("TypeHandle_CanCastTo_NoCacheLookup", can_cast),
     REPLACE("CastCache", "TryGet", 3, try_cast),
     REPLACE("CastHelpers", "IsNullableForType", 2, is_nullable_for),
-    ICALL("CastHelpers", "WriteBarrier", gc_store),
     QCALL("IsInstanceOf_NoCacheLookup", is_instance),
     QCALL("ThrowInvalidCastException", fail_cast),
     QCALL("String_Intern", intern),

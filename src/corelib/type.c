@@ -40,7 +40,7 @@ static uint32_t attributes_of(Object *object)
     return type_is_descriptor(type) ? TYPEDEF_PUBLIC : type->attributes;
 }
 
-static Bool is_collectible(TypeArgument type) { return loader_is_collectible(type_of(type)); }
+static bool is_collectible(Object *type) { return loader_is_collectible(type_from_object(type)); }
 
 // An interface's "slots" are its virtual methods, by index.
 static int32_t virtual_count(Object *object)
@@ -242,6 +242,23 @@ static void make_pointer(TypeArgument type, Object **out)
 {
     give(out, can_be_element(type_of(type)) ? type_object(type_pointer_to(type_of(type))) : NULL);
 }
+
+// The result comes first.
+static void make_function_pointer(const TypeHandle *handles, int32_t count, Bool is_unmanaged, Object **out)
+{
+    if (count > UINT16_MAX) {
+        throw_new(ERROR_TYPE_LOAD, "A function pointer may have at most %d parameters.", UINT16_MAX);
+        return;
+    }
+    Signature *signature =
+        signature_init(memory_new(signature_size((uint32_t)count)), is_unmanaged ? SIG_UNMANAGED : SIG_DEFAULT,
+                       type_from_handle(handles[0]), NULL, (uint32_t)count);
+    for (int32_t i = 0; i < count; i++)
+        signature->params[i] = type_from_handle(handles[i + 1]);
+    give(out, type_object(type_function_pointer(signature)));
+    free(signature);
+}
+
 static void generic_definition(TypeArgument type, Object **out) { give(out, type_object(type_of(type)->definition)); }
 
 static Bool is_visible_type(const Type *type)
@@ -397,8 +414,9 @@ const Icall type_icalls[] = {
     QCALL("RuntimeTypeHandle_MakeSZArray", make_vector),
     QCALL("RuntimeTypeHandle_MakeByRef", make_byref),
     QCALL("RuntimeTypeHandle_MakePointer", make_pointer),
+    QCALL("RuntimeTypeHandle_MakeFunctionPointer", make_function_pointer),
     QCALL("RuntimeTypeHandle_GetGenericTypeDefinition", generic_definition),
-    QCALL("RuntimeTypeHandle_IsCollectible", is_collectible),
+    REPLACE("RuntimeType", "get_IsCollectible", 0, is_collectible),
     QCALL("RuntimeTypeHandle_RegisterCollectibleTypeDependency", icall_nothing), // types go only with their domain
     QCALL("RuntimeTypeHandle_IsVisible", is_visible),
     QCALL("RuntimeTypeHandle_GetActivationInfo", activation_info),

@@ -21,10 +21,19 @@ static const char *default_base_directory, *default_config_file;
 
 static bool set_up_app_context(const char16_t **values, Error *err)
 {
-    return call_managed(known_method(KNOWN_APP_CONTEXT_SETUP),
-                        ARGUMENTS(property_names, values, INTEGER_ARGUMENT(property_count)), NULL, err) &&
+    return call_entry(known_method(KNOWN_APP_CONTEXT_SETUP),
+                      ARGUMENTS(property_names, values, INTEGER_ARGUMENT(property_count)), NULL, err) &&
            (!program_is_for_framework() ||
             call_managed(OWN_METHOD("FrameworkDefaults", "Apply"), NO_ARGUMENTS, NULL, err));
+}
+
+const char16_t *domain_host_property(const char16_t *name)
+{
+    size_t length = utf16_length(name);
+    for (uint32_t i = 0; i < property_count; i++)
+        if (utf16_length(property_names[i]) == length && !memcmp(property_names[i], name, length * sizeof *name))
+            return property_values[i];
+    return NULL;
 }
 
 static void add_folders(const Domain *domain, Names folders)

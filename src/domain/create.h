@@ -22,3 +22,6 @@ Object *domain_create(const DomainOptions *options);
 // Adds to the folders in which the current domain looks for assemblies, or takes away all that were added.
 void domain_add_private_paths(const char *paths);
 void domain_clear_private_paths(void);
+
+// The value that the host gave a property, or NULL.
+const char16_t *domain_host_property(const char16_t *name);

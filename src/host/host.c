@@ -352,8 +352,9 @@ static void run_main(void *argument)
     }
     thread_set_background(thread_current(), false);
     Object *arguments = initialize_command_line(run);
-    if (app_property(run->app, "STARTUP_HOOKS"))
-        call_outermost(known_method(KNOWN_RUN_STARTUP_HOOKS), ARGUMENTS(u""));
+    if (app_property(run->app, "STARTUP_HOOKS") &&
+        !call_entry(known_method(KNOWN_RUN_STARTUP_HOOKS), ARGUMENTS(u""), NULL, &err))
+        exception_go_unhandled(exception_from_error(&err));
     if (run->app->awaits_inspector) {
         method_precode(main);
         debug_stop(main, 0);

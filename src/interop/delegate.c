@@ -50,7 +50,7 @@ static Method *make_multicast_stub(void *type, Error *err)
     il_emit_arguments(&il, 0, 1);
     il_emit_field(&il, IL_LDFLD, known_field(KNOWN_DELEGATE_LIST));
     il_emit_int(&il, IL_LDLOC, index);
-    il_emit(&il, IL_LDELEM_REF);
+    il_emit(&il, IL_LDELEM_REF); // each element is a struct of one reference
     il_emit_arguments(&il, 1, signature->count);
     il_emit_method(&il, IL_CALL, invoke);
     if (has_result)
@@ -80,22 +80,31 @@ Method *delegate_multicast_stub(Type *type, Error *err)
     return stub_for(STUB_MULTICAST, type, make_multicast_stub, err);
 }
 
-bool delegate_bind(Object *delegate, Object *target, Method *method, bool is_open, bool is_virtual, Error *err)
+bool delegate_find_code(Type *type, const Object *target, Method *method, bool is_open, bool is_virtual,
+                        DelegateCode *out, Error *err)
 {
     is_virtual &= method_is_virtual(method) && !method_is_static(method) && !type_is_value(method->owner);
     if (!is_open) {
         if (is_virtual && target && !(method = dispatch_resolve(target->type, method, err)))
             return false;
-        SET_FIELD(delegate, DELEGATE_TARGET, target);
-        FIELD(void *, delegate, DELEGATE_CODE) = method_boxed_precode(method);
+        *out = (DelegateCode){ method_boxed_precode(method), NULL };
         return true;
     }
-    Method *shuffle = delegate_open_stub(delegate->type, err);
+    Method *shuffle = delegate_open_stub(type, err);
     if (!shuffle || (is_virtual && !(method = delegate_virtual_stub(method, err))))
         return false;
-    SET_FIELD(delegate, DELEGATE_TARGET, delegate);
-    FIELD(void *, delegate, DELEGATE_CODE) = method_precode(shuffle);
-    FIELD(void *, delegate, DELEGATE_OPEN_CODE) = method_precode(method);
+    *out = (DelegateCode){ method_precode(shuffle), method_precode(method) };
+    return true;
+}
+
+bool delegate_bind(Object *delegate, Object *target, Method *method, bool is_open, bool is_virtual, Error *err)
+{
+    DelegateCode found;
+    if (!delegate_find_code(delegate->type, target, method, is_open, is_virtual, &found, err))
+        return false;
+    SET_FIELD(delegate, DELEGATE_TARGET, is_open ? delegate : target);
+    FIELD(void *, delegate, DELEGATE_CODE) = found.code;
+    FIELD(void *, delegate, DELEGATE_OPEN_CODE) = found.open_code;
     return true;
 }
 

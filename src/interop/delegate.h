@@ -5,11 +5,19 @@
 #include "gc/object.h"
 #include "types/member.h"
 
+// `_extraData` is a multicast delegate's count, or this. Otherwise it is zero, as the method is never cached there.
 enum { DELEGATE_COUNT_NATIVE = -1 };
 
 Method *delegate_invoke_method(Type *type);
 // The runtime's body of a delegate's constructor.
 void delegate_construct(Object *delegate, Object *target, void *code);
+typedef struct {
+    void *code, *open_code; // the second is NULL if the delegate is closed
+} DelegateCode;
+
+// What delegate_bind would put in a delegate of that type.
+[[nodiscard]] bool delegate_find_code(Type *type, const Object *target, Method *method, bool is_open, bool is_virtual,
+                                      DelegateCode *out, Error *err);
 // With `is_virtual`, the call goes to the override for the target or the first argument.
 [[nodiscard]] bool delegate_bind(Object *delegate, Object *target, Method *method, bool is_open, bool is_virtual,
                                  Error *err);

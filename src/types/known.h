@@ -34,7 +34,6 @@
     X(EXCEPTION, "System", "Exception", END) \
     X(TYPE_INITIALIZATION_EXCEPTION, "System", "TypeInitializationException", END) \
     X(WRAPPED_EXCEPTION, "System.Runtime.CompilerServices", "RuntimeWrappedException", END) \
-    X(FIRST_CHANCE_ARGS, "System.Runtime.ExceptionServices", "FirstChanceExceptionEventArgs", END) \
     X(CRITICAL_FINALIZER_OBJECT, "System.Runtime.ConstrainedExecution", "CriticalFinalizerObject", END) \
     X(RUNTIME_TYPE, "System", "RuntimeType", END) \
     X(TYPE_HANDLE, "System", "RuntimeTypeHandle", END) \
@@ -72,12 +71,13 @@
     X(MONITOR_ENTER, MONITOR, "Enter", 1) \
     X(MONITOR_EXIT, MONITOR, "Exit", 1) \
     X(GC_RUN_FINALIZERS, GC, "RunFinalizers", 0) \
-    X(APP_CONTEXT_SETUP, APP_CONTEXT, "Setup", 3) \
+    X(APP_CONTEXT_SETUP, APP_CONTEXT, "Setup", 4) \
     X(ON_PROCESS_EXIT, APP_CONTEXT, "OnProcessExit", 0) \
     X(ON_UNHANDLED_EXCEPTION, APP_CONTEXT, "OnUnhandledException", 1) \
+    X(ON_FIRST_CHANCE, APP_CONTEXT, "OnFirstChanceException", 2) \
     X(APP_DOMAIN_CURRENT, APP_DOMAIN, "get_CurrentDomain", 0) \
     X(EXCEPTION_GET_MESSAGE, EXCEPTION, "get_Message", 0) \
-    X(RUN_STARTUP_HOOKS, STARTUP_HOOKS, "ManagedStartup", 1) \
+    X(RUN_STARTUP_HOOKS, STARTUP_HOOKS, "ManagedStartup", 2) \
     X(PRESERVE_STACK_TRACE, EXCEPTION, "InternalPreserveStackTrace", 0) \
     X(SERIALIZATION_INFO_NEW, SERIALIZATION_INFO, ".ctor", 2) \
     X(SERIALIZATION_INFO_ADD, SERIALIZATION_INFO, "AddValueInternal", 3) \
@@ -88,8 +88,8 @@
     X(DELEGATE_TARGET, DELEGATE, "_target") \
     X(DELEGATE_CODE, DELEGATE, "_methodPtr") \
     X(DELEGATE_OPEN_CODE, DELEGATE, "_methodPtrAux") \
-    X(DELEGATE_LIST, MULTICAST_DELEGATE, "_invocationList") \
-    X(DELEGATE_COUNT, MULTICAST_DELEGATE, "_invocationCount") \
+    X(DELEGATE_LIST, DELEGATE, "_helperObject") \
+    X(DELEGATE_COUNT, DELEGATE, "_extraData") \
     X(EXCEPTION_MESSAGE, EXCEPTION, "_message") \
     X(EXCEPTION_INNER, EXCEPTION, "_innerException") \
     X(THREAD_NAME, THREAD, "_name") \
@@ -105,7 +105,6 @@
     X(DOMAIN_UNLOAD_HANDLER, APP_DOMAIN, "DomainUnload") \
     X(PROCESS_EXIT_HANDLER, APP_DOMAIN, "ProcessExit") \
     X(FIRST_CHANCE_HANDLER, APP_CONTEXT, "FirstChanceException") \
-    X(FIRST_CHANCE_EXCEPTION, FIRST_CHANCE_ARGS, "<Exception>k__BackingField") \
     X(RUNTIME_TYPE_HANDLE, RUNTIME_TYPE, "m_handle") \
     X(METHOD_STUB_VALUE, METHOD_STUB, "m_value") \
     X(FIELD_STUB_VALUE, FIELD_STUB, "m_fieldHandle") \

@@ -41,3 +41,5 @@ NORETURN void exception_resume(Object *exception, uintptr_t target);
 // An exception's trace is an array of addresses, oldest throw first.
 #define TRACE_ENDS_FOREIGN_PART ((uint64_t)1 << 63)
 uint32_t exception_count(void);
+// Reports an exception as unhandled, and ends the process unless the domain contains that.
+void exception_go_unhandled(Object *exception);

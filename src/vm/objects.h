@@ -77,5 +77,8 @@ typedef struct {
 // An exception comes back as ERROR_THROWN. `result` may be NULL.
 [[nodiscard]] bool call_managed(Method *method, Arguments arguments, void *result, Error *err);
 [[nodiscard]] bool call_virtual(Method *method, Arguments arguments, void *result, Error *err);
+// For the class library's entry points for its runtime, which take references by address, and put what they catch
+// behind their last parameter. That argument is supplied here.
+[[nodiscard]] bool call_entry(Method *method, Arguments arguments, void *result, Error *err);
 // For the bottom of a thread's stack, where an exception is unhandled and ends the process.
 void *call_outermost(Method *method, Arguments arguments);

@@ -131,6 +131,16 @@ bool call_virtual(Method *method, Arguments arguments, void *result, Error *err)
     return target && call_code(method_prepare_boxed(target, err), &arguments, result, err);
 }
 
+bool call_entry(Method *method, Arguments arguments, void *result, Error *err)
+{
+    Object *caught = NULL;
+    const Signature *signature = method_signature(method, err);
+    if (!signature)
+        return false;
+    arguments.items[signature->count - 1] = &caught;
+    return call_managed(method, arguments, result, err) && (!caught || error_set_thrown(err, caught));
+}
+
 void boundary_conclude(const Boundary *outermost)
 {
     if (outermost->caught && !exception_is_abort(outermost->caught) && domain_ends_with_process(domain_current()))

@@ -166,7 +166,7 @@ static NORETURN void second_pass(StackCursor cursor, Object *exception, uintptr_
     stub_land(stub_boundary_exit, thread_context.boundary->frame, 0, NULL);
 }
 
-static void exit_if_default_domain(Object *exception)
+void exception_go_unhandled(Object *exception)
 {
     report_unhandled(exception);
     if (domain_ends_with_process(domain_current()))
@@ -181,15 +181,11 @@ static void raise_first_chance(Object *exception)
     if (!handler || is_raising || exception_is_abort(exception))
         return;
     Error ignored;
-    Object *args = object_new(known_field(KNOWN_FIRST_CHANCE_EXCEPTION)->owner), *sender;
     thread_context.pending = NULL;
     is_raising = true;
-    if (args && call_managed(known_method(KNOWN_APP_DOMAIN_CURRENT), NO_ARGUMENTS, &sender, &ignored)) {
-        SET_FIELD(args, FIRST_CHANCE_EXCEPTION, exception);
-        if (!call_managed(type_find_method(handler->type, "Invoke", 2), ARGUMENTS(handler, sender, args), NULL,
-                          &ignored))
-            exit_if_default_domain(exception_from_error(&ignored));
-    }
+    // What a handler throws is dropped.
+    if (!call_entry(known_method(KNOWN_ON_FIRST_CHANCE), ARGUMENTS(&exception), NULL, &ignored))
+        thread_context.pending = NULL;
     is_raising = false;
 }
 
