@@ -1,12 +1,14 @@
-// Thread and Monitor.
+// Thread and Monitor. Sleeping, joining and locking are the runtime's own, in place of the class library's, because
+// they must give way to an abort, and a thread's state must follow it from one domain to another.
 #include "base/os.h"
 #include "corelib/icall.h"
+#include "types/extension.h"
 #include "vm/monitor.h"
 #include <sched.h>
 #include <unistd.h>
 
 // Whether a wait was signalled. An interrupted one throws.
-static Bool was_signalled(int32_t outcome)
+static bool was_signalled(int32_t outcome)
 {
     if (outcome == WAIT_INTERRUPTED)
         throw_interruption();
@@ -53,27 +55,36 @@ static void run_thread(void)
     String *name = FIELD(String *, object, THREAD_NAME);
     if (name)
         set_name(thread_current(), name->chars, (int32_t)name->length);
-    call_outermost(known_method(KNOWN_THREAD_START), ARGUMENTS(object));
+    call_outermost(known_method(KNOWN_THREAD_START), ARGUMENTS(&object));
 }
 
-static void start(Thread *thread, int32_t stack_size)
+static Bool start(Thread *thread, int32_t stack_size)
 {
-    if (!(thread->state & THREAD_UNSTARTED)) {
-        throw_new(ERROR_THREAD_STATE, "Thread is running or terminated; it cannot restart.");
-        return;
-    }
+    if (!(thread->state & THREAD_UNSTARTED))
+        return throw_new(ERROR_THREAD_STATE, "Thread is running or terminated; it cannot restart.") != NULL;
     Error err;
     thread->object->kind = HANDLE_STRONG;
-    if (!OR_THROW(thread_start(thread, (size_t)stack_size, run_thread, &err), &err))
-        thread->object->kind = HANDLE_WEAK_TRACKING;
+    if (OR_THROW(thread_start(thread, (size_t)stack_size, run_thread, &err), &err))
+        return true;
+    thread->object->kind = HANDLE_WEAK_TRACKING;
+    return false;
 }
 
-static Bool join(Object **object, int32_t milliseconds)
+// .NET lets no interrupt end a join, but .NET Framework did.
+static bool join(Object *object, int32_t milliseconds)
 {
-    Thread *thread = FIELD(Thread *, *object, THREAD_NATIVE);
-    if (thread->state & THREAD_UNSTARTED)
-        return throw_new(ERROR_THREAD_STATE, "Thread has not been started.") != NULL;
-    return was_signalled(wait_for(&thread->exited, 1, (WaitOptions){ .milliseconds = milliseconds }));
+    Thread *thread = FIELD(Thread *, object, THREAD_NATIVE);
+    WaitOptions options = { .milliseconds = milliseconds, .ignores_interrupts = !program_is_for_framework() };
+    bool has_ended = !thread || was_signalled(wait_for(&thread->exited, 1, options));
+    __asm__ volatile("" : : "r"(object)); // its finalizer would release the thread
+    return has_ended;
+}
+
+static void interrupt(Object *object)
+{
+    Thread *thread = FIELD(Thread *, object, THREAD_NATIVE);
+    if (thread)
+        thread_interrupt(thread);
 }
 
 static Bool yield(void)
@@ -106,7 +117,6 @@ static int32_t optimal_spins(void)
 }
 
 static void current_thread(Object **out) { give(out, thread_object()); }
-static int32_t current_id(void) { return (int32_t)thread_current()->id; }
 static uint64_t current_os_id(void) { return (uint64_t)gettid(); }
 static int32_t get_state(const Thread *thread)
 {
@@ -117,39 +127,69 @@ static void set_background(Thread *thread, Bool value) { thread_set_background(t
 // An ordinary process cannot change a thread's priority on Linux.
 static void set_priority(Object **object, int32_t priority) { FIELD(int32_t, *object, THREAD_PRIORITY) = priority; }
 
-static void not_held(void)
+static NOINLINE bool refuse_null(void)
 {
-    throw_new(ERROR_SYNCHRONIZATION_LOCK,
-              "Object synchronization method was called from an unsynchronized block of code.");
+    Error err;
+    error_set_kind(&err, ERROR_ARGUMENT_NULL);
+    error_set_subject(&err, "obj");
+    return throw_error(&err);
 }
 
-static int32_t try_enter_now(Object *object, int32_t milliseconds)
+static bool is_lockable(const Object *object) { return LIKELY(object) || refuse_null(); }
+
+static bool try_enter(Object *object, int32_t milliseconds)
 {
-    enum { CONTENDED, ENTERED, USE_SLOW_PATH };
-    return monitor_try_enter(object) ? ENTERED : milliseconds ? USE_SLOW_PATH : CONTENDED;
+    return is_lockable(object) && was_signalled(monitor_enter(object, milliseconds));
 }
 
-static void enter(Object **object) { was_signalled(monitor_enter(*object, WAIT_FOREVER)); }
-
-static Bool try_enter(Object **object, int32_t milliseconds)
+static void enter(Object *object) { try_enter(object, WAIT_FOREVER); }
+static bool leave(Object *object)
 {
-    if (milliseconds >= WAIT_FOREVER)
-        return was_signalled(monitor_enter(*object, milliseconds));
-    return throw_kind(ERROR_ARGUMENT_OUT_OF_RANGE) != NULL;
+    return monitor_exit(object) || throw_new(ERROR_SYNCHRONIZATION_LOCK, "The calling thread does not hold the lock.");
+}
+static bool is_entered(Object *object) { return is_lockable(object) && monitor_is_held(object); }
+static bool require_held(Object *object)
+{
+    return is_lockable(object) && (monitor_is_held(object) || throw_kind(ERROR_SYNCHRONIZATION_LOCK));
 }
 
-static int32_t leave(Object *object)
+static NOINLINE bool refuse_timeout(int32_t milliseconds)
 {
-    enum { DONE, NOT_OWNER = 4 };
-    return monitor_exit(object) ? DONE : NOT_OWNER;
+    Error err;
+    error_set(&err, ERROR_ARGUMENT_OUT_OF_RANGE, "millisecondsTimeout ('%d') must be greater than or equal to '-1'.",
+              milliseconds);
+    error_set_subject(&err, "millisecondsTimeout");
+    return throw_error(&err);
 }
 
-static Bool wait_for_pulse(Object **object, int32_t milliseconds)
+static bool wait_for_pulse(Object *object, int32_t milliseconds)
 {
-    return monitor_is_held(*object) ? was_signalled(monitor_wait(*object, milliseconds)) : (not_held(), false);
+    if (object && milliseconds < WAIT_FOREVER)
+        return refuse_timeout(milliseconds);
+    return require_held(object) && was_signalled(monitor_wait(object, milliseconds));
 }
-static void pulse(Object **object) { monitor_is_held(*object) ? monitor_pulse(*object, false) : not_held(); }
-static void pulse_all(Object **object) { monitor_is_held(*object) ? monitor_pulse(*object, true) : not_held(); }
+
+static void pulse(Object *object)
+{
+    if (require_held(object))
+        monitor_pulse(object, false);
+}
+
+static void pulse_all(Object *object)
+{
+    if (require_held(object))
+        monitor_pulse(object, true);
+}
+
+static int64_t contention_count(void)
+{
+    Error err;
+    int64_t of_locks = 0;
+    OR_THROW(call_managed(LIBRARY_METHOD("System.Threading", "Lock", "get_ContentionCount", 0), NO_ARGUMENTS, &of_locks,
+                          &err),
+             &err);
+    return of_locks + (int64_t)monitor_contention_count();
+}
 
 static void request_abort(Object *object)
 {
@@ -177,11 +217,12 @@ const Icall thread_icalls[] = {
     QCALL("ThreadNative_Initialize", initialize),
     ICALL("Thread", "InternalFinalize", finalize),
     QCALL("ThreadNative_Start", start),
-    QCALL("ThreadNative_Join", join),
-    QCALL("ThreadNative_Sleep", sleep_for),
+    REPLACE("Thread", "OnThreadExited", 0, icall_nothing), // the runtime does this, even after an abort
+    REPLACE("Thread", "JoinInternal", 1, join),
+    REPLACE("Thread", "SleepInternal", 1, sleep_for),
     QCALL("ThreadNative_SpinWait", spin),
     QCALL("ThreadNative_YieldThread", yield),
-    QCALL("ThreadNative_Interrupt", thread_interrupt),
+    REPLACE("Thread", "Interrupt", 0, interrupt),
     QCALL("ThreadNative_GetCurrentThread", current_thread),
     QCALL("ThreadNative_GetCurrentOSThreadId", current_os_id),
     QCALL("ThreadNative_GetThreadState", get_state),
@@ -192,18 +233,14 @@ const Icall thread_icalls[] = {
     QCALL("ThreadNative_PollGC", thread_unblock),
     ICALL("Thread", "CatchAtSafePoint", thread_stop_is_requested),
     ICALL("Thread", "get_OptimalMaxSpinWaitsPerSpinIteration", optimal_spins),
-    ICALL("Environment", "get_CurrentManagedThreadId", current_id),
     QCALL("Interlocked_MemoryBarrierProcessWide", os_fence_all_threads),
-    ICALL("Monitor", "TryEnter_FastPath", monitor_try_enter),
-    ICALL("Monitor", "TryEnter_FastPath_WithTimeout", try_enter_now),
-    QCALL("Monitor_Enter_Slowpath", enter),
-    QCALL("Monitor_TryEnter_Slowpath", try_enter),
-    ICALL("Monitor", "Exit_FastPath", leave),
-    QCALL("Monitor_Exit_Slowpath", not_held),
-    ICALL("Monitor", "IsEnteredNative", monitor_is_held),
-    QCALL("Monitor_Wait", wait_for_pulse),
-    QCALL("Monitor_Pulse", pulse),
-    QCALL("Monitor_PulseAll", pulse_all),
-    QCALL("Monitor_GetLockContentionCount", monitor_contention_count),
+    REPLACE("ObjectHeader", "AcquireThinLock", 1, enter),
+    REPLACE("ObjectHeader", "TryAcquireThinLock", 2, try_enter),
+    REPLACE("ObjectHeader", "Release", 1, leave),
+    REPLACE("ObjectHeader", "IsAcquired", 1, is_entered),
+    REPLACE("Monitor", "Wait", 2, wait_for_pulse),
+    REPLACE("Monitor", "Pulse", 1, pulse),
+    REPLACE("Monitor", "PulseAll", 1, pulse_all),
+    REPLACE("Monitor", "get_LockContentionCount", 0, contention_count),
     END_OF_ROWS,
 };

@@ -1,138 +1,217 @@
-// The small part of Win32 behind WaitHandle. Failures are reported as Win32 codes in errno.
+// WaitHandle, on the runtime's wait objects. The class library's own WaitSubsystem is left unused: each domain would
+// have a separate one, and an abort could neither end its waits nor pass safely through its lock.
 #include "vm/wait.h"
 #include "corelib/icall.h"
 #include "vm/named_mutex.h"
 
-enum { WIN32_NOT_OWNER = 288, WIN32_TOO_MANY_POSTS = 298 };
-
-static Bool succeeded(bool ok, int code)
+// Made by the type's default constructor. NULL with another exception pending if that fails.
+static Object *construct(Type *type)
 {
-    errno = ok ? 0 : code;
-    return ok;
+    Error err;
+    Object *object = object_new(type);
+    return object && OR_THROW(call_managed(type_default_constructor(type), ARGUMENTS(object), NULL, &err), &err)
+               ? object
+               : NULL;
 }
 
-static WaitObject *created(WaitObject *object)
+// A NULL message leaves the type's own.
+static Object *new_exception(Type *type, const char *message)
 {
-    errno = 0;
-    return object;
+    Object *exception = construct(type);
+    if (exception && message)
+        SET_FIELD(exception, EXCEPTION_MESSAGE, string_from_utf8(message));
+    return exception_is_pending() ? NULL : exception;
 }
 
-static void *refuse_name(void)
+static void *throw_if_made(Object *exception) { return exception ? throw_object(exception) : NULL; }
+
+static Object *semaphore_full(void)
 {
-    return throw_new(ERROR_PLATFORM_NOT_SUPPORTED,
-                     "The named version of this synchronization primitive is not supported on this platform.");
+    return new_exception(LIBRARY_TYPE("System.Threading", "SemaphoreFullException"), NULL);
 }
 
-static WaitObject *create_event(UNUSED void *security, const char16_t *name, uint32_t flags)
+// The handle comes first, so that no wait object is lost if there is no memory for it.
+static Object *new_handle(void) { return construct(LIBRARY_TYPE("Microsoft.Win32.SafeHandles", "SafeWaitHandle")); }
+
+static Object *fill(Object *handle, WaitObject *object)
 {
-    enum { MANUAL_RESET = 1, INITIALLY_SET = 2 };
-    return name && *name ? refuse_name() : created(wait_event_new(flags & MANUAL_RESET, flags & INITIALLY_SET));
+    MEMBER(WaitObject *, handle, "handle") = object;
+    return handle;
 }
 
-static WaitObject *create_semaphore(UNUSED void *security, int32_t count, int32_t maximum, const char16_t *name)
+static Object *create_event(bool is_set, Bool is_manual_reset)
 {
-    return name && *name ? refuse_name() : created(wait_semaphore_new(count, maximum));
+    Object *handle = new_handle();
+    return handle ? fill(handle, wait_event_new(is_manual_reset, is_set)) : NULL;
 }
 
-static WaitObject *open_named(const char16_t *wide_name, bool is_per_user, bool creates, bool is_owned, char *details)
+static Object *create_semaphore(int32_t count, int32_t maximum)
 {
-    enum { NOT_FOUND = 2, ACCESS_DENIED = 5, INVALID_NAME = 123, ALREADY_EXISTS = 183 };
-    bool is_new;
-    SCOPED_UTF8(name, wide_name);
-    *details = 0;
+    Object *handle = new_handle();
+    return handle ? fill(handle, wait_semaphore_new(count, maximum)) : NULL;
+}
+
+static Object *create_mutex(bool is_owned)
+{
+    Object *handle = new_handle();
+    return handle ? fill(handle, wait_mutex_new(is_owned)) : NULL;
+}
+
+// NULL with no exception pending if there is no such mutex.
+static Object *open_named(const String *wide_name, bool is_per_user, bool creates, bool is_owned, bool *is_new)
+{
+    Object *handle = new_handle();
+    if (!handle)
+        return NULL;
+    SCOPED_UTF8(name, wide_name->chars);
     // It is a file that anyone may lock, so a restricted domain may not have one.
-    WaitObject *mutex = domain_current()->grants
-                            ? (errno = EACCES, NULL)
-                            : named_mutex_open(name.chars, is_per_user, creates, is_owned, &is_new);
-    errno = mutex             ? (is_new || !creates ? 0 : ALREADY_EXISTS)
-            : errno == ENOENT ? NOT_FOUND
-            : errno == EINVAL ? INVALID_NAME
-                              : ACCESS_DENIED;
-    return mutex;
+    WaitObject *mutex = domain_current()->grants ? (errno = EACCES, NULL)
+                                                 : named_mutex_open(name.chars, is_per_user, creates, is_owned, is_new);
+    if (mutex)
+        return fill(handle, mutex);
+    if (errno == ENOENT)
+        return NULL;
+    if (errno == EINVAL)
+        return throw_if_made(new_exception(LIBRARY_TYPE("System.IO", "IOException"),
+                                           "The value may not contain directory separator characters."));
+    SCOPED_TEXT(message);
+    text_format(&message, "Access to the mutex '%s' is denied.", name.chars);
+    return throw_if_made(new_exception(LIBRARY_TYPE("System", "UnauthorizedAccessException"), message.chars));
 }
 
-static WaitObject *create_mutex(Bool is_owned, const char16_t *name, Bool is_per_user, char *details)
+static Object *create_named_mutex(bool is_owned, const String *name, bool is_per_user, bool *is_new)
 {
-    return name && *name ? open_named(name, is_per_user, true, is_owned, details) : created(wait_mutex_new(is_owned));
+    return open_named(name, is_per_user, true, is_owned, is_new);
 }
 
-static WaitObject *open_mutex(const char16_t *name, Bool is_per_user, char *details)
+static int32_t open_named_mutex(const String *name, bool is_per_user, Object **out)
 {
-    return open_named(name, is_per_user, false, false, details);
+    enum { OPENED, NAME_NOT_FOUND };
+    give(out, open_named(name, is_per_user, false, false, &(bool){ false }));
+    return *out ? OPENED : NAME_NOT_FOUND;
 }
 
-static Bool close_handle(WaitObject *object)
+static bool is_null(const WaitObject *object) { return !object || (intptr_t)object == -1; }
+
+// A program can put any handle in any kind of WaitHandle.
+static bool require_kind(const WaitObject *object, WaitKind kinds)
 {
-    named_mutex_close(object);
-    return true;
+    if (!is_null(object) && (wait_object_kind(object) & kinds))
+        return true;
+    Error err;
+    Method *thrower = LIBRARY_METHOD("System.Threading", "WaitHandle", "ThrowInvalidHandleException", 0);
+    return OR_THROW(call_managed(thrower, NO_ARGUMENTS, NULL, &err), &err);
 }
 
-static Bool set_event(WaitObject *event) { return wait_signal(event); }
-
-static Bool reset_event(WaitObject *event)
+static void close_handle(WaitObject *object)
 {
-    wait_event_set(event, false);
-    return true;
+    if (!is_null(object))
+        named_mutex_close(object);
 }
 
-static Bool release_mutex(WaitObject *mutex) { return succeeded(wait_mutex_unlock(mutex), WIN32_NOT_OWNER); }
-static Bool release_semaphore(WaitObject *semaphore, int32_t count, int32_t *previous)
+static void set_event(WaitObject *event)
 {
-    return succeeded(wait_semaphore_post(semaphore, count, previous), WIN32_TOO_MANY_POSTS);
+    if (require_kind(event, WAIT_EVENT))
+        wait_event_set(event, true);
 }
 
-static int32_t wait_or_throw(WaitObject *const *objects, uint32_t count, WaitOptions options)
+static void reset_event(WaitObject *event)
 {
-    for (uint32_t i = 0; count > 1 && i < count; i++)
-        if (named_mutex_is(objects[i]))
-            return throw_new(ERROR_PLATFORM_NOT_SUPPORTED,
-                             "Wait operations on multiple wait handles including a named synchronization primitive are "
-                             "not supported on this platform.") != NULL;
-    int32_t outcome = count == 1 ? named_mutex_wait(*objects, options) : wait_for(objects, count, options);
+    if (require_kind(event, WAIT_EVENT))
+        wait_event_set(event, false);
+}
+
+static int32_t release_semaphore(WaitObject *semaphore, int32_t count)
+{
+    int32_t previous = 0;
+    if (require_kind(semaphore, WAIT_SEMAPHORE) && !wait_semaphore_post(semaphore, count, &previous))
+        throw_if_made(semaphore_full());
+    return previous;
+}
+
+static bool signal_object(WaitObject *object)
+{
+    if (!require_kind(object, WAIT_ANY_KIND))
+        return false;
+    if (wait_signal(object))
+        return true;
+    if (wait_object_kind(object) == WAIT_MUTEX)
+        return throw_if_made(
+            new_exception(LIBRARY_TYPE("System", "ApplicationException"),
+                          "Object synchronization method was called from an unsynchronized block of code."));
+    Object *cause = semaphore_full(),
+           *exception =
+               cause ? new_exception(LIBRARY_TYPE("System", "InvalidOperationException"),
+                                     "The WaitHandle cannot be signaled because it would exceed its maximum count.")
+                     : NULL;
+    if (exception)
+        SET_FIELD(exception, EXCEPTION_INNER, cause);
+    return throw_if_made(exception);
+}
+
+static int32_t unless_interrupted(int32_t outcome)
+{
     if (outcome == WAIT_INTERRUPTED)
         throw_interruption();
     return outcome;
 }
 
-static int32_t wait_one(WaitObject *object, int32_t milliseconds, Bool is_trivial)
+static int32_t wait_one(WaitObject *object, int32_t milliseconds, bool is_trivial)
 {
-    return wait_or_throw(&object, 1, (WaitOptions){ .milliseconds = milliseconds, .ignores_interrupts = is_trivial });
+    WaitOptions options = { .milliseconds = milliseconds, .ignores_interrupts = is_trivial };
+    return require_kind(object, WAIT_ANY_KIND) ? unless_interrupted(named_mutex_wait(object, options)) : 0;
 }
 
-static int32_t wait_first_in_line(WaitObject *object, int32_t milliseconds)
+// A ReadOnlySpan<nint>.
+typedef struct {
+    WaitObject *const *items;
+    int32_t count;
+} Handles;
+
+static bool can_wait_with_others(Handles handles, int32_t index, bool needs_all)
 {
-    return wait_or_throw(
-        &object, 1, (WaitOptions){ .milliseconds = milliseconds, .jumps_queue = true, .ignores_interrupts = true });
+    if (!require_kind(handles.items[index], WAIT_ANY_KIND))
+        return false;
+    if (named_mutex_is(handles.items[index]))
+        return throw_new(ERROR_PLATFORM_NOT_SUPPORTED,
+                         "Wait operations on multiple wait handles including a named synchronization primitive are "
+                         "not supported on this platform.");
+    for (int32_t i = 0; needs_all && i < index; i++)
+        if (handles.items[i] == handles.items[index])
+            return throw_kind(ERROR_DUPLICATE_WAIT_OBJECT);
+    return true;
 }
 
-static int32_t wait_many(WaitObject *const *objects, int32_t count, Bool needs_all, int32_t milliseconds)
+static int32_t wait_many(Handles handles, bool needs_all, int32_t milliseconds)
 {
-    for (int32_t i = 0; needs_all && i < count; i++)
-        for (int32_t j = 0; j < i; j++)
-            if (objects[i] == objects[j])
-                return throw_kind(ERROR_DUPLICATE_WAIT_OBJECT) != NULL;
-    return wait_or_throw(objects, (uint32_t)count,
-                         (WaitOptions){ .milliseconds = milliseconds, .needs_all = needs_all });
+    if (handles.count == 1)
+        return wait_one(*handles.items, milliseconds, false);
+    for (int32_t i = 0; i < handles.count; i++)
+        if (!can_wait_with_others(handles, i, needs_all))
+            return 0;
+    WaitOptions options = { .milliseconds = milliseconds, .needs_all = needs_all };
+    return unless_interrupted(wait_for(handles.items, (uint32_t)handles.count, options));
 }
 
 static int32_t signal_and_wait(WaitObject *signalled, WaitObject *awaited, int32_t milliseconds)
 {
-    return wait_signal(signalled) ? wait_one(awaited, milliseconds, false) : WIN32_TOO_MANY_POSTS;
+    return signal_object(signalled) ? wait_one(awaited, milliseconds, false) : 0;
 }
 
+// Some of these rows also match an overload that only the replaced methods call.
 const Icall wait_icalls[] = {
-    QCALL("CreateEventExW", create_event),
-    QCALL("CreateSemaphoreExW", create_semaphore),
-    QCALL("PAL_CreateMutexW", create_mutex),
-    QCALL("PAL_OpenMutexW", open_mutex),
-    QCALL("CloseHandle", close_handle),
-    QCALL("SetEvent", set_event),
-    QCALL("ResetEvent", reset_event),
-    QCALL("ReleaseMutex", release_mutex),
-    QCALL("ReleaseSemaphore", release_semaphore),
-    QCALL("WaitHandle_WaitOneCore", wait_one),
-    QCALL("WaitHandle_WaitOnePrioritized", wait_first_in_line),
-    QCALL("WaitHandle_WaitMultipleIgnoringSyncContext", wait_many),
-    QCALL("WaitHandle_SignalAndWait", signal_and_wait),
+    REPLACE("WaitSubsystem", "NewEvent", 2, create_event),
+    REPLACE("WaitSubsystem", "NewSemaphore", 2, create_semaphore),
+    REPLACE("WaitSubsystem", "NewMutex", 1, create_mutex),
+    REPLACE("WaitSubsystem", "CreateNamedMutex", 4, create_named_mutex),
+    REPLACE("WaitSubsystem", "OpenNamedMutex", 3, open_named_mutex),
+    REPLACE("WaitSubsystem", "DeleteHandle", 1, close_handle),
+    REPLACE("WaitSubsystem", "SetEvent", 1, set_event),
+    REPLACE("WaitSubsystem", "ResetEvent", 1, reset_event),
+    REPLACE("WaitSubsystem", "ReleaseMutex", 1, signal_object),
+    REPLACE("WaitSubsystem", "ReleaseSemaphore", 2, release_semaphore),
+    REPLACE("WaitHandle", "WaitOneCore", 3, wait_one),
+    REPLACE("WaitHandle", "WaitMultipleIgnoringSyncContextCore", 3, wait_many),
+    REPLACE("WaitHandle", "SignalAndWaitCore", 3, signal_and_wait),
     END_OF_ROWS,
 };

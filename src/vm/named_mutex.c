@@ -74,7 +74,7 @@ WaitObject *named_mutex_open(const char *name, bool is_per_user, bool creates, b
 {
     bool is_global = text_starts_with(name, "Global\\");
     name += is_global || text_starts_with(name, "Local\\") ? strcspn(name, "\\") + 1 : 0;
-    if (!*name || strpbrk(name, "/\\"))
+    if (strchr(name, '/'))
         return errno = EINVAL, NULL;
     Text path = { 0 };
     XXH128_hash_t hash = XXH3_128bits(name, strlen(name));

@@ -3,8 +3,6 @@
 #include "base/os.h"
 #include "vm/abort.h"
 
-typedef enum { MANUAL_EVENT, AUTO_EVENT, SEMAPHORE, MUTEX } WaitKind;
-
 // On the stack of the thread that waits. Whoever makes the wait satisfiable also satisfies it.
 typedef struct {
     Thread *thread;
@@ -54,15 +52,17 @@ void wait_object_release(WaitObject *object)
     release_locked(object);
 }
 
+WaitKind wait_object_kind(const WaitObject *object) { return object->kind; }
+
 static bool is_ready(const WaitObject *object, const Thread *thread)
 {
-    return object->kind == MUTEX ? !object->owner || object->owner == thread : object->count > 0;
+    return object->kind == WAIT_MUTEX ? !object->owner || object->owner == thread : object->count > 0;
 }
 
 static int32_t consume(WaitObject *object, Thread *thread)
 {
-    if (object->kind != MUTEX) {
-        object->count -= object->kind != MANUAL_EVENT;
+    if (object->kind != WAIT_MUTEX) {
+        object->count -= object->kind != WAIT_MANUAL_EVENT;
         return WAIT_SIGNALLED;
     }
     if (!object->count++) {
@@ -102,13 +102,13 @@ static void wake_waiters(WaitObject *object)
 
 WaitObject *wait_event_new(bool is_manual_reset, bool is_set)
 {
-    return object_new(is_manual_reset ? MANUAL_EVENT : AUTO_EVENT, is_set, 1);
+    return object_new(is_manual_reset ? WAIT_MANUAL_EVENT : WAIT_AUTO_EVENT, is_set, 1);
 }
-WaitObject *wait_semaphore_new(int32_t count, int32_t maximum) { return object_new(SEMAPHORE, count, maximum); }
+WaitObject *wait_semaphore_new(int32_t count, int32_t maximum) { return object_new(WAIT_SEMAPHORE, count, maximum); }
 
 WaitObject *wait_mutex_new(bool is_owned)
 {
-    WaitObject *mutex = object_new(MUTEX, 0, 0);
+    WaitObject *mutex = object_new(WAIT_MUTEX, 0, 0);
     SCOPED_LOCK(&lock);
     if (is_owned)
         consume(mutex, waiting_thread());
@@ -168,8 +168,8 @@ bool wait_mutex_unlock(WaitObject *mutex)
 
 bool wait_signal(WaitObject *object)
 {
-    if (object->kind == MUTEX || object->kind == SEMAPHORE)
-        return object->kind == MUTEX ? wait_mutex_unlock(object) : wait_semaphore_post(object, 1, NULL);
+    if (object->kind == WAIT_MUTEX || object->kind == WAIT_SEMAPHORE)
+        return object->kind == WAIT_MUTEX ? wait_mutex_unlock(object) : wait_semaphore_post(object, 1, NULL);
     wait_event_set(object, true);
     return true;
 }
@@ -184,14 +184,10 @@ void wait_abandon_mutexes(Thread *thread)
     }
 }
 
-static void enqueue(WaitObject *object, Waiter *waiter, bool at_front)
+static void enqueue(WaitObject *object, Waiter *waiter)
 {
     object->references++;
     VECTOR_PUSH(NULL, object->waiters, waiter);
-    if (at_front) {
-        memmove(object->waiters.items + 1, object->waiters.items, (object->waiters.count - 1) * sizeof(Waiter *));
-        object->waiters.items[0] = waiter;
-    }
 }
 
 static void dequeue(WaitObject *object, const Waiter *waiter)
@@ -222,7 +218,7 @@ int32_t wait_for(WaitObject *const *objects, uint32_t count, WaitOptions options
     if (!options.milliseconds)
         return WAIT_TIMED_OUT;
     for (uint32_t i = 0; i < count; i++)
-        enqueue(objects[i], &waiter, options.jumps_queue);
+        enqueue(objects[i], &waiter);
     lock_release(&lock);
     int32_t outcome =
         thread_sleep_until(&waiter.is_satisfied, deadline_after(options.milliseconds), options.ignores_interrupts);

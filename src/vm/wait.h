@@ -1,8 +1,17 @@
-// Events, semaphores and mutexes, with the Win32 semantics that the class library expects, and interruptible sleep.
+// Events, semaphores and mutexes, with the semantics of Win32, and interruptible sleep.
 #pragma once
 #include "vm/thread.h"
 
 typedef struct WaitObject WaitObject;
+
+typedef enum {
+    WAIT_MANUAL_EVENT = 1,
+    WAIT_AUTO_EVENT = 2,
+    WAIT_SEMAPHORE = 4,
+    WAIT_MUTEX = 8,
+    WAIT_EVENT = WAIT_MANUAL_EVENT | WAIT_AUTO_EVENT,
+    WAIT_ANY_KIND = WAIT_EVENT | WAIT_SEMAPHORE | WAIT_MUTEX
+} WaitKind;
 
 enum {
     WAIT_SIGNALLED = 0,
@@ -19,6 +28,7 @@ WaitObject *wait_event_new(bool is_manual_reset, bool is_set);
 WaitObject *wait_semaphore_new(int32_t count, int32_t maximum);
 WaitObject *wait_mutex_new(bool is_owned);
 void wait_object_release(WaitObject *object);
+WaitKind wait_object_kind(const WaitObject *object);
 
 void wait_event_set(WaitObject *event, bool is_set);
 // These fail if the count would pass its maximum, or the thread does not own the mutex.
@@ -33,7 +43,7 @@ void wait_abandon_mutexes(Thread *thread);
 
 typedef struct {
     int32_t milliseconds; // or WAIT_FOREVER
-    bool needs_all, jumps_queue, ignores_interrupts;
+    bool needs_all, ignores_interrupts;
 } WaitOptions;
 
 // WAIT_SIGNALLED or WAIT_ABANDONED plus the object's index, WAIT_TIMED_OUT, or WAIT_INTERRUPTED.

@@ -44,6 +44,7 @@ static struct {
          "*@(MethodHandle_Destroy|LoaderAllocator_Destroy|LoaderAllocatorHandle)"),
     LEFT("private to CoreCLR's heap layout", "@(GC.GetSegmentSize|QCall.GCInterface_*FrozenSegment)"),
     LEFT("its caller is replaced", "QCall.MarshalNative_GetExceptionForHR"),
+    LEFT("monitors and waits are the runtime's own", "*@(ObjectHeader[._]*|WaitSleepJoinState)"),
     LEFT("obsolete, for Windows exceptions", "Marshal.GetException@(Pointers|Code)"),
     LEFT("COM, WinRT and Java are not supported", "QCall.@(ComWrappers|TrackerObjectManager|TypeMapLazyDictionary)_*"),
     LEFT("hot reload is not supported", "QCall.*_@(ApplyUpdate|GetEnCFieldAddr)"),
