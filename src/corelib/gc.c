@@ -74,7 +74,7 @@ static void memory_info(Object *data)
     MEMBER(size_t, data, "_finalizationPendingCount") = now.pending_finalizers;
     MEMBER(size_t, data, "_index") = now.collections;
     MEMBER(int32_t, data, "_generation") = now.last_kind == COLLECT_FULL ? MAX_GENERATION : 0;
-    MEMBER(uint64_t, data, "_pauseDuration0") = now.last_pause_nanoseconds / 100;
+    MEMBER(uint64_t, data, "_pauseDurations") = now.last_pause_nanoseconds / 100;
 }
 
 static void allocate_array(Type *type, int32_t length, UNUSED int32_t flags, Object **out)

@@ -2,7 +2,6 @@
 #include "corelib/icall.h"
 #include "interop/form.h"
 #include "interop/pinvoke.h"
-#include "vm/precode.h"
 
 static bool has_layout(const Type *type)
 {
@@ -49,44 +48,72 @@ static size_t native_offset(Field *field)
     return 0;
 }
 
-static void convert(void *managed, void *native, int32_t operation, const Form *form)
+// The class library asks for an object that converts a type, and then calls the three methods below on it. Here the
+// type serves as that object, which saves making a generic class and three delegates by reflection.
+static Object *converter_for(Object *type_object)
 {
-    enum { STORE, LOAD };
-    operation == STORE  ? form_store(form, managed, native)
-    : operation == LOAD ? form_load(form, managed, native, 0)
-                        : form_release(form, NULL, native, 0);
+    Type *type = type_from_object(type_object);
+    if (!(type->attributes & (TYPEDEF_SEQUENTIAL | TYPEDEF_EXPLICIT)) && !type_is_blittable(type, true)) {
+        Error err;
+        error_set(&err, ERROR_ARGUMENT, "The specified structure must be blittable or have layout information.");
+        error_set_subject(&err, "type");
+        return throw_error(&err);
+    }
+    return type_object;
 }
 
-static Method *make_stub(void *type, UNUSED Error *err)
+// NULL if a plain copy will do, or with an exception pending.
+static const Form *form_to_convert(const Object *converter)
 {
-    Type *pointer = known_type(KNOWN_INTPTR), *params[] = { pointer, pointer, known_type(KNOWN_INT32), pointer };
-    Signature *signature = signature_make(type, known_type(KNOWN_VOID), COUNT_OF(params), params);
-    IlBuilder il = { .near = type };
-    il_emit_arguments(&il, 0, 3);
-    il_emit_pointer(&il, cached_form(type, false));
-    il_emit_runtime_call(&il, convert, signature);
-    il_emit(&il, IL_RET);
-    return il_finish_stub(&il, type, "MarshalStructure", signature);
+    Type *type = type_from_object(converter);
+    return type_is_blittable(type, true) ? NULL : cached_form(type, true);
 }
 
-// Without a stub, a plain copy will do.
-static Bool structure_stub(TypeHandle handle, void **stub, size_t *size)
+static void release_and_clear(const Form *form, void *native)
 {
-    Error err;
-    Type *type = type_from_handle(handle);
-    *stub = NULL;
-    *size = type_value_size(type);
-    if (type_is_blittable(type, true))
-        return true;
-    const Form *form = type->attributes & (TYPEDEF_SEQUENTIAL | TYPEDEF_EXPLICIT) ? cached_form(type, true) : NULL;
+    form_release(form, NULL, native, 0);
+    memset(native, 0, form->size);
+}
+
+static void store_structure(Object *converter, Object *structure, void *native)
+{
+    const Form *form = form_to_convert(converter);
+    if (!form && !exception_is_pending())
+        memmove(native, object_data(structure), structure->type->data_size);
+    if (!form)
+        return;
+    memset(native, 0, form->size);
+    form_store(form, object_data(structure), native);
+    Object *failure = thread_context.pending;
+    if (failure) {
+        thread_context.pending = NULL;
+        release_and_clear(form, native);
+        throw_object(failure);
+    }
+}
+
+static void load_structure(Object *converter, Object *structure, void *native)
+{
+    const Form *form = form_to_convert(converter);
     if (form)
-        *stub = method_precode(stub_for(STUB_STRUCTURE, type, make_stub, &err));
-    return form != NULL;
+        form_load(form, object_data(structure), native, 0);
+    else if (!exception_is_pending())
+        memmove(object_data(structure), native, structure->type->data_size);
+}
+
+static void destroy_structure(Object *converter, void *native)
+{
+    const Form *form = form_to_convert(converter);
+    if (form && !form->is_identical && native)
+        release_and_clear(form, native);
 }
 
 const Icall structure_icalls[] = {
     QCALL("MarshalNative_SizeOfHelper", native_size),
     QCALL("MarshalNative_OffsetOf", native_offset),
-    QCALL("MarshalNative_TryGetStructMarshalStub", structure_stub),
+    REPLACE("LayoutTypeMarshalerMethods", "GetMarshalMethodsForType", 1, converter_for),
+    REPLACE("LayoutTypeMarshalerMethods", "ConvertToUnmanaged", 3, store_structure),
+    REPLACE("LayoutTypeMarshalerMethods", "ConvertToManaged", 2, load_structure),
+    REPLACE("LayoutTypeMarshalerMethods", "Free", 1, destroy_structure),
     END_OF_ROWS,
 };

@@ -26,9 +26,17 @@ static Type *serializable_interface(void)
 
 static bool is_exception(Type *type) { return type_derives_from(type, known_complete(KNOWN_EXCEPTION)); }
 
+// The struct in which a multicast delegate keeps each of its parts.
+static bool is_delegate_wrapper(const Type *type)
+{
+    return type->module == known_corelib() && type->kind == ELEMENT_VALUETYPE &&
+           text_equal(type_name(type).name, "Wrapper") &&
+           md_enclosing_type(type_md(type), type->token) == known_type(KNOWN_DELEGATE)->token;
+}
+
 bool type_is_serializable(Type *type)
 {
-    if (type_is_enum(type) || type_is_primitive(type) || is_exception(type))
+    if (type_is_enum(type) || type_is_primitive(type) || is_exception(type) || is_delegate_wrapper(type))
         return true;
     for (Type *ancestor = type; ancestor; ancestor = type_serializes_itself(type) ? NULL : ancestor->parent)
         if (!(ancestor->attributes & TYPEDEF_SERIALIZABLE))

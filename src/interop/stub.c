@@ -17,7 +17,6 @@ StubSubject stub_subject(StubKind kind)
         return SUBJECT_TYPE;
     case STUB_NATIVE_DELEGATE:
     case STUB_ALLOCATE:
-    case STUB_STRUCTURE:
     case STUB_FIELD_LOAD:
     case STUB_FIELD_STORE:
         return SUBJECT_OTHER;

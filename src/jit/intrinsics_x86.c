@@ -311,6 +311,15 @@ static Node *multiply_wide(Call *call)
     return ir_binary(call->c, IR_UMUL_HIGH, call->in[0], call->in[1]);
 }
 
+static Node *multiply_into_pair(Call *call)
+{
+    bool is_signed = !lane_is_unsigned(call->lane);
+    Node *parts[2] = { ir_binary(call->c, IR_MUL, call->in[0], call->in[1]),
+                       ir_binary(call->c, is_signed ? IR_MUL_HIGH : IR_UMUL_HIGH, call->in[0], call->in[1]) };
+    push(call->e->im, struct_from_leaves(call->e->im, call->e->signature->result, parts));
+    return NULL;
+}
+
 static Node *divide_wide(Call *call)
 {
     Compile *c = call->c;
@@ -416,7 +425,7 @@ static const Row rows[] = {
     { "BitScanReverse", NULL, highest_bit, IR_LEADING_ZEROS }, { "ExtractLowestSetBit", NULL, lowest_bit, 0 },
     { "ResetLowestSetBit", NULL, with_predecessor, IR_AND }, { "GetMaskUpToLowestSetBit", NULL, with_predecessor, IR_XOR },
     { "BitFieldExtract", "bextr", bit_field, 0 }, DOES("ZeroHighBits", "bzhi"), DOES("ParallelBitDeposit", "pdep"), DOES("ParallelBitExtract", "pext"),
-    { "MultiplyNoFlags", NULL, multiply_wide, 0 }, { "DivRem", NULL, divide_wide, 0 },
+    { "MultiplyNoFlags", NULL, multiply_wide, 0 }, { "BigMul", NULL, multiply_into_pair, 0 }, { "DivRem", NULL, divide_wide, 0 },
 };
 // clang-format on
 
