@@ -26,6 +26,16 @@ static Object *loader_allocator(const void *member)
 }
 
 static bool is_collectible(const Method *method) { return loader_is_collectible(method); }
+// Whether reflection must refuse the method, because only async code can call it. One that returns a task is not.
+static bool is_async_helper(Method *method)
+{
+    enum { IMPL_ASYNC_BIT = 0x2000 };
+    Error ignored;
+    const Signature *signature = method->impl_attributes & IMPL_ASYNC_BIT ? method_signature(method, &ignored) : NULL;
+    return signature && (signature->result->module != known_corelib() ||
+                         !text_equal(type_name(signature->result).space ?: "", "System.Threading.Tasks"));
+}
+
 static void typical_method(Method *method, Object **out) { give(out, method_handle_object(method_typical(method))); }
 static void strip_instantiation(Method *method, Object **out) { give(out, method_handle_object(method->definition)); }
 
@@ -298,10 +308,12 @@ const Icall member_icalls[] = {
     ICALL("RuntimeMethodHandle", "IsGenericMethodDefinition", is_generic_definition),
     ICALL("RuntimeMethodHandle", "IsTypicalMethodDefinition", is_typical),
     ICALL("RuntimeMethodHandle", "IsDynamicMethod", is_dynamic),
+    ICALL("RuntimeMethodHandle", "IsAsyncMethod", is_async_helper),
     ICALL("RuntimeMethodHandle", "IsConstructor", method_is_constructor),
     ICALL("RuntimeMethodHandle", "GetStubIfNeededInternal", on_type_object),
     ICALL("RuntimeMethodHandle", "GetMethodFromCanonical", definition_on_type_object),
     QCALL("RuntimeMethodHandle_GetStubIfNeededSlow", instantiate),
+    QCALL("RuntimeMethodHandle_GetNativeCode", method_precode), // only to tell methods apart in events
     QCALL("RuntimeMethodHandle_GetFunctionPointer", function_pointer),
     ICALL("RuntimeMethodHandle", "IsCollectible", is_collectible),
     QCALL("RuntimeMethodHandle_ConstructInstantiation", construct_instantiation),

@@ -3,10 +3,7 @@
 #include "interop/form.h"
 #include "interop/pinvoke.h"
 
-static bool has_layout(const Type *type)
-{
-    return type_is_descriptor(type) || (type->attributes & (TYPEDEF_SEQUENTIAL | TYPEDEF_EXPLICIT));
-}
+static bool has_layout(const Type *type) { return type_is_descriptor(type) || type_layout(type); }
 
 static const Form *require_form(Type *type, bool throws)
 {
@@ -53,7 +50,7 @@ static size_t native_offset(Field *field)
 static Object *converter_for(Object *type_object)
 {
     Type *type = type_from_object(type_object);
-    if (!(type->attributes & (TYPEDEF_SEQUENTIAL | TYPEDEF_EXPLICIT)) && !type_is_blittable(type, true)) {
+    if (!type_layout(type) && !type_is_blittable(type, true)) {
         Error err;
         error_set(&err, ERROR_ARGUMENT, "The specified structure must be blittable or have layout information.");
         error_set_subject(&err, "type");

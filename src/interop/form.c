@@ -29,7 +29,6 @@ static bool is_interop(Type *type, const char *name)
 {
     return type_derives_from(type, known_completed(known_type_named(interop_namespace, name)));
 }
-static bool has_layout(const Type *type) { return type->attributes & (TYPEDEF_SEQUENTIAL | TYPEDEF_EXPLICIT); }
 static uint32_t optional_number(BlobReader *blob, uint32_t otherwise)
 {
     return blob->next < blob->end ? blob_uint(blob) : otherwise;
@@ -173,7 +172,7 @@ static bool add_part(Form *form, Field *field, size_t start, uint32_t packing, E
     if (!inner)
         return false;
     size_t alignment = min_size(inner->alignment, packing ?: UINT32_MAX),
-           offset = owner->attributes & TYPEDEF_EXPLICIT
+           offset = type_layout(owner) == TYPEDEF_EXPLICIT
                         ? start + md_get(md, COL_FIELD_LAYOUT_OFFSET, md_find(md, COL_FIELD_LAYOUT_FIELD, field->token))
                         : align_up(form->size, alignment);
     form->parts[form->count++] = (FormPart){ field, inner, field->offset, (uint32_t)offset };
@@ -198,8 +197,29 @@ static bool repeat_part(Form *form)
     return true;
 }
 
+// With an extended layout, every field is its own bits, even a bool.
+static Form *copy_managed_layout(Type *type, Error *err)
+{
+    FormSite site = { .near = type };
+    Form *form = form_new(site, FORM_FIELDS, type, type->data_size, type->alignment);
+    form->is_identical = true;
+    form->parts = LOADER_NEW_ARRAY(type, FormPart, type->field_count);
+    for (Field *field = type->fields; field < type->fields + type->field_count; field++) {
+        if (field_is_static(field))
+            continue;
+        Type *inner = field_type(field, err);
+        if (!inner)
+            return NULL;
+        form->parts[form->count++] = (FormPart){ field, form_new(site, FORM_BITS, inner, type_value_size(inner), 1),
+                                                 field->offset, field->offset };
+    }
+    return form;
+}
+
 static Form *lay_out_fields(Type *type, Error *err)
 {
+    if (type_layout(type) == TYPEDEF_EXTENDED)
+        return copy_managed_layout(type, err);
     const Metadata *md = type_md(type);
     Token layout = md_find(md, COL_CLASS_LAYOUT_PARENT, type->token);
     const Form *base = type_is_value(type) || type->depth == 1 ? &(Form){ .alignment = 1, .is_identical = true }
@@ -227,7 +247,7 @@ static Form *lay_out_fields(Type *type, Error *err)
 
 Form *form_of_fields(Type *type, Error *err)
 {
-    if (type_is_descriptor(type) || type_is_array(type) || !has_layout(type) || !type_complete(type, err) ||
+    if (type_is_descriptor(type) || type_is_array(type) || !type_layout(type) || !type_complete(type, err) ||
         !os_stack_has_room())
         return NULL;
     Form *form;

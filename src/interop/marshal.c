@@ -70,8 +70,8 @@ bool type_is_blittable(Type *type, bool strictly)
         return false;
     if (!strictly || type->primitive != ELEMENT_VALUETYPE)
         return !strictly || (type->kind != ELEMENT_BOOLEAN && type->kind != ELEMENT_CHAR);
-    if (!(type->attributes & (TYPEDEF_SEQUENTIAL | TYPEDEF_EXPLICIT)))
-        return false;
+    if (!type_layout(type) || type_layout(type) == TYPEDEF_EXTENDED)
+        return type_layout(type);
     for (Field *field = type->fields; field < type->fields + type->field_count; field++) {
         Error ignored;
         Type *inner = field_is_static(field) ? NULL : field_type(field, &ignored);

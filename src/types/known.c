@@ -87,11 +87,8 @@ uint32_t known_alignment(const Type *definition)
     static const struct {
         KnownType type;
         uint32_t alignment;
-    } rows[] = { { KNOWN_INT128, 16 },
-                 { KNOWN_UINT128, 16 },
-                 { KNOWN_VECTOR128, 16 },
-                 { KNOWN_VECTOR256, 32 },
-                 { KNOWN_VECTOR512, 64 } };
+    } rows[] = { { KNOWN_INT128, 16 },    { KNOWN_UINT128, 16 },   { KNOWN_DECIMAL128, 16 },
+                 { KNOWN_VECTOR128, 16 }, { KNOWN_VECTOR256, 32 }, { KNOWN_VECTOR512, 64 } };
     for (size_t i = 0; i < COUNT_OF(rows); i++)
         if (definition == known_type(rows[i].type))
             return rows[i].alignment;

@@ -19,6 +19,7 @@
     X(NULLABLE, "System", "Nullable`1", END) \
     X(INT128, "System", "Int128", END) \
     X(UINT128, "System", "UInt128", END) \
+    X(DECIMAL128, "System.Numerics", "Decimal128", END) \
     X(VECTOR, "System.Numerics", "Vector`1", END) \
     X(VECTOR128, "System.Runtime.Intrinsics", "Vector128`1", END) \
     X(VECTOR256, "System.Runtime.Intrinsics", "Vector256`1", END) \

@@ -232,7 +232,7 @@ static bool place_as_declared(Layout *layout)
         bool has_byrefs = layout->draft.is_byref_like && type_has_references(&layout->draft);
         if (layout->packing && !has_byrefs)
             member->alignment = (uint32_t)min_size(member->alignment, layout->packing);
-        if (!(layout->type->attributes & TYPEDEF_EXPLICIT)) {
+        if (type_layout(layout->type) != TYPEDEF_EXPLICIT) {
             if (!place_next(layout, member))
                 return false;
             continue;
@@ -292,7 +292,7 @@ static bool map_references(Layout *layout)
             loader_copy(layout->type, layout->references.items, layout->references.count * sizeof(uint32_t));
         layout->draft.flags |= TYPE_HAS_REFERENCES;
     }
-    return !(layout->type->attributes & TYPEDEF_EXPLICIT) || check_explicit_references(layout);
+    return type_layout(layout->type) != TYPEDEF_EXPLICIT || check_explicit_references(layout);
 }
 
 static bool add_leaf(Type *draft, uint32_t offset, Scalar scalar)
@@ -326,7 +326,7 @@ static void flatten(Layout *layout)
     // What a declared layout leaves between or after the fields may be data, as in a fixed buffer.
     bool is_empty = !layout->members.count && draft->data_size == 1;
     if (occupied != draft->data_size && !is_empty &&
-        (layout->declared_size || (layout->type->attributes & TYPEDEF_EXPLICIT)))
+        (layout->declared_size || type_layout(layout->type) == TYPEDEF_EXPLICIT))
         draft->is_flat = false;
     if (!draft->is_flat)
         draft->leaf_count = 0;
@@ -337,11 +337,11 @@ static Token inline_array_attribute(const Type *type)
     return md_find_attribute(type_md(type), type->token, "System.Runtime.CompilerServices", "InlineArrayAttribute");
 }
 
-static uint32_t inline_array_length(const Type *type)
+// The first argument of one of the type's attributes, which has 32 bits.
+static uint32_t attribute_number(const Type *type, Token attribute, uint32_t otherwise)
 {
-    Token attribute = inline_array_attribute(type);
     BlobReader blob = blob_reader(md_blob(type_md(type), COL_ATTRIBUTE_VALUE, attribute));
-    return attribute ? (uint32_t)(blob_fixed(&blob, 6) >> 16) : 1;
+    return attribute ? (uint32_t)(blob_fixed(&blob, 6) >> 16) : otherwise;
 }
 
 static bool finish_value_type(Layout *layout)
@@ -352,9 +352,9 @@ static bool finish_value_type(Layout *layout)
     size_t size = max_size(draft->data_size, 1);
     if (!layout->declared_size || type_has_references(draft))
         size = align_up(size, draft->alignment);
-    layout->repeat = inline_array_length(type);
+    layout->repeat = attribute_number(type, inline_array_attribute(type), 1);
     draft->is_inline_array = inline_array_attribute(type);
-    if (layout->repeat != 1 && (layout->members.count != 1 || !layout->repeat || (type->attributes & TYPEDEF_EXPLICIT)))
+    if (layout->repeat != 1 && (layout->members.count != 1 || !layout->repeat || type_layout(type) == TYPEDEF_EXPLICIT))
         return type_load_failure(layout->err, type,
                                  "an inline array needs one field, a positive length and no explicit layout");
     if (size * layout->repeat > MAX_VALUE_SIZE)
@@ -412,12 +412,51 @@ static void note_special_methods(Layout *layout)
     }
 }
 
+static bool has_automatic_part(Type *type)
+{
+    if (type->primitive != ELEMENT_VALUETYPE)
+        return false;
+    for (Field *field = type->fields; field < type->fields + type->field_count; field++) {
+        Error ignored; // the struct has been laid out, so its fields load
+        Type *inner = field_is_static(field) ? NULL : field_type(field, &ignored);
+        if (inner && has_automatic_part(inner))
+            return true;
+    }
+    return !type_layout(type);
+}
+
+// A struct or a union as C has them. A declared packing or size counts for nothing.
+static bool place_as_in_c(Layout *layout)
+{
+    enum { C_STRUCT, C_UNION, NO_KIND };
+    Type *type = layout->type;
+    uint32_t kind = attribute_number(
+        type,
+        md_find_attribute(type_md(type), type->token, "System.Runtime.InteropServices", "ExtendedLayoutAttribute"),
+        NO_KIND);
+    if (kind >= NO_KIND || !type_is_value(type) || !layout->members.count || inline_array_attribute(type))
+        return type_load_failure(
+            layout->err, type,
+            "an extended layout needs a known kind, and a struct that has fields and is not an inline array");
+    layout->declared_size = 0;
+    FOR_EACH (member, layout->members) {
+        if (type_has_references(&layout->draft) || (member->value_type && has_automatic_part(member->value_type)))
+            return type_load_failure(layout->err, type,
+                                     "an extended layout cannot hold references, or structs with automatic layout");
+        if (!(kind == C_UNION ? place(layout, member, 0) : place_next(layout, member)))
+            return false;
+    }
+    return true;
+}
+
 static bool place_fields(Layout *layout)
 {
     Type *type = layout->type, *draft = &layout->draft;
     uint32_t inherited_size = draft->data_size;
-    bool is_sequential = (type->attributes & TYPEDEF_SEQUENTIAL) && !holds_objects(layout);
-    if (!is_sequential && !(type->attributes & TYPEDEF_EXPLICIT) && type->definition != known_type(KNOWN_NULLABLE)) {
+    if (type_layout(type) == TYPEDEF_EXTENDED)
+        return place_as_in_c(layout);
+    bool is_sequential = type_layout(type) == TYPEDEF_SEQUENTIAL && !holds_objects(layout);
+    if (!is_sequential && type_layout(type) != TYPEDEF_EXPLICIT && type->definition != known_type(KNOWN_NULLABLE)) {
         layout->declared_size = 0;
         if (!place_automatically(layout))
             return false;
@@ -453,7 +492,7 @@ static bool lay_out_defined(Layout *layout)
     layout->declared_size = md_get(md, COL_CLASS_LAYOUT_SIZE, declared);
     if ((layout->packing & (layout->packing - 1)) || layout->declared_size > MAX_VALUE_SIZE)
         return type_load_failure(layout->err, type, "its declared packing or size is invalid");
-    if ((type->attributes & TYPEDEF_EXPLICIT) && type->arguments.count)
+    if (type_layout(type) == TYPEDEF_EXPLICIT && type->arguments.count)
         return type_load_failure(layout->err, type, "generic types cannot have explicit layout");
     if (!load_fields(layout) || !place_fields(layout))
         return false;

@@ -230,6 +230,8 @@ static inline bool type_is_primitive(const Type *type)
     return type_is_value(type) && type->kind != ELEMENT_VALUETYPE;
 }
 static inline bool type_is_interface(const Type *type) { return type->attributes & TYPEDEF_INTERFACE; }
+// TYPEDEF_SEQUENTIAL, TYPEDEF_EXPLICIT or TYPEDEF_EXTENDED; or 0 if the runtime chooses.
+static inline uint32_t type_layout(const Type *type) { return type->attributes & TYPEDEF_LAYOUT_MASK; }
 static inline bool type_is_generic_definition(const Type *type)
 {
     return type->arguments.count && type->definition == type;

@@ -23,7 +23,7 @@ class Quick(SameAsDotnet):
         home = tools.CLOISTER.parent
         self.write("Main.cs", 'System.Console.WriteLine($"{System.IO.Path.GetFileName(System.Environment.ProcessPath)} {args[0]}");')
         project = self.write("my app.csproj", f"""<Project Sdk="Microsoft.NET.Sdk">
-            <PropertyGroup><OutputType>Exe</OutputType><TargetFramework>net10.0</TargetFramework><UseAppHost>false</UseAppHost><NuGetAudit>false</NuGetAudit>
+            <PropertyGroup><OutputType>Exe</OutputType><TargetFramework>net11.0</TargetFramework><UseAppHost>false</UseAppHost><NuGetAudit>false</NuGetAudit>
             <RestoreSources>{home}/packages</RestoreSources><RestorePackagesPath>{self.folder}/packages</RestorePackagesPath></PropertyGroup>
             <ItemGroup><PackageReference Include="Cloister.Run" Version="*"/></ItemGroup></Project>""")
         for options, host in ((["--disable-build-servers"], "dotnet"), (["--no-build", "-p:UseCloister=true"], "cloister")):
