@@ -23,7 +23,8 @@ static void add_frames(Trace *trace, const uint8_t *pc)
     const Code *code = code_find(pc);
     for (InlineCursor cursor = inline_cursor(code, pc); inline_next(&cursor);)
         if (!is_hidden(cursor.method))
-            VECTOR_PUSH(NULL, *trace, { cursor.method, cursor.il_offset, (uint32_t)(pc - code->start), false });
+            VECTOR_PUSH(NULL, *trace,
+                        { method_declared(cursor.method), cursor.il_offset, (uint32_t)(pc - code->start), false });
 }
 
 static Trace trace_of(const Array *addresses)

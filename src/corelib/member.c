@@ -29,9 +29,9 @@ static bool is_collectible(const Method *method) { return loader_is_collectible(
 // Whether reflection must refuse the method, because only async code can call it. One that returns a task is not.
 static bool is_async_helper(Method *method)
 {
-    enum { IMPL_ASYNC_BIT = 0x2000 };
+
     Error ignored;
-    const Signature *signature = method->impl_attributes & IMPL_ASYNC_BIT ? method_signature(method, &ignored) : NULL;
+    const Signature *signature = method->impl_attributes & IMPL_ASYNC ? method_signature(method, &ignored) : NULL;
     return signature && (signature->result->module != known_corelib() ||
                          !text_equal(type_name(signature->result).space ?: "", "System.Threading.Tasks"));
 }

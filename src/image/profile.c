@@ -83,6 +83,12 @@ static bool write_type(Writer *w, const void *item)
 static bool write_method(Writer *w, const void *item)
 {
     const Method *method = item;
+    if (method->is_async_body) {
+        uint32_t declared = number_of(w, address32_pointer(method->async_twin), write_method);
+        if (declared)
+            put(w, RECORD_ASYNC_BODY, &declared, 1);
+        return declared;
+    }
     return method->kind < METHOD_STUB &&
            put_with_arguments(w, RECORD_METHOD, (uint32_t[]){ number_of(w, method->owner, write_type), method->index },
                               2, method->definition == method ? (TypeList){ 0 } : method->arguments);

@@ -279,6 +279,8 @@ static void import_instruction(Importer *im, const IlInstruction *it)
     case IL_LDVIRTFTN:
         return import_function_pointer(im, resolve_operand(im, token, TABLE_METHOD), it->opcode == IL_LDVIRTFTN);
     case IL_RET:
+        if (im->async && !im->frame->caller)
+            store_async_result(im);
         return import_return(im);
     case IL_BR:
         return jump_to(im, block_at(im, it->operand));
@@ -364,6 +366,8 @@ static void import_block(Importer *im, IlBlock *block)
             begin_site(im, offset);
         if (!import_prefix(im, &frame->instruction)) {
             import_instruction(im, &frame->instruction);
+            if (im->async && !frame->caller)
+                type_async_result(im, &frame->instruction);
             im->prefixes = (Prefixes){ 0 };
         }
     }
@@ -415,7 +419,7 @@ void import_frame(Importer *im, Frame *frame)
     bool is_continuation = !frame->caller && im->c->goal.addresses;
     IlBlock *start = frame->blocks[is_continuation ? im->c->goal.start : 0];
     start->predecessor_count += is_continuation;
-    if (!is_continuation) {
+    if (!is_continuation && !frame->method->is_async_body) {
         forward_if_proxy(im);
         initialize_on_entry(im, frame->method);
         create_locals(im, frame);
@@ -465,10 +469,14 @@ void import_method(Compile *c)
     VECTOR_PUSH(&c->arena, c->frames, { .method = address32(method) });
     c->block = ir_new_block(c);
     begin_site(&im, 0);
-    find_blocks(&im, &frame);
+    (method->is_async_body ? prepare_async_body : find_blocks)(&im, &frame);
     if (c->goal.addresses)
         receive_variables(&im);
+    else if (method->is_async_body)
+        begin_async_body(&im, receive_one_pointer(&im));
     else
         receive_arguments(&im, &frame);
     import_frame(&im, &frame);
+    if (method->is_async_body && !c->goal.addresses)
+        finish_async_body(&im);
 }

@@ -161,7 +161,7 @@ static Node *make_call(Outgoing *out, CallTarget target, IrOpcode op, CallSite s
 static bool can_tail_call(const Importer *im, const Signature *signature, const Value *arguments)
 {
     const Type *mine = im->frame->signature->result, *theirs = signature->result;
-    if (im->frame->caller || im->region || is_native(signature) || im->c->method->is_native_callable ||
+    if (im->frame->caller || im->region || is_native(signature) || im->c->method->is_native_callable || im->async ||
         (is_struct(mine) ? mine != theirs : mine->scalar != theirs->scalar))
         return false;
     for (uint32_t i = 0; i < signature_argument_count(signature); i++)

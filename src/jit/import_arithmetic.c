@@ -158,12 +158,18 @@ static void check_float_range(Compile *c, Node *value, IntegerTarget target)
     ir_check(c, COND_LT, wide, ir_float(c, IR_F64, limit), ERROR_OVERFLOW);
 }
 
-// Saturates at 32 and 64 bits. As on .NET, a smaller target takes the low bits of the 32-bit result.
+// Every width saturates.
 static Node *float_to_integer(Compile *c, Node *value, IntegerTarget target)
 {
-    if (target.is_signed || target.bits < 32)
-        return resize_integer(c, ir_unary(c, IR_FLOAT_TO_INT, target.bits == 64 ? IR_I64 : IR_I32, value), target,
-                              false);
+    if (target.bits < 32) {
+        int32_t span = 1 << (target.bits - target.is_signed);
+        Node *whole = ir_unary(c, IR_FLOAT_TO_INT, IR_I32, value), *least = ir_int32(c, target.is_signed ? -span : 0),
+             *most = ir_int32(c, span - 1);
+        whole = ir_select(c, COND_GT, whole, least, whole, least);
+        return ir_select(c, COND_LT, whole, most, whole, most);
+    }
+    if (target.is_signed)
+        return ir_unary(c, IR_FLOAT_TO_INT, target.bits == 64 ? IR_I64 : IR_I32, value);
     Node *wide = ir_unary(c, IR_FLOAT_TO_UINT, IR_I64, value), *most = ir_int64(c, UINT32_MAX);
     return target.bits == 64 ? wide : ir_unary(c, IR_TRUNCATE, IR_I32, ir_select(c, COND_ULT, wide, most, wide, most));
 }

@@ -130,6 +130,12 @@ static bool is_delegate_invoke(const Method *method)
            text_equal(method_name(method), "Invoke");
 }
 
+void call_without_inlining(Importer *im, Method *method, Value *arguments)
+{
+    method_precode(method);
+    emit_call(im, (CallTarget){ .slot = &method->entry }, signature_of(im, method), arguments, false);
+}
+
 void call_directly(Importer *im, Method *method, Value *arguments, bool is_tail)
 {
     if (method_is_open(method) && method->kind == METHOD_DEFINED)
@@ -138,7 +144,8 @@ void call_directly(Importer *im, Method *method, Value *arguments, bool is_tail)
         return invoke_delegate(im, method, arguments, is_tail);
     if (method->kind >= METHOD_ARRAY_GET && method->kind <= METHOD_ARRAY_ADDRESS)
         return import_array_method(im, method, arguments);
-    if (expand_intrinsic(im, method, arguments) || (!is_tail && try_inline(im, method, arguments)))
+    if (expand_await(im, method, arguments) || expand_taking_arguments(im, method, arguments) ||
+        expand_intrinsic(im, method, arguments) || (!is_tail && try_inline(im, method, arguments)))
         return;
     method_precode(method);
     emit_call(im, (CallTarget){ .slot = &method->entry }, signature_of(im, method), arguments, is_tail);
@@ -272,8 +279,7 @@ void forward_if_proxy(Importer *im)
     for (uint32_t i = 0; i < frame->argument_count; i++)
         arguments[i] = load_variable(im, &frame->arguments[i]);
     Method *stub = REQUIRE(im, upcalls.proxy_stub(frame->method, im->c->err));
-    method_precode(stub);
-    emit_call(im, (CallTarget){ .slot = &stub->entry }, signature_of(im, stub), arguments, false);
+    call_without_inlining(im, stub, arguments);
     import_return(im);
     im->stack.count = frame->stack_base;
     im->c->block = local;

@@ -4,14 +4,7 @@
 #include "jit/importer.h"
 #include "jit/tiering.h"
 
-enum { TRACKED_VARIABLES = 64, VALUE_ALIGNMENT = 16 };
-
-static uint32_t variable_count(const Frame *frame) { return frame->argument_count + frame->body.local_count; }
-
-static IlVariable *variable_numbered(const Frame *frame, uint32_t number)
-{
-    return number < frame->argument_count ? &frame->arguments[number] : &frame->locals[number - frame->argument_count];
-}
+enum { VALUE_ALIGNMENT = 16 };
 
 static bool is_always_in_memory(const IlVariable *variable)
 {
@@ -31,49 +24,11 @@ static uint32_t lay_out_buffer(const Frame *frame)
     return size;
 }
 
-static uint64_t live_before(const Frame *frame, const IlInstruction *it, const uint64_t *live)
-{
-    uint64_t set = il_ends_flow(it->opcode) ? 0 : live[it->next];
-    if (il_is_branch(it->opcode))
-        set |= live[it->operand];
-    for (uint32_t i = 0; it->opcode == IL_SWITCH && i < it->operand; i++)
-        set |= live[il_switch_target(frame->body.il.code, it, i)];
-    if (it->opcode < IL_LDARG || it->opcode > IL_STLOC)
-        return it->opcode == IL_JMP ? UINT64_MAX : set;
-    uint64_t number = (uint64_t)it->operand + (it->opcode <= IL_STARG ? 0 : frame->argument_count);
-    uint64_t bit = number < TRACKED_VARIABLES ? (uint64_t)1 << number : 0;
-    return it->opcode == IL_STARG || it->opcode == IL_STLOC ? set & ~bit : set | bit;
-}
-
-// For each offset, which of the first variables may be read before they are written.
-static uint64_t *find_live_variables(Importer *im)
-{
-    const IlBody *il = &im->frame->body.il;
-    VECTOR(IlInstruction) instructions = { 0 };
-    IlInstruction it;
-    for (uint32_t offset = 0; il_decode(il->code, offset, &it); offset = it.next)
-        VECTOR_PUSH(&im->c->arena, instructions, it);
-    uint64_t *live = NEW_ARRAY(&im->c->arena, uint64_t, il->code.size + 1);
-    for (bool changed = true; changed;) {
-        changed = false;
-        uint64_t in_handlers = 0;
-        for (const IlClause *clause = il->clauses; clause < il->clauses + il->clause_count; clause++)
-            in_handlers |=
-                live[clause->handler_start] | (clause->kind == CLAUSE_FILTER ? live[clause->filter_start] : 0);
-        for (uint32_t i = instructions.count; i--;) {
-            uint64_t set = live_before(im->frame, &instructions.items[i], live) | in_handlers;
-            changed |= set != live[instructions.items[i].offset];
-            live[instructions.items[i].offset] = set;
-        }
-    }
-    return live;
-}
-
 static bool is_live(Importer *im, uint32_t number, uint32_t offset)
 {
-    im->live_variables = im->live_variables ?: find_live_variables(im);
-    return number >= TRACKED_VARIABLES || variable_numbered(im->frame, number)->is_address_taken ||
-           (im->live_variables[offset] >> number & 1);
+    if (!im->liveness.bits)
+        im->liveness = liveness_of(&im->frame->body, im->frame->argument_count, &im->c->arena);
+    return variable_numbered(im->frame, number)->is_address_taken || liveness_has(im->liveness, offset, number);
 }
 
 static Node *address_to_pass(Importer *im, IlVariable *variable)

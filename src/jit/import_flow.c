@@ -209,7 +209,7 @@ static Value merge(Importer *im, IlBlock *target, uint32_t index, bool more_may_
             differs |= parts_of(other)[part] != node;
             type = max_size(type, parts_of(other)[part]->type); // the wider of two integers or floats
             if (merged.kind == VALUE_SCALAR && (more_may_come || other->type != first->type))
-                merged.type = NULL;
+                merged.type = im->async && (merged.type || other->type) ? known_type(KNOWN_OBJECT) : NULL;
         }
         parts_of(&merged)[part] = differs ? ir_new_phi(im->c, target->block, type) : node;
     }

@@ -3,6 +3,7 @@
 // dead branch costs nothing and loads nothing. Arguments and locals start out in frame slots; promote.c lifts them.
 // Whatever cannot be loaded or is invalid ends the compilation through Compile.failure.
 #pragma once
+#include "jit/async.h"
 #include "jit/ir.h"
 #include "jit/profile.h"
 #include "types/known.h"
@@ -89,6 +90,15 @@ typedef struct Frame {
     float frequency; // of its entry, where that of the whole compilation is 1
 } Frame;
 
+static inline uint32_t variable_count(const Frame *frame) { return frame->argument_count + frame->body.local_count; }
+
+static inline IlVariable *variable_numbered(const Frame *frame, uint32_t number)
+{
+    return number < frame->argument_count ? &frame->arguments[number] : &frame->locals[number - frame->argument_count];
+}
+
+typedef struct AsyncBody AsyncBody;
+
 typedef struct {
     Type *constrained;
     bool is_volatile, is_tail, is_readonly;
@@ -104,7 +114,8 @@ typedef struct {
     uint16_t region;
     bool is_in_handler;
     Node *result_buffer, *buffer; // slots; the second is for continuations
-    const uint64_t *live_variables;
+    Liveness liveness;            // once a continuation needs it
+    AsyncBody *async;
 } Importer;
 
 // The notes in Method.compiler_traits.
@@ -247,6 +258,7 @@ void import_new_object(Importer *im, Method *constructor);
 void import_function_pointer(Importer *im, Method *method, bool is_virtual);
 // A non-virtual call, expanded or inlined if it can be. Pushes the result.
 void call_directly(Importer *im, Method *method, Value *arguments, bool is_tail);
+void call_without_inlining(Importer *im, Method *method, Value *arguments);
 Type *this_type(const Method *method);
 // For the start of a method of a MarshalByRefObject: if `this` is a proxy, forwards the call and returns.
 void forward_if_proxy(Importer *im);
@@ -275,6 +287,20 @@ void continue_if_guessed(Importer *im, Node *value, const Guess *guess, Block *o
 // import_continuation.c
 void begin_loop_trip(Importer *im);
 void receive_variables(Importer *im);
+
+// import_async.c
+// Gives the frame one more local, which points at its machine.
+void prepare_async_body(Importer *im, Frame *frame);
+// These two bracket the import of a whole body. In between, the current block is that of its first call.
+void begin_async_body(Importer *im, Node *machine);
+void finish_async_body(Importer *im);
+// Both return whether they have dealt with the call.
+bool expand_await(Importer *im, Method *method, Value *arguments);
+bool expand_taking_arguments(Importer *im, Method *method, const Value *arguments);
+// Sees to it that every reference on the stack, and nothing else, has a type.
+void type_async_result(Importer *im, const IlInstruction *it);
+// Leaves the task's result in the machine, and what the body returns on the stack.
+void store_async_result(Importer *im);
 
 // specialize.c
 bool is_initialized_for_good(Compile *c, Type *type);

@@ -43,6 +43,9 @@ static bool generate_body(Method *method, Error *err)
         return true;
     if (!method->body && !upcalls.generate_body(method, err))
         return false;
+    if (!method->body && (method->impl_attributes & IMPL_ASYNC) && method_has_il(method) &&
+        !async_generate_start(method, err))
+        return false;
     add_traits(method, TRAIT_BODY_GENERATED);
     return true;
 }
@@ -150,8 +153,11 @@ static bool is_worthwhile(const Importer *im, const Method *method, const Value 
     if (frame->current->only_throws || im->inlined_bytes > FORCED_BUDGET)
         return false;
     float frequency = is_guided(im->c) ? block_frequency(frame) : 0;
-    if (size <= TRIVIAL_SIZE || method->body)
+    if (size <= TRIVIAL_SIZE || (method->body && !method->async_twin))
         return true;
+    // Starting a machine takes more room than its IL suggests.
+    if (method->async_twin)
+        return frequency >= hot;
     bool is_unused = is_guided(im->c) && frequency == 0;
     // Inlining a struct's method lets the struct live in registers.
     size_t bonus = 0;

@@ -66,10 +66,12 @@ struct Method {
     uint8_t kind;
     bool has_been_entered;    // through the prestub, in this process
     bool is_native_callable;  // entered with the C convention, from outside managed code
+    bool is_async_body;       // see jit/async.h
     uint8_t times_kept;       // how often an image has been given guided code for it
     uint16_t compiler_traits; // the compiler's notes
     uint16_t intrinsic;
     Address32 precode, unboxing_entry, code;
+    Address32 async_twin;      // an async method's body, and the reverse
     Address32 profile, career; // the compiler's, once it is hot
     Slot resolver_slot;
     Slot object_slot; // a handle to a DynamicMethod's resolver, or the function pointer of a method for native callers
@@ -91,6 +93,12 @@ static inline Generics method_generics(const Method *method)
     return (Generics){ method->owner->arguments, method->arguments };
 }
 static inline Module *method_module(const Method *method) { return method->owner->module; }
+
+// The method as programs know it.
+static inline Method *method_declared(Method *method)
+{
+    return method->is_async_body ? address32_pointer(method->async_twin) : method;
+}
 
 const char *method_name(const Method *method);
 bool method_is_constructor(const Method *method);

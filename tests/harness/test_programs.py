@@ -13,6 +13,10 @@ def sources_of(program):
     return [program] if program.suffix == ".il" else [program, SHARED]
 
 
+def built(source):
+    return tools.build(tools.OUTPUT / source.stem / f"{source.stem}.dll", sources_of(source), *["-features:runtime-async=on"] * (source.stem == "awaiting"))
+
+
 def all_programs():
     return sorted(path for path in PROGRAMS.iterdir() if path != SHARED)
 
@@ -21,7 +25,7 @@ class Programs(tools.TestInFolder):
     maxDiff = 4000
 
     def check(self, source):
-        program = tools.build(tools.OUTPUT / source.stem / f"{source.stem}.dll", sources_of(source))
+        program = built(source)
         expected = tools.oracle(program, *ARGUMENTS)
         self.assertTrue(expected.stdout, "the program must print something")
         cache = tools.Cache(self.folder)

@@ -10,7 +10,7 @@ TRACE = {"CLOISTER_TRACE": "tier"}
 
 
 def built(name):
-    return tools.build(tools.OUTPUT / name / f"{name}.dll", test_programs.sources_of(next(test_programs.PROGRAMS.glob(f"{name}.*"))))
+    return test_programs.built(next(test_programs.PROGRAMS.glob(f"{name}.*")))
 
 
 class Tiers(tools.TestInFolder):
@@ -29,8 +29,13 @@ class Tiers(tools.TestInFolder):
                 for method in ("Filtered", "Shifted", "RunsInPhases, from a loop", "LeavesLoopInsideHandlers, from a loop"):
                     self.assertRegex(trace, rf"(?m){tier} +\d+ bytes Tiers\.{method}$")
 
+    def test_async_methods_climb_every_tier(self):
+        trace = self.run_traced("awaiting", {"CLOISTER_TIER": "eager", **test_programs.STRESS})
+        for step in ("watched .* Awaiting.LongLoop, from a loop", "top .* Awaiting.LongLoop", "top .* Awaiting.Later"):
+            self.assertRegex(trace, step)
+
     def test_programs_forced_to_the_top_tier(self):
-        for name in ("arithmetic", "collector", "dispatch", "exceptions", "instructions", "opcodes", "structs", "threads", "tiers", "vectors"):
+        for name in ("arithmetic", "awaiting", "collector", "dispatch", "exceptions", "instructions", "opcodes", "structs", "threads", "tiers", "vectors"):
             with self.subTest(name):
                 tiers = re.findall(r"ms (\w+)", self.run_traced(name, tools.TOP_TIER))
                 self.assertGreater(tiers.count("top"), len(tiers) / 2)  # the rest are P/Invokes
