@@ -4,6 +4,7 @@
 
 #define ERROR_KINDS(X) /* id, namespace, exception */                                   \
     X(AMBIGUOUS_IMPLEMENTATION, "System.Runtime", "AmbiguousImplementationException")   \
+    X(APPLICATION, "System", "ApplicationException")                                    \
     X(ARGUMENT, "System", "ArgumentException")                                          \
     X(ARGUMENT_NULL, "System", "ArgumentNullException")                                 \
     X(ARGUMENT_OUT_OF_RANGE, "System", "ArgumentOutOfRangeException")                   \
@@ -25,6 +26,7 @@
     X(INVALID_CAST, "System", "InvalidCastException")                                   \
     X(INVALID_OPERATION, "System", "InvalidOperationException")                         \
     X(INVALID_PROGRAM, "System", "InvalidProgramException")                             \
+    X(IO, "System.IO", "IOException")                                                   \
     X(MARSHAL_DIRECTIVE, "System.Runtime.InteropServices", "MarshalDirectiveException") \
     X(MEMBER_ACCESS, "System", "MemberAccessException")                                 \
     X(MISSING_FIELD, "System", "MissingFieldException")                                 \
@@ -36,10 +38,12 @@
     X(OVERFLOW, "System", "OverflowException")                                          \
     X(PLATFORM_NOT_SUPPORTED, "System", "PlatformNotSupportedException")                \
     X(SECURITY, "System.Security", "SecurityException")                                 \
+    X(SEMAPHORE_FULL, "System.Threading", "SemaphoreFullException")                     \
     X(SYNCHRONIZATION_LOCK, "System.Threading", "SynchronizationLockException")         \
     X(THREAD_INTERRUPTED, "System.Threading", "ThreadInterruptedException")             \
     X(THREAD_STATE, "System.Threading", "ThreadStateException")                         \
     X(TYPE_LOAD, "System", "TypeLoadException")                                         \
+    X(UNAUTHORIZED_ACCESS, "System", "UnauthorizedAccessException")                     \
     X(VERIFICATION, "System.Security", "VerificationException")
 
 #define AS_ENUM(id, ...) ERROR_##id,

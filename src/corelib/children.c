@@ -7,13 +7,14 @@ typedef struct {
     const Domain *parent; // NULL once that has gone
 } Child;
 
-typedef int32_t Start(const char *path, char **arguments, char **environment, const char *directory,
-                      int32_t pipes_input, int32_t pipes_output, int32_t pipes_errors, int32_t sets_user, uint32_t user,
-                      uint32_t group, uint32_t *groups, int32_t group_count, pid_t *child, int *input, int *output,
-                      int *errors);
+// Only `child` matters here.
+#define START_PARAMETERS                                                                                             \
+    const char *path, char **arguments, char **environment, const char *directory, int32_t sets_user, uint32_t user, \
+        uint32_t group, uint32_t *groups, int32_t group_count, pid_t *child, int input, int output, int errors,      \
+        int *inherited, int32_t inherited_count, int32_t is_detached, int32_t dies_with_parent, int32_t is_suspended
 
-static Start *library_start;
-static pid_t (*library_reap)(pid_t child, int32_t *exit_code);
+static int32_t (*library_start)(START_PARAMETERS);
+static pid_t (*library_reap)(pid_t child, int32_t *exit_code, int32_t *signal);
 
 // It is held while a child is reaped, so that no entry outlasts its id, which the system may then use again.
 static Lock lock;
@@ -39,12 +40,11 @@ static void orphan(void *domain)
     children_reap_orphans();
 }
 
-static int32_t start(const char *path, char **arguments, char **environment, const char *directory, int32_t pipes_input,
-                     int32_t pipes_output, int32_t pipes_errors, int32_t sets_user, uint32_t user, uint32_t group,
-                     uint32_t *groups, int32_t group_count, pid_t *child, int *input, int *output, int *errors)
+static int32_t start(START_PARAMETERS)
 {
-    int32_t failure = library_start(path, arguments, environment, directory, pipes_input, pipes_output, pipes_errors,
-                                    sets_user, user, group, groups, group_count, child, input, output, errors);
+    int32_t failure =
+        library_start(path, arguments, environment, directory, sets_user, user, group, groups, group_count, child,
+                      input, output, errors, inherited, inherited_count, is_detached, dies_with_parent, is_suspended);
     Domain *domain = domain_current();
     if (failure || !domain->can_end)
         return failure;
@@ -55,10 +55,10 @@ static int32_t start(const char *path, char **arguments, char **environment, con
     return 0;
 }
 
-static pid_t reap(pid_t child, int32_t *exit_code)
+static pid_t reap(pid_t child, int32_t *exit_code, int32_t *signal)
 {
     SCOPED_LOCK(&lock);
-    pid_t reaped = library_reap(child, exit_code);
+    pid_t reaped = library_reap(child, exit_code, signal);
     for (uint32_t i = children.count; i--;)
         if (children.items[i].id == reaped)
             remove_at(i);

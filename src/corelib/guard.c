@@ -112,6 +112,10 @@ void *guard_interpose(const char *name, void *function)
         { "SystemNative_SchedSetAffinity", RIGHT_PROCESSES, refuse_by_errno },
         { "SystemNative_SetPriority", RIGHT_PROCESSES, refuse_by_errno },
         { "SystemNative_ChDir", (Right)NEVER, refuse_by_errno }, // the working directory is the whole process's
+        // Only the class library's named mutexes use these, and those are replaced.
+        { "SystemNative_OpenAt", (Right)NEVER, refuse_by_errno },
+        { "SystemNative_MkDirAt", (Right)NEVER, refuse_by_errno },
+        { "SystemNative_UnlinkAt", (Right)NEVER, refuse_by_errno },
     };
 #define AS_ROW(name, ...) { #name, &unguarded_##name, guarded_##name },
     static const struct {

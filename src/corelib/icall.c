@@ -40,7 +40,10 @@ static const Icall *find_row(const Metadata *md, Token type, Token method)
     for (const Icall *row; (row = table_next(&probe));) {
         if (!text_equal(row->name, name) || !text_equal(row->type, entry_point ? "" : md_type_name(md, type).name))
             continue;
-        BlobReader blob = blob_reader(md_blob(md, COL_METHOD_SIGNATURE, method));
+        Bytes signature = md_blob(md, COL_METHOD_SIGNATURE, method);
+        if (row->last_param && signature.data[signature.size - 1] != row->last_param)
+            continue;
+        BlobReader blob = blob_reader(signature);
         if (row->param_count == ANY_EXTERN ? !md_get(md, COL_METHOD_RVA, method)
                                            : blob_signature_header(&blob).param_count == (uint32_t)row->param_count)
             return row;

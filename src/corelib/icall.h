@@ -11,27 +11,20 @@
 typedef struct {
     const char *type, *name; // a QCall has no type, and goes by its entry point
     const void *function;
-    int param_count; // for a row that replaces IL; otherwise ANY_EXTERN
+    int param_count;        // for a row that replaces IL; otherwise ANY_EXTERN
+    ElementType last_param; // a primitive type that tells overloads apart, if need be
 } Icall;
 
 enum { ANY_EXTERN = -1 };
 
-#define QCALL(entry_point, function)          \
-    {                                         \
-        "", entry_point, function, ANY_EXTERN \
+#define QCALL(entry_point, function) ICALL("", entry_point, function)
+#define ICALL(type, name, function) REPLACE(type, name, ANY_EXTERN, function)
+#define REPLACE(type, name, param_count, function) REPLACE_OVERLOAD(type, name, param_count, ELEMENT_END, function)
+#define REPLACE_OVERLOAD(type, name, param_count, last_param, function) \
+    {                                                                   \
+        type, name, function, param_count, last_param                   \
     }
-#define ICALL(type, name, function)      \
-    {                                    \
-        type, name, function, ANY_EXTERN \
-    }
-#define REPLACE(type, name, param_count, function) \
-    {                                              \
-        type, name, function, param_count          \
-    }
-#define END_OF_ROWS         \
-    {                       \
-        NULL, NULL, NULL, 0 \
-    }
+#define END_OF_ROWS REPLACE(NULL, NULL, 0, NULL)
 
 #define ICALL_AREAS(X)                                                                                             \
     X(object) X(array) X(delegate) X(math) X(gc) X(thread) X(wait) X(environment) X(diagnostics) X(type) X(member) \

@@ -11,11 +11,17 @@ typedef enum { EVENT_CHILD, EVENT_CHILD_CONSOLE, EVENT_TERMINAL, EVENT_SIGNAL, E
 // Some take or return less than this.
 typedef int32_t (*Listener)(int32_t, int32_t);
 
+typedef struct {
+    int32_t descriptor;
+    int16_t events, triggered_events;
+} PollEvent;
+
 static struct {
     void (*listen[EVENT_COUNT])(Listener);
     int32_t (*enable_signal)(int32_t);
     void (*disable_signal)(int32_t), (*take_default_action)(int32_t);
     int32_t (*wait_for_sockets)(intptr_t port, void *buffer, int32_t *count);
+    int32_t (*poll)(PollEvent *events, uint32_t count, int32_t milliseconds, uint32_t *triggered);
 } shim;
 
 static Lock signals_lock;
@@ -105,6 +111,24 @@ static int32_t wait_for_sockets(intptr_t port, void *buffer, int32_t *count)
     return OBSERVE(domain->state) == DOMAIN_ALIVE ? error : (*count = 0);
 }
 
+// To the class library, the end of the domain looks like a time-out.
+static int32_t poll_until_end(PollEvent *events, uint32_t count, int32_t milliseconds, uint32_t *triggered)
+{
+    enum { SHIM_POLLIN = 1 };
+    Domain *domain = domain_current();
+    if (!milliseconds || !domain->can_end || OBSERVE(domain->state) == DOMAIN_FINALIZING)
+        return shim.poll(events, count, milliseconds, triggered);
+    PollEvent *all = memory_new((count + 1) * sizeof *all);
+    memcpy(all, events, count * sizeof *all);
+    all[count] = (PollEvent){ .descriptor = domain_ending_descriptor(domain), .events = SHIM_POLLIN };
+    int32_t error = shim.poll(all, count + 1, OBSERVE(domain->state) == DOMAIN_ALIVE ? milliseconds : 0, triggered);
+    if (!error && all[count].triggered_events)
+        --*triggered;
+    memcpy(events, all, count * sizeof *all);
+    free(all);
+    return error;
+}
+
 void *shim_interpose(const char *name, void *function)
 {
     static const struct {
@@ -120,6 +144,7 @@ void *shim_interpose(const char *name, void *function)
         { "SystemNative_DisablePosixSignalHandling", &shim.disable_signal, disable_signal },
         { "SystemNative_HandleNonCanceledPosixSignal", &shim.take_default_action, consent_to_default_action },
         { "SystemNative_WaitForSocketEvents", &shim.wait_for_sockets, wait_for_sockets },
+        { "SystemNative_Poll", &shim.poll, poll_until_end },
     };
     for (size_t i = 0; i < COUNT_OF(rows); i++)
         if (text_equal(rows[i].name, name)) {

@@ -238,7 +238,7 @@ const Icall thread_icalls[] = {
     REPLACE("ObjectHeader", "TryAcquireThinLock", 2, try_enter),
     REPLACE("ObjectHeader", "Release", 1, leave),
     REPLACE("ObjectHeader", "IsAcquired", 1, is_entered),
-    REPLACE("Monitor", "Wait", 2, wait_for_pulse),
+    REPLACE_OVERLOAD("Monitor", "Wait", 2, ELEMENT_I4, wait_for_pulse),
     REPLACE("Monitor", "Pulse", 1, pulse),
     REPLACE("Monitor", "PulseAll", 1, pulse_all),
     REPLACE("Monitor", "get_LockContentionCount", 0, contention_count),

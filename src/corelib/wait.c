@@ -1,37 +1,21 @@
-// WaitHandle, on the runtime's wait objects. The class library's own WaitSubsystem is left unused: each domain would
-// have a separate one, and an abort could neither end its waits nor pass safely through its lock.
+// WaitHandle and the thread pool's waits, on the runtime's wait objects. The class library's own WaitSubsystem is left
+// unused: each domain would have a separate one, and an abort could neither end its waits nor pass safely through its
+// lock.
 #include "vm/wait.h"
 #include "corelib/icall.h"
 #include "vm/named_mutex.h"
-
-// Made by the type's default constructor. NULL with another exception pending if that fails.
-static Object *construct(Type *type)
-{
-    Error err;
-    Object *object = object_new(type);
-    return object && OR_THROW(call_managed(type_default_constructor(type), ARGUMENTS(object), NULL, &err), &err)
-               ? object
-               : NULL;
-}
-
-// A NULL message leaves the type's own.
-static Object *new_exception(Type *type, const char *message)
-{
-    Object *exception = construct(type);
-    if (exception && message)
-        SET_FIELD(exception, EXCEPTION_MESSAGE, string_from_utf8(message));
-    return exception_is_pending() ? NULL : exception;
-}
-
-static void *throw_if_made(Object *exception) { return exception ? throw_object(exception) : NULL; }
-
-static Object *semaphore_full(void)
-{
-    return new_exception(LIBRARY_TYPE("System.Threading", "SemaphoreFullException"), NULL);
-}
+#include "vm/parking.h"
+#include <sched.h>
+#include <stdio.h>
 
 // The handle comes first, so that no wait object is lost if there is no memory for it.
-static Object *new_handle(void) { return construct(LIBRARY_TYPE("Microsoft.Win32.SafeHandles", "SafeWaitHandle")); }
+static Object *new_handle(void)
+{
+    Error err;
+    Object *handle = object_new(LIBRARY_TYPE("Microsoft.Win32.SafeHandles", "SafeWaitHandle"));
+    Method *constructor = LIBRARY_METHOD("Microsoft.Win32.SafeHandles", "SafeWaitHandle", ".ctor", 0);
+    return handle && OR_THROW(call_managed(constructor, ARGUMENTS(handle), NULL, &err), &err) ? handle : NULL;
+}
 
 static Object *fill(Object *handle, WaitObject *object)
 {
@@ -71,12 +55,8 @@ static Object *open_named(const String *wide_name, bool is_per_user, bool create
         return fill(handle, mutex);
     if (errno == ENOENT)
         return NULL;
-    if (errno == EINVAL)
-        return throw_if_made(new_exception(LIBRARY_TYPE("System.IO", "IOException"),
-                                           "The value may not contain directory separator characters."));
-    SCOPED_TEXT(message);
-    text_format(&message, "Access to the mutex '%s' is denied.", name.chars);
-    return throw_if_made(new_exception(LIBRARY_TYPE("System", "UnauthorizedAccessException"), message.chars));
+    return errno == EINVAL ? throw_new(ERROR_IO, "The value may not contain directory separator characters.")
+                           : throw_new(ERROR_UNAUTHORIZED_ACCESS, "Access to the mutex '%s' is denied.", name.chars);
 }
 
 static Object *create_named_mutex(bool is_owned, const String *name, bool is_per_user, bool *is_new)
@@ -125,7 +105,7 @@ static int32_t release_semaphore(WaitObject *semaphore, int32_t count)
 {
     int32_t previous = 0;
     if (require_kind(semaphore, WAIT_SEMAPHORE) && !wait_semaphore_post(semaphore, count, &previous))
-        throw_if_made(semaphore_full());
+        throw_kind(ERROR_SEMAPHORE_FULL);
     return previous;
 }
 
@@ -136,17 +116,13 @@ static bool signal_object(WaitObject *object)
     if (wait_signal(object))
         return true;
     if (wait_object_kind(object) == WAIT_MUTEX)
-        return throw_if_made(
-            new_exception(LIBRARY_TYPE("System", "ApplicationException"),
-                          "Object synchronization method was called from an unsynchronized block of code."));
-    Object *cause = semaphore_full(),
-           *exception =
-               cause ? new_exception(LIBRARY_TYPE("System", "InvalidOperationException"),
-                                     "The WaitHandle cannot be signaled because it would exceed its maximum count.")
-                     : NULL;
-    if (exception)
-        SET_FIELD(exception, EXCEPTION_INNER, cause);
-    return throw_if_made(exception);
+        return throw_new(ERROR_APPLICATION,
+                         "Object synchronization method was called from an unsynchronized block of code.");
+    Object *cause = exception_from_error(&(Error){ .kind = ERROR_SEMAPHORE_FULL });
+    throw_new(ERROR_INVALID_OPERATION, "The WaitHandle cannot be signaled because it would exceed its maximum count.");
+    if (thread_context.pending != domain_current()->out_of_memory->target)
+        SET_FIELD(thread_context.pending, EXCEPTION_INNER, cause);
+    return false;
 }
 
 static int32_t unless_interrupted(int32_t outcome)
@@ -168,6 +144,13 @@ typedef struct {
     int32_t count;
 } Handles;
 
+static bool refuse_duplicate(int32_t index)
+{
+    Error err = { .kind = ERROR_DUPLICATE_WAIT_OBJECT };
+    snprintf(err.subject, sizeof err.subject, "waitHandles[%d]", index);
+    return throw_error(&err);
+}
+
 static bool can_wait_with_others(Handles handles, int32_t index, bool needs_all)
 {
     if (!require_kind(handles.items[index], WAIT_ANY_KIND))
@@ -178,7 +161,7 @@ static bool can_wait_with_others(Handles handles, int32_t index, bool needs_all)
                          "not supported on this platform.");
     for (int32_t i = 0; needs_all && i < index; i++)
         if (handles.items[i] == handles.items[index])
-            return throw_kind(ERROR_DUPLICATE_WAIT_OBJECT);
+            return refuse_duplicate(index);
     return true;
 }
 
@@ -198,6 +181,50 @@ static int32_t signal_and_wait(WaitObject *signalled, WaitObject *awaited, int32
     return signal_object(signalled) ? wait_one(awaited, milliseconds, false) : 0;
 }
 
+// A LowLevelThreadBlocker counts wake-ups. The count is kept in the struct itself, in place of a pointer to native
+// memory.
+static void clear_wake_ups(uint64_t *count) { *count = 0; }
+
+static int32_t take_wake_up(uint64_t *count, int32_t milliseconds)
+{
+    Deadline deadline = deadline_after(milliseconds);
+    for (;;) {
+        Parked parked;
+        {
+            SCOPED_LOCK(parking_lock(count));
+            if (*count)
+                return --*count, WAIT_SIGNALLED;
+            parking_join(&parked, count);
+        }
+        int32_t outcome = parking_sleep(&parked, deadline, true);
+        if (outcome != WAIT_SIGNALLED)
+            return outcome;
+    }
+}
+
+static void give_wake_up(uint64_t *count)
+{
+    SCOPED_LOCK(parking_lock(count));
+    ++*count;
+    parking_wake(count, false);
+}
+
+// In a domain that lives on, an abort is a time-out to an idle worker, which then leaves the pool in good order.
+static bool await_work(uint64_t *count, int32_t milliseconds)
+{
+    int32_t outcome = take_wake_up(count, milliseconds);
+    if (outcome == WAIT_INTERRUPTED && OBSERVE(domain_current()->state) != DOMAIN_ALIVE)
+        throw_interruption();
+    return outcome == WAIT_SIGNALLED;
+}
+
+// The pool's locks are held only briefly, so there an abort lets the wait finish.
+static void await_lock(uint64_t *count)
+{
+    while (!await_work(count, WAIT_FOREVER) && !exception_is_pending())
+        WHILE_BLOCKED(sched_yield());
+}
+
 // Some of these rows also match an overload that only the replaced methods call.
 const Icall wait_icalls[] = {
     REPLACE("WaitSubsystem", "NewEvent", 2, create_event),
@@ -213,5 +240,10 @@ const Icall wait_icalls[] = {
     REPLACE("WaitHandle", "WaitOneCore", 3, wait_one),
     REPLACE("WaitHandle", "WaitMultipleIgnoringSyncContextCore", 3, wait_many),
     REPLACE("WaitHandle", "SignalAndWaitCore", 3, signal_and_wait),
+    REPLACE("LowLevelThreadBlocker", ".ctor", 0, clear_wake_ups),
+    REPLACE("LowLevelThreadBlocker", "Dispose", 0, icall_nothing),
+    REPLACE("LowLevelThreadBlocker", "TimedWait", 1, await_work),
+    REPLACE("LowLevelThreadBlocker", "Wait", 0, await_lock),
+    REPLACE("LowLevelThreadBlocker", "WakeOne", 0, give_wake_up),
     END_OF_ROWS,
 };

@@ -38,7 +38,30 @@ static bool handles_resources(const Method *method)
     return text_equal(name, "Interop") || text_equal(name, "SafeHandle");
 }
 
-static bool is_in_protected_code(void)
+// Stopping in one of these, other than in a wait, would leave a lock or the thread pool broken for other threads.
+static bool synchronizes(const Method *method)
+{
+    static const char *const names[] = { "Lock",
+                                         "Condition",
+                                         "LowLevelLock",
+                                         "LowLevelLifoSemaphore",
+                                         "ManualResetEventSlim",
+                                         "ReaderWriterLockSlim",
+                                         "ThreadInt64PersistentCounter",
+                                         "ThreadPool" };
+    const Type *owner = method->owner;
+    if (method->kind != METHOD_DEFINED || !owner->module->is_framework)
+        return false;
+    MdName name = md_outermost_name(type_md(owner), owner->token);
+    if (!text_equal(name.space, "System.Threading"))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (text_equal(name.name, names[i]))
+            return true;
+    return text_equal(method_name(method), "ShouldExitWorker");
+}
+
+static bool is_in_protected_code(bool is_waiting)
 {
     StackCursor cursor = stack_cursor(__builtin_frame_address(0));
     while (stack_next_managed(&cursor) && (void *)cursor.frame < thread_context.visit->entry_sp) {
@@ -46,16 +69,19 @@ static bool is_in_protected_code(void)
             (method_is_static(cursor.code->method) && method_is_constructor(cursor.code->method)))
             return true;
         for (InlineCursor at = inline_cursor(cursor.code, cursor.pc); inline_next(&at);)
-            if (handles_resources(at.method))
+            if (handles_resources(at.method) || (!is_waiting && synchronizes(at.method)))
                 return true;
     }
     return false;
 }
 
-bool abort_is_due(void)
+static bool is_due(bool is_waiting)
 {
-    return abort_is_requested() && (domain_is_halted() || (!is_inside_callback() && !is_in_protected_code()));
+    return abort_is_requested() && (domain_is_halted() || (!is_inside_callback() && !is_in_protected_code(is_waiting)));
 }
+
+bool abort_is_due(void) { return is_due(false); }
+bool abort_ends_wait(void) { return is_due(true); }
 
 void throw_interruption(void)
 {

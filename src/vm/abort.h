@@ -1,7 +1,7 @@
 // Aborting threads, and ending domains.
-// An abort arrives only at a poll or in a wait. It holds back while a handler, a filter, a class constructor or a
-// callback from native code runs, and is raised again after each catch. A halted domain's threads hold back for
-// nothing, and unwind running none of its code.
+// An abort arrives only at a poll or in a wait. It holds back while a handler, a filter, a class constructor, a
+// callback from native code or the inside of one of the class library's locks runs, and is raised again after each
+// catch. A halted domain's threads hold back for nothing, and unwind running none of its code.
 #pragma once
 #include "vm/domain.h"
 
@@ -15,6 +15,8 @@ static inline bool abort_is_requested(void)
 }
 // Whether this thread must raise an abort now.
 bool abort_is_due(void);
+// The same in a wait, which the class library's locks expect to end by an exception.
+bool abort_ends_wait(void);
 // Leaves the abort pending if one is due, and otherwise ThreadInterruptedException.
 void throw_interruption(void);
 

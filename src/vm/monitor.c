@@ -1,28 +1,12 @@
 #include "vm/monitor.h"
-#include "base/lock.h"
-#include "base/os.h"
 #include "vm/abort.h"
+#include "vm/parking.h"
 
-enum { BUCKET_COUNT = 64, SPIN_ROUNDS = 10 };
+enum { SPIN_ROUNDS = 10 };
 
-// On the stack of a parked thread, which also keeps the object alive.
-typedef struct Parked {
-    struct Parked *next;
-    Object *object;
-    Thread *thread;
-    bool awaits_pulse, is_woken;
-} Parked;
-
-typedef struct {
-    Lock lock;
-    Parked *first;
-} Bucket;
-
-static Bucket buckets[BUCKET_COUNT];
 static uint64_t contention_count;
 
 static uint32_t *lock_word(Object *object) { return &object_header(object)->lock; }
-static Bucket *bucket_of(const Object *object) { return &buckets[hash_pointer(0, object) % BUCKET_COUNT]; }
 static uint32_t owner_of(uint32_t word) { return word >> LOCK_OWNER_SHIFT << LOCK_OWNER_SHIFT; }
 
 static bool replace(uint32_t *word, uint32_t *expected, uint32_t value)
@@ -48,58 +32,17 @@ bool monitor_try_enter(Object *object)
     return true;
 }
 
-static void append(Bucket *bucket, Parked *parked)
-{
-    Parked **link = &bucket->first;
-    while (*link)
-        link = &(*link)->next;
-    *link = parked;
-}
-
-// Wakes the first or all of the threads parked on the object for one reason. Returns whether any such remains.
-static bool unpark(Bucket *bucket, const Object *object, bool awaits_pulse, bool all)
-{
-    bool has_woken = false;
-    for (Parked **link = &bucket->first, *parked; (parked = *link);) {
-        if (parked->object != object || parked->awaits_pulse != awaits_pulse) {
-            link = &parked->next;
-            continue;
-        }
-        if (has_woken && !all)
-            return true;
-        *link = parked->next;
-        PUBLISH(parked->is_woken, has_woken = true);
-        thread_wake(parked->thread);
-    }
-    return false;
-}
-
-static int32_t sleep_parked(Parked *parked, Deadline deadline, bool ignores_interrupts)
-{
-    int32_t outcome = thread_sleep_until(&parked->is_woken, deadline, ignores_interrupts);
-    Bucket *bucket = bucket_of(parked->object);
-    SCOPED_LOCK(&bucket->lock); // also waits for the waker to finish with `parked`
-    if (parked->is_woken) {
-        if (outcome == WAIT_INTERRUPTED && !abort_is_due())
-            PUBLISH(parked->thread->is_interrupted, true); // the wake-up must not be lost; the interrupt can wait
-        return WAIT_SIGNALLED;
-    }
-    Parked **link = &bucket->first;
-    while (*link != parked)
-        link = &(*link)->next;
-    *link = parked->next;
-    return outcome;
-}
+// Threads park on the object for entry, and on its second byte for a pulse.
+static const void *pulse_address(const Object *object) { return (const char *)object + 1; }
 
 // Fails if the lock has become free.
-static bool park_for_entry(Parked *parked)
+static bool park_for_entry(Parked *parked, Object *object)
 {
-    Bucket *bucket = bucket_of(parked->object);
-    SCOPED_LOCK(&bucket->lock);
-    uint32_t *word = lock_word(parked->object), value = OBSERVE(*word);
+    SCOPED_LOCK(parking_lock(object));
+    uint32_t *word = lock_word(object), value = OBSERVE(*word);
     if (!owner_of(value) || !replace(word, &value, value | LOCK_HAS_PARKED))
         return false;
-    append(bucket, parked);
+    parking_join(parked, object);
     return true;
 }
 
@@ -117,11 +60,11 @@ static bool spin_to_enter(Object *object)
 static int32_t enter(Object *object, Deadline deadline, bool ignores_interrupts)
 {
     while (!spin_to_enter(object)) {
-        Parked parked = { .object = object, .thread = thread_current() };
-        if (!park_for_entry(&parked))
+        Parked parked;
+        if (!park_for_entry(&parked, object))
             continue;
         __atomic_add_fetch(&contention_count, 1, __ATOMIC_RELAXED);
-        int32_t outcome = sleep_parked(&parked, deadline, ignores_interrupts);
+        int32_t outcome = parking_sleep(&parked, deadline, ignores_interrupts);
         if (outcome != WAIT_SIGNALLED)
             return outcome;
     }
@@ -144,9 +87,8 @@ static void release(Object *object)
     uint32_t *word = lock_word(object), value = OBSERVE(*word);
     if (!(value & LOCK_HAS_PARKED) && replace(word, &value, 0))
         return;
-    Bucket *bucket = bucket_of(object);
-    SCOPED_LOCK(&bucket->lock);
-    PUBLISH(*word, unpark(bucket, object, false, false) ? LOCK_HAS_PARKED : 0);
+    SCOPED_LOCK(parking_lock(object));
+    PUBLISH(*word, parking_wake(object, false) ? LOCK_HAS_PARKED : 0);
 }
 
 static bool leave_deep_lock(const Object *object)
@@ -175,14 +117,13 @@ bool monitor_exit(Object *object)
 
 int32_t monitor_wait(Object *object, int32_t milliseconds)
 {
-    Parked parked = { .object = object, .thread = thread_current(), .awaits_pulse = true };
-    Bucket *bucket = bucket_of(object);
-    lock_acquire(&bucket->lock);
-    append(bucket, &parked);
-    lock_release(&bucket->lock);
+    Parked parked;
+    lock_acquire(parking_lock(pulse_address(object)));
+    parking_join(&parked, pulse_address(object));
+    lock_release(parking_lock(pulse_address(object)));
     uint32_t recursion = OBSERVE(*lock_word(object)) & LOCK_RECURSION_MASK;
     release(object);
-    int32_t outcome = sleep_parked(&parked, deadline_after(milliseconds), false);
+    int32_t outcome = parking_sleep(&parked, deadline_after(milliseconds), false);
     // An abort must wait for the lock, which the code that it unwinds will release.
     while (enter(object, deadline_after(WAIT_FOREVER), true) != WAIT_SIGNALLED)
         if (thread_unblock(), domain_is_halted())
@@ -193,7 +134,6 @@ int32_t monitor_wait(Object *object, int32_t milliseconds)
 
 void monitor_pulse(Object *object, bool all)
 {
-    Bucket *bucket = bucket_of(object);
-    SCOPED_LOCK(&bucket->lock);
-    unpark(bucket, object, true, all);
+    SCOPED_LOCK(parking_lock(pulse_address(object)));
+    parking_wake(pulse_address(object), all);
 }

@@ -1,5 +1,5 @@
-// Monitors. All of a monitor's own state is the lock word in the object's header; threads that wait for it queue in a
-// table keyed by the object's address. So a monitor is never inflated, and has nothing to free.
+// Monitors. All of a monitor's own state is the lock word in the object's header; threads that wait for it are
+// parked. So a monitor is never inflated, and has nothing to free.
 #pragma once
 #include "vm/wait.h"
 

@@ -225,7 +225,7 @@ int32_t wait_for(WaitObject *const *objects, uint32_t count, WaitOptions options
     lock_acquire(&lock);
     for (uint32_t i = 0; i < count; i++)
         dequeue(objects[i], &waiter);
-    if (waiter.is_satisfied && outcome == WAIT_INTERRUPTED && !abort_is_due())
+    if (waiter.is_satisfied && outcome == WAIT_INTERRUPTED && !abort_ends_wait())
         PUBLISH(waiter.thread->is_interrupted, true); // for the next wait
     return waiter.is_satisfied ? waiter.result : outcome;
 }
@@ -250,7 +250,7 @@ int32_t thread_sleep_until(const bool *flag, Deadline deadline, bool ignores_int
         uint32_t seen = OBSERVE(thread->wake_count);
         if (OBSERVE(*flag))
             return WAIT_SIGNALLED;
-        if ((thread != wait_stand_in && abort_is_due()) || (!ignores_interrupts && take_interrupt()))
+        if ((thread != wait_stand_in && abort_ends_wait()) || (!ignores_interrupts && take_interrupt()))
             return WAIT_INTERRUPTED;
         int64_t remaining = deadline_remaining(deadline);
         if (!remaining)
