@@ -19,7 +19,7 @@ enum {
 typedef struct {
     Bool is_own_target;
     DelegateCode code;
-    intptr_t extra_data;
+    Method *declared;   // what a closed delegate says its method is, even if it calls an override
     Handle *keep_alive; // not needed: the collector follows a delegate's code
 } Binding;
 
@@ -65,6 +65,7 @@ static bool try_bind(Type *delegate, Object *target, Method *method, uint32_t fl
         if (!passes_as(invoke->params[i], callee->params[i + !is_open], flags & RELAXED))
             return false;
     out->is_own_target = is_open;
+    out->declared = is_open ? NULL : method;
     return passes_as(callee->result, invoke->result, flags & RELAXED) &&
            OR_THROW(delegate_find_code(delegate, target, method, is_open, true, &out->code, &err), &err);
 }

@@ -146,8 +146,7 @@ static bool has_remote_target(const Object *delegate)
 static bool needs_stand_in(Object *object, Form form)
 {
     if (form == FORM_DELEGATE)
-        return !FIELD(intptr_t, object, DELEGATE_COUNT) && !method_is_shared(delegate_method(object)) &&
-               !has_remote_target(object);
+        return !delegate_count(object) && !method_is_shared(delegate_method(object)) && !has_remote_target(object);
     return (form == FORM_FIELDS || form == FORM_CUSTOM) && !type_is_serializable(object->type);
 }
 
@@ -427,8 +426,8 @@ typedef struct {
 
 static bool describe_delegate(Walk *w, Object *delegate, Binding *binding, Object **referent)
 {
-    *binding = (Binding){ .count = FIELD(intptr_t, delegate, DELEGATE_COUNT),
-                          .is_open = FIELD(intptr_t, delegate, DELEGATE_OPEN_CODE) != 0 };
+    *binding =
+        (Binding){ .count = delegate_count(delegate), .is_open = FIELD(intptr_t, delegate, DELEGATE_OPEN_CODE) != 0 };
     if (binding->count) {
         *referent = FIELD(Object *, delegate, DELEGATE_LIST);
         return binding->count != DELEGATE_COUNT_NATIVE ||
@@ -469,7 +468,7 @@ static bool walk_delegate(Walk *w, Object *delegate)
         return throw_error(&err);
     SET_FIELD(delegate, DELEGATE_TARGET, delegate);
     SET_FIELD(delegate, DELEGATE_LIST, referent);
-    FIELD(intptr_t, delegate, DELEGATE_COUNT) = binding.count;
+    FIELD(intptr_t, delegate, DELEGATE_EXTRA) = binding.count;
     FIELD(void *, delegate, DELEGATE_CODE) = method_precode(stub);
     FIELD(Method *, delegate, DELEGATE_OPEN_CODE) = delegate_invoke_method(delegate->type);
     return true;

@@ -133,7 +133,7 @@ static Callback *take_callback(Object *delegate)
 
 void *callback_for_delegate(Object *delegate, Error *err)
 {
-    if (FIELD(intptr_t, delegate, DELEGATE_COUNT) == DELEGATE_COUNT_NATIVE)
+    if (delegate_count(delegate) == DELEGATE_COUNT_NATIVE)
         return FIELD(void *, delegate, DELEGATE_OPEN_CODE);
     Method *entry = callback_delegate_entry(delegate->type, err);
     Callback *callback = entry ? take_callback(delegate) : NULL;

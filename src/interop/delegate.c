@@ -61,7 +61,7 @@ static Method *make_multicast_stub(void *type, Error *err)
     il_emit(&il, IL_DUP);
     il_emit_int(&il, IL_STLOC, index);
     il_emit_arguments(&il, 0, 1);
-    il_emit_field(&il, IL_LDFLD, known_field(KNOWN_DELEGATE_COUNT));
+    il_emit_field(&il, IL_LDFLD, known_field(KNOWN_DELEGATE_EXTRA));
     il_emit_branch(&il, IL_BLT, again);
     if (has_result)
         il_emit_int(&il, IL_LDLOC, result);
@@ -131,9 +131,14 @@ void delegate_construct(Object *delegate, Object *target, void *code)
         throw_error(&err);
 }
 
+intptr_t delegate_count(const Object *delegate)
+{
+    return FIELD(void *, delegate, DELEGATE_OPEN_CODE) ? FIELD(intptr_t, delegate, DELEGATE_EXTRA) : 0;
+}
+
 Method *delegate_method(const Object *delegate)
 {
-    if (FIELD(intptr_t, delegate, DELEGATE_COUNT)) // multicast or native
+    if (delegate_count(delegate)) // multicast or native
         return delegate_invoke_method(delegate->type);
     Method *method =
         method_from_entry(FIELD(void *, delegate, DELEGATE_OPEN_CODE) ?: FIELD(void *, delegate, DELEGATE_CODE));

@@ -5,7 +5,6 @@
 #include "gc/object.h"
 #include "types/member.h"
 
-// `_extraData` is a multicast delegate's count, or this. Otherwise it is zero, as the method is never cached there.
 enum { DELEGATE_COUNT_NATIVE = -1 };
 
 Method *delegate_invoke_method(Type *type);
@@ -21,6 +20,9 @@ typedef struct {
 // With `is_virtual`, the call goes to the override for the target or the first argument.
 [[nodiscard]] bool delegate_bind(Object *delegate, Object *target, Method *method, bool is_open, bool is_virtual,
                                  Error *err);
+// The number of a multicast delegate's parts, DELEGATE_COUNT_NATIVE, or 0. That is `_extraData`, except that a closed
+// delegate may have there the method that reflection was asked to bind.
+intptr_t delegate_count(const Object *delegate);
 Method *delegate_method(const Object *delegate);
 Method *delegate_multicast_stub(Type *type, Error *err);
 

@@ -102,6 +102,6 @@ Object *pinvoke_delegate_for(void *function, Type *type, Error *err)
     SET_FIELD(delegate, DELEGATE_TARGET, delegate);
     FIELD(void *, delegate, DELEGATE_CODE) = method_precode(stub);
     FIELD(void *, delegate, DELEGATE_OPEN_CODE) = function;
-    FIELD(intptr_t, delegate, DELEGATE_COUNT) = DELEGATE_COUNT_NATIVE;
+    FIELD(intptr_t, delegate, DELEGATE_EXTRA) = DELEGATE_COUNT_NATIVE;
     return delegate;
 }

@@ -93,7 +93,7 @@ static Node *load_from_delegate(Compile *c, Scalar scalar, Node *delegate, Known
 // delegate that is closed, multicast or native.
 static Node *load_open_code(Compile *c, Node *delegate)
 {
-    return ir_select(c, COND_EQ, load_from_delegate(c, SCALAR_I64, delegate, KNOWN_DELEGATE_COUNT), ir_int64(c, 0),
+    return ir_select(c, COND_EQ, load_from_delegate(c, SCALAR_I64, delegate, KNOWN_DELEGATE_EXTRA), ir_int64(c, 0),
                      load_from_delegate(c, SCALAR_I64, delegate, KNOWN_DELEGATE_OPEN_CODE), ir_int64(c, 0));
 }
 

@@ -90,7 +90,7 @@
     X(DELEGATE_CODE, DELEGATE, "_methodPtr") \
     X(DELEGATE_OPEN_CODE, DELEGATE, "_methodPtrAux") \
     X(DELEGATE_LIST, DELEGATE, "_helperObject") \
-    X(DELEGATE_COUNT, DELEGATE, "_extraData") \
+    X(DELEGATE_EXTRA, DELEGATE, "_extraData") \
     X(EXCEPTION_MESSAGE, EXCEPTION, "_message") \
     X(EXCEPTION_INNER, EXCEPTION, "_innerException") \
     X(THREAD_NAME, THREAD, "_name") \

@@ -6,6 +6,9 @@ double[] reals = [0, -0.0, 0.5, -0.5, -1, 1.5, 2.5, 127.9, 128, -128.9, -129, 25
 long[] integers = [0, 1, -1, 2, 7, -7, 127, 128, -129, 255, 65536, int.MaxValue, int.MinValue, uint.MaxValue, 1L << 32, long.MaxValue,
     long.MinValue, 0x7FFFFF4000000001, -1234567890123];
 
+// Through a delegate, the method's own body runs.
+Show((Opaque<WideProduct<long>>(Math.BigMul)(-3, long.MaxValue, out long signedLow), signedLow, Opaque<WideProduct<ulong>>(Math.BigMul)(3, ulong.MaxValue, out ulong low), low));
+
 foreach (double d in reals)
 {
     float f = (float)d;
@@ -44,3 +47,5 @@ Show(Math.SinCos(Opaque(1.0)));
 Show(Sum<byte>([1, 2, 254]) + Sum<double>([0.25, 0.5]));
 
 static T Sum<T>(T[] values) where T : INumber<T> => values.Aggregate(T.Zero, (total, value) => total + value);
+
+internal delegate T WideProduct<T>(T a, T b, out T low);

@@ -34,7 +34,13 @@ try { Outer(); } catch (InvalidOperationException e) { captured = ExceptionDispa
 try { captured!.Throw(); } catch (InvalidOperationException e) { Show(e.StackTrace); }
 Show(Where());
 
+AppDomain.CurrentDomain.FirstChanceException += (_, args) =>
+{
+    if (args.Exception is TimeoutException)
+        throw new FormatException("dropped, and the next handler still runs");
+};
 AppDomain.CurrentDomain.FirstChanceException += (_, args) => Console.WriteLine("first chance " + args.Exception.Message);
+Try(() => throw new TimeoutException("late"));
 Try(() => Recurse(2000));
 Try(() => Exhaust());
 AppDomain.CurrentDomain.ProcessExit += (_, _) => Console.WriteLine($"exiting with {Environment.ExitCode}");

@@ -8,6 +8,11 @@ foreach (Type t in types)
     Show(new object?[] { t.Name, t.FullName, t.Namespace, t.BaseType, t.DeclaringType, t.GetElementType(), t.Attributes, t.IsValueType, t.IsEnum, t.IsPrimitive, t.IsVisible, t.IsByRefLike,
         t.ContainsGenericParameters, t.GetGenericArguments(), t.GetInterfaces().Select(i => i.ToString()).Order(StringComparer.Ordinal), Type.GetTypeCode(t) }, t.ToString());
 
+Show((typeof(string).MakeFunctionPointerType([typeof(int)]) == typeof(delegate*<int, string>), typeof(void).MakeFunctionPointerType([], true).IsUnmanagedFunctionPointer));
+Show(types.Select(t => (t.IsCollectible, t.GetNullableUnderlyingType())));
+Show(new[] { 1, 64, 4096 }.Select(alignment => RuntimeHelpers.AllocateTypeAssociatedMemory(typeof(Colour), 10, alignment) % alignment));
+Try(() => typeof(AsyncHelpers).GetMethod("Await", [typeof(System.Threading.Tasks.Task)])!.Invoke(null, [System.Threading.Tasks.Task.CompletedTask]));
+
 Type sample = typeof(Sample<string>);
 Show(sample.GetMembers(Declared).Select(m => m.ToString()).Order(StringComparer.Ordinal));
 Show(typeof(Derived).GetMethods().Select(m => m.DeclaringType!.Name + "." + m.Name).Order(StringComparer.Ordinal));

@@ -90,6 +90,16 @@ TEST(known_names_exist)
             type_default_constructor(known_type_named(error_exception_namespace(kind), error_exception_name(kind))));
 }
 
+// The class library reads each through a cast to the stub.
+TEST(method_handles_share_an_offset)
+{
+    static const char *const holders[] = { "RuntimeMethodInfo", "RuntimeConstructorInfo" };
+    for (size_t i = 0; i < COUNT_OF(holders); i++)
+        assert_int_equal(
+            known_field(KNOWN_METHOD_STUB_VALUE)->offset,
+            type_find_field(known_completed(known_type_named("System.Reflection", holders[i])), "m_handle")->offset);
+}
+
 TEST(every_type_loads_within_the_loader_heap)
 {
     for (uint32_t row = 1; row <= md_count(module_md(known_corelib()), TABLE_TYPE_DEF); row++) {
@@ -106,6 +116,7 @@ int main(void)
     const struct CMUnitTest tests[] = { cmocka_unit_test(extern_rows_match),
                                         cmocka_unit_test(intrinsic_rows_match),
                                         cmocka_unit_test(known_names_exist),
+                                        cmocka_unit_test(method_handles_share_an_offset),
                                         cmocka_unit_test(damaged_signatures_match_nothing),
                                         cmocka_unit_test(unbound_externs_have_reasons),
                                         cmocka_unit_test(every_type_loads_within_the_loader_heap) };
