@@ -178,15 +178,18 @@ static void raise_first_chance(Object *exception)
     static _Thread_local bool is_raising;
     Slot slot = known_field(KNOWN_FIRST_CHANCE_HANDLER)->offset;
     Object *handler = slot ? *(Object **)domain_slot(slot) : NULL;
-    if (!handler || is_raising || exception_is_abort(exception))
+    // Raising the event allocates, and so could be its own cause for ever.
+    if (!handler || exception_is_abort(exception) ||
+        (is_raising && exception == domain_current()->out_of_memory->target))
         return;
+    bool was_raising = is_raising;
     Error ignored;
     thread_context.pending = NULL;
     is_raising = true;
     // What a handler throws is dropped.
     if (!call_entry(known_method(KNOWN_ON_FIRST_CHANCE), ARGUMENTS(&exception), NULL, &ignored))
         thread_context.pending = NULL;
-    is_raising = false;
+    is_raising = was_raising;
 }
 
 static bool is_tracing(void)
