@@ -42,14 +42,15 @@ void code_prepare_to_save(void)
     heap->code_chunks.count = 0;
 }
 
-// The loader lock is held.
-static uint8_t *append(const Method *method, const uint8_t *bytes, size_t size, size_t alignment)
+// The loader lock is held. What is aligned is the byte at `skew`.
+static uint8_t *append(const Method *method, const uint8_t *bytes, size_t size, size_t alignment, size_t skew)
 {
     LoaderHeap *heap = loader_heap(method);
     CodeChunk chunk = heap->code_chunks.count ? heap->code_chunks.items[heap->code_chunks.count - 1] : (CodeChunk){ 0 };
     if (heap->code_used + size + TOP_CODE_ALIGNMENT + sizeof(Address32) > chunk.size) {
         reserve_map();
-        size_t wanted = max_size(size + TOP_CODE_ALIGNMENT, min_size(chunk.size * 2, LARGEST_CHUNK_SIZE));
+        size_t wanted =
+            max_size(size + TOP_CODE_ALIGNMENT + sizeof(Address32), min_size(chunk.size * 2, LARGEST_CHUNK_SIZE));
         chunk.size = wanted <= PAGE_BYTES ? PAGE_BYTES : arena_chunk_size(wanted);
         chunk.start = space_take(REGION_CODE, chunk.size);
         space_set_owner(chunk.start, chunk.size, heap->saved.owner);
@@ -57,7 +58,7 @@ static uint8_t *append(const Method *method, const uint8_t *bytes, size_t size, 
         heap->code_used = 0;
         heap->last_code = NULL;
     }
-    size_t lead = align_up(heap->code_used + sizeof(Address32), alignment) - heap->code_used;
+    size_t lead = align_up(heap->code_used + sizeof(Address32) + skew, alignment) - skew - heap->code_used;
     uint8_t *start = chunk.start + heap->code_used + lead, *writable = space_writable(start);
     heap->code_used += lead + size;
     memset(writable - lead, TRAP_INSTRUCTION, lead);
@@ -69,7 +70,7 @@ static uint8_t *append(const Method *method, const uint8_t *bytes, size_t size, 
 void *code_install_thunk(const Method *method, const uint8_t *bytes, size_t size)
 {
     LOADER_LOCKED;
-    return append(method, bytes, size, sizeof(Address32));
+    return append(method, bytes, size, sizeof(Address32), 0);
 }
 
 void code_release(LoaderHeap *heap)
@@ -87,7 +88,9 @@ void code_install(Code *code, const uint8_t *bytes)
 {
     LOADER_LOCKED;
     LoaderHeap *heap = loader_heap(code->method);
-    code->start = append(code->method, bytes, code->size, code->is_from_llvm ? TOP_CODE_ALIGNMENT : CODE_ALIGNMENT);
+    code->start = code->is_from_llvm
+                      ? append(code->method, bytes, code->size, TOP_CODE_ALIGNMENT, code->prologue_offset)
+                      : append(code->method, bytes, code->size, CODE_ALIGNMENT, 0);
 
     if (heap->last_code)
         PUBLISH(heap->last_code->next, code);

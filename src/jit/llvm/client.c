@@ -166,15 +166,17 @@ uint32_t llvm_submit(Compile *c)
     return last_ticket;
 }
 
-static void write_header(Assembler *a, const Code *code, Metering metering)
+// Puts the tests of tiers before LLVM's code, and their way out after it.
+static Bytes surround(Code *code, Metering metering, Bytes body, Arena *arena)
 {
-    Label leave = x64_emit_tier_tests(a, code, metering), body = asm_label(a);
-    if (leave)
-        asm_jump(a, CC_ALWAYS, body);
-    x64_emit_tier_exit(a, code, leave);
-    asm_align(a, TOP_CODE_ALIGNMENT);
-    asm_bind(a, body);
-    asm_resolve(a);
+    Assembler a = { .arena = arena };
+    Label leave = x64_emit_tier_tests(&a, code, metering);
+    code->prologue_offset = (uint8_t)a.size;
+    for (size_t i = 0; i < body.size; i++)
+        asm_byte(&a, body.data[i]);
+    x64_emit_tier_exit(&a, code, leave);
+    asm_resolve(&a);
+    return (Bytes){ a.code, a.size };
 }
 
 static Code *install(Job *job)
@@ -184,28 +186,23 @@ static Code *install(Job *job)
     const uint32_t *functions = (const uint32_t *)(stretches + reply->stretch_count);
     const Detour *detours = (const Detour *)(functions + reply->function_count);
     Code *code = loader_copy(job->outline.method, &job->outline, sizeof *code);
-    Assembler header = { .arena = &job->arena };
-    write_header(&header, code, job->metering);
-    code->prologue_offset = (uint8_t)header.size;
-
     Product product = job->tables;
-    uint8_t *bytes = arena_alloc(&job->arena, header.size + reply->code_size);
-    if (header.size)
-        memcpy(bytes, header.code, header.size);
-    memcpy(bytes + header.size, detours + reply->detour_count, reply->code_size);
-    product.bytes = (Bytes){ bytes, header.size + reply->code_size };
+    product.bytes =
+        surround(code, job->metering, (Bytes){ (const uint8_t *)(detours + reply->detour_count), reply->code_size },
+                 &job->arena);
+    uint32_t shift = code->prologue_offset;
     product.detours = NEW_ARRAY(&job->arena, Detour, product.detour_count = reply->detour_count);
     for (uint32_t i = 0; i < reply->detour_count; i++)
-        product.detours[i] = (Detour){ header.size + detours[i].from, header.size + detours[i].to };
+        product.detours[i] = (Detour){ shift + detours[i].from, shift + detours[i].to };
     product.sites = NEW_ARRAY(&job->arena, CodeSite, product.site_count = reply->stretch_count);
     for (uint32_t i = 0; i < reply->stretch_count; i++) {
         CodeSite *site = &product.sites[i];
         *site = job->tables.sites[stretches[i].line - 1];
-        site->offset = header.size + stretches[i].offset;
+        site->offset = shift + stretches[i].offset;
     }
     for (CodeClause *clause = product.clauses; clause < product.clauses + product.clause_count; clause++) {
-        clause->filter_offset = header.size + functions[clause->filter_offset];
-        clause->landing_offset = header.size + reply->pad;
+        clause->filter_offset = shift + functions[clause->filter_offset];
+        clause->landing_offset = shift + reply->pad;
     }
     install_product(code, &product, &job->arena);
     return code;
