@@ -36,6 +36,7 @@
     X(NULL_REFERENCE, "System", "NullReferenceException")                               \
     X(OUT_OF_MEMORY, "System", "OutOfMemoryException")                                  \
     X(OVERFLOW, "System", "OverflowException")                                          \
+    X(PATH_TOO_LONG, "System.IO", "PathTooLongException")                               \
     X(PLATFORM_NOT_SUPPORTED, "System", "PlatformNotSupportedException")                \
     X(SECURITY, "System.Security", "SecurityException")                                 \
     X(SEMAPHORE_FULL, "System.Threading", "SemaphoreFullException")                     \

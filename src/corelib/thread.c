@@ -153,13 +153,14 @@ static bool require_held(Object *object)
     return is_lockable(object) && (monitor_is_held(object) || throw_kind(ERROR_SYNCHRONIZATION_LOCK));
 }
 
+// The class library's own wait begins by throwing this.
 static NOINLINE bool refuse_timeout(int32_t milliseconds)
 {
     Error err;
-    error_set(&err, ERROR_ARGUMENT_OUT_OF_RANGE, "millisecondsTimeout ('%d') must be greater than or equal to '-1'.",
-              milliseconds);
-    error_set_subject(&err, "millisecondsTimeout");
-    return throw_error(&err);
+    Method *check = LIBRARY_METHOD("System.Threading", "Condition", "Wait", 2);
+    Object *condition = object_new(check->owner);
+    return condition &&
+           OR_THROW(call_managed(check, ARGUMENTS(condition, INTEGER_ARGUMENT(milliseconds), NULL), NULL, &err), &err);
 }
 
 static bool wait_for_pulse(Object *object, int32_t milliseconds)

@@ -55,6 +55,8 @@ static Object *open_named(const String *wide_name, bool is_per_user, bool create
         return fill(handle, mutex);
     if (errno == ENOENT)
         return NULL;
+    if (errno == ENAMETOOLONG)
+        return throw_kind(ERROR_PATH_TOO_LONG);
     return errno == EINVAL ? throw_new(ERROR_IO, "The value may not contain directory separator characters.")
                            : throw_new(ERROR_UNAUTHORIZED_ACCESS, "Access to the mutex '%s' is denied.", name.chars);
 }
@@ -115,6 +117,8 @@ static bool signal_object(WaitObject *object)
         return false;
     if (wait_signal(object))
         return true;
+    if (named_mutex_is(object))
+        return throw_new(ERROR_INVALID_OPERATION, "Cannot release a lock that is not owned by the current thread.");
     if (wait_object_kind(object) == WAIT_MUTEX)
         return throw_new(ERROR_APPLICATION,
                          "Object synchronization method was called from an unsynchronized block of code.");
@@ -178,6 +182,8 @@ static int32_t wait_many(Handles handles, bool needs_all, int32_t milliseconds)
 
 static int32_t signal_and_wait(WaitObject *signalled, WaitObject *awaited, int32_t milliseconds)
 {
+    if (thread_take_interrupt())
+        return unless_interrupted(WAIT_INTERRUPTED);
     return signal_object(signalled) ? wait_one(awaited, milliseconds, false) : 0;
 }
 

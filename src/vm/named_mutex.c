@@ -2,6 +2,7 @@
 #include "base/lock.h"
 #include "base/text.h"
 #include <fcntl.h>
+#include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
@@ -76,6 +77,8 @@ WaitObject *named_mutex_open(const char *name, bool is_per_user, bool creates, b
     name += is_global || text_starts_with(name, "Local\\") ? strcspn(name, "\\") + 1 : 0;
     if (strchr(name, '/'))
         return errno = EINVAL, NULL;
+    if (strlen(name) > NAME_MAX)
+        return errno = ENAMETOOLONG, NULL;
     Text path = { 0 };
     XXH128_hash_t hash = XXH3_128bits(name, strlen(name));
     text_format(&path, "/tmp/.cloister-mutex.%d.%d.%016lx%016lx", is_per_user ? (int)geteuid() : -1,

@@ -200,8 +200,7 @@ static void dequeue(WaitObject *object, const Waiter *waiter)
     release_locked(object);
 }
 
-// Whether this thread has been interrupted since it last asked.
-static bool take_interrupt(void)
+bool thread_take_interrupt(void)
 {
     Thread *thread = waiting_thread();
     return OBSERVE(thread->is_interrupted) && __atomic_exchange_n(&thread->is_interrupted, false, __ATOMIC_ACQ_REL);
@@ -209,7 +208,7 @@ static bool take_interrupt(void)
 
 int32_t wait_for(WaitObject *const *objects, uint32_t count, WaitOptions options)
 {
-    if (!options.ignores_interrupts && take_interrupt())
+    if (!options.ignores_interrupts && thread_take_interrupt())
         return WAIT_INTERRUPTED;
     Waiter waiter = { .thread = waiting_thread(), .objects = objects, .count = count, .needs_all = options.needs_all };
     SCOPED_LOCK(&lock);
@@ -250,7 +249,7 @@ int32_t thread_sleep_until(const bool *flag, Deadline deadline, bool ignores_int
         uint32_t seen = OBSERVE(thread->wake_count);
         if (OBSERVE(*flag))
             return WAIT_SIGNALLED;
-        if ((thread != wait_stand_in && abort_ends_wait()) || (!ignores_interrupts && take_interrupt()))
+        if ((thread != wait_stand_in && abort_ends_wait()) || (!ignores_interrupts && thread_take_interrupt()))
             return WAIT_INTERRUPTED;
         int64_t remaining = deadline_remaining(deadline);
         if (!remaining)

@@ -58,3 +58,5 @@ int64_t deadline_remaining(Deadline deadline);
 int32_t thread_sleep_until(const bool *flag, Deadline deadline, bool ignores_interrupts);
 void thread_wake(Thread *thread);
 void thread_interrupt(Thread *thread);
+// Whether this thread has been interrupted since it last asked.
+bool thread_take_interrupt(void);

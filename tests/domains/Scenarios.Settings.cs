@@ -88,7 +88,8 @@ internal static partial class Scenarios
             Action[] refused = [() => File.AppendAllText(root + "/read/file", "x"), () => File.Delete(root + "/read/file"), () => File.ReadAllText(root + "/writer/file"),
                 () => File.ReadAllText(root + "/write/../other/file"), () => File.ReadAllText(root + "/write/link"), () => File.WriteAllText(root + "/write/dangling", ""),
                 () => Directory.GetFiles(root), () => Directory.CreateDirectory(root + "/new/deep"), () => File.Move(root + "/write/file", root + "/read/moved"),
-                () => File.SetUnixFileMode(root + "/read/file", 0), () => File.SetUnixFileMode(File.OpenHandle(root + "/read/file"), 0), () => Directory.SetCurrentDirectory(root + "/write")];
+                () => File.SetUnixFileMode(root + "/read/file", 0), () => File.SetUnixFileMode(File.OpenHandle(root + "/read/file"), 0), () => Directory.SetCurrentDirectory(root + "/write"),
+                () => File.CreateHardLink(root + "/write/hard", root + "/read/file"), () => File.CreateHardLink(root + "/read/hard", root + "/write/file")];
             Array.ForEach(refused, action => Throws<UnauthorizedAccessException>(action));
             Equal((false, false), (File.Exists(root + "/other/file"), AppDomain.CurrentDomain.IsFullyTrusted));
             Throws<SecurityException>(() => System.Runtime.Loader.AssemblyLoadContext.Default.LoadFromAssemblyPath(root + "/other/Plugin.dll"));
