@@ -86,12 +86,15 @@ static Bool free_variables(char16_t *block)
     return true;
 }
 
+// Each is a list of paths, which the host may end with a separator, and the program sees without.
 static Bool get_host_property(const char16_t *name, Object **out)
 {
     const char16_t *value = domain_host_property(name);
-    if (value)
-        give(out, string_from_utf16(value, utf16_length(value)));
-    return value != NULL;
+    if (!value)
+        return false;
+    size_t length = utf16_length(value);
+    give(out, string_from_utf16(value, length - (length && value[length - 1] == ':')));
+    return true;
 }
 
 static int32_t get_exit_code(void) { return exit_code; }

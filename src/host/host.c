@@ -329,10 +329,9 @@ static Object *initialize_command_line(const Run *run)
     const char16_t **items = NEW_ARRAY(&scratch, const char16_t *, run->count);
     for (int i = 0; i < run->count; i++)
         items[i] = arena_utf16(&scratch, run->arguments[i]);
-    Object *array =
-        call_outermost(known_method(KNOWN_INITIALIZE_COMMAND_LINE),
-                       ARGUMENTS(arena_utf16(&scratch, source->bundle ? source->given : source->assembly.path),
-                                 INTEGER_ARGUMENT(run->count), items));
+    Object *array = call_outermost(known_method(KNOWN_INITIALIZE_COMMAND_LINE),
+                                   ARGUMENTS(arena_utf16(&scratch, source->invoked_as ?: source->assembly.path),
+                                             INTEGER_ARGUMENT(run->count), items));
     arena_release(&scratch);
     return array;
 }

@@ -258,11 +258,15 @@ EXPORTED int32_t hostfxr_main_startupinfo(int count, const char **arguments, UNU
 {
     Context *context = NULL;
     // `dotnet` itself gives no program, and has it on its command line.
-    int32_t status = app && *app && !text_equal(basename(app), "dotnet.dll")
-                         ? describe_app(context_new(dotnet_root), app, count - 1, arguments + 1, &context)
-                         : hostfxr_initialize_for_dotnet_command_line(
-                               count - 1, arguments + 1, &(Parameters){ .dotnet_root = dotnet_root }, &context);
-    return status ?: hostfxr_run_app(context);
+    bool is_apphost = app && *app && !text_equal(basename(app), "dotnet.dll");
+    int32_t status = is_apphost ? describe_app(context_new(dotnet_root), app, count - 1, arguments + 1, &context)
+                                : hostfxr_initialize_for_dotnet_command_line(
+                                      count - 1, arguments + 1, &(Parameters){ .dotnet_root = dotnet_root }, &context);
+    if (status)
+        return status;
+    if (is_apphost)
+        context->app.program.invoked_as = arguments[0];
+    return hostfxr_run_app(context);
 }
 
 EXPORTED int32_t hostfxr_main_bundle_startupinfo(int count, const char **arguments, const char *host,

@@ -66,6 +66,7 @@ bool program_open(const char *path, Arena *arena, Program *program, Error *err)
         !find_assembly(file, arena, program, err))
         return false;
     AssemblyFile *assembly = &program->assembly;
+    program->invoked_as = program->launcher ? arena_copy_text(arena, path) : NULL;
 
     TRACE("host", "%s starts %s", program->given, assembly->path);
     if (program->launcher && !(assembly->bundled ? packed_read(*assembly->bundled, assembly->path, &file, err)

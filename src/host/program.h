@@ -6,7 +6,8 @@
 typedef enum { LAUNCHER_NONE, LAUNCHER_ELF_APPHOST, LAUNCHER_PE_APPHOST, LAUNCHER_BUNDLE } Launcher;
 
 typedef struct {
-    const char *given; // absolute
+    const char *given;      // absolute
+    const char *invoked_as; // the name by which its launcher was started, if it has one
     uint64_t stamp;
     Launcher launcher;
     Bundle *bundle;                // NULL unless its files are used in place

@@ -141,11 +141,17 @@ static bool add_included(App *app, json_object *included, const char *path, Erro
     return true;
 }
 
-static bool apply_options(App *app, json_object *options, const char *path, const FrameworkReference *owner, Error *err)
+// The first value that a property is given stands.
+static void add_properties(App *app, json_object *options)
 {
     FOR_EACH_MEMBER (property, json_member(options, "configProperties"))
         if (!app_property(app, json_name(property)))
             app_set_property(app, json_name(property), json_object_get_string(json_value(property)) ?: "null");
+}
+
+static bool apply_options(App *app, json_object *options, const char *path, const FrameworkReference *owner, Error *err)
+{
+    add_properties(app, options);
     if (!owner && json_text(options, "tfm"))
         app->target_framework = arena_copy_text(&app->arena, json_text(options, "tfm"));
     json_object *paths = json_member(options, "additionalProbingPaths"), *one = json_member(options, "framework"),
@@ -178,15 +184,21 @@ static bool apply_programs_files(App *app, const char *path, bool *was_found, Er
 {
     const char *development = arena_join(&app->arena, path_without_extension(&app->arena, path), "", ".dev.json");
     uint32_t property_count = app->properties.count, path_count = app->options.probing_paths.count;
+    json_object *overrides;
+    if (!app_read_json(app, development, &overrides, err))
+        return false;
+    json_object *options = json_member(overrides, "runtimeOptions");
+    bool ok;
     do {
         app->must_choose_again = false;
         app->frameworks.count = 0;
         app->properties.count = property_count;
         app->options.probing_paths.count = path_count;
-        if (apply_file(app, path, NULL, was_found, err) && apply_file(app, development, NULL, &(bool){ 0 }, err))
-            return true;
-    } while (app->must_choose_again);
-    return false;
+        add_properties(app, options);
+        ok = apply_file(app, path, NULL, was_found, err) && apply_options(app, options, development, NULL, err);
+    } while (!ok && app->must_choose_again);
+    json_object_put(overrides);
+    return ok;
 }
 
 bool app_configure(App *app, const char *stem, Error *err)

@@ -84,6 +84,13 @@ class StockLaunchers(tools.TestInFolder):
         for form in ("built", "bundle"):
             self.assertEqual(hosting.output("x"), tools.run(hosting.form(form) / "app", "x", env=env), form)
 
+    def test_the_command_line_starts_with_the_name_that_was_typed(self):
+        for form in ("built", "bundle"):
+            link = self.folder / form
+            link.symlink_to(hosting.form(form) / "app")
+            for command, env in (([link], {}), ([link], {**AS_ROOT, "CLOISTER_DOTNET_ROOT": str(tools.dotnet_root())}), ([tools.CLOISTER, link], {})):
+                self.assertIn(f"|{link}\n", tools.run(*command, "properties", env=env).stdout, (command, env))
+
     def test_content_decides(self):
         shutil.copytree(hosting.form("built"), self.folder / "app")
         self.assertEqual(hosting.output(), tools.cloister((self.folder / "app" / "app").rename(self.folder / "app" / "other.txt")))

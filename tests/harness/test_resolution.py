@@ -106,6 +106,11 @@ class Resolution(tools.TestInFolder):
         self.app.with_suffix(".runtimeconfig.dev.json").write_text(json.dumps({"runtimeOptions": {"additionalProbingPaths": ["/none", str(self.folder / "packages")]}}))
         self.assert_agrees()
 
+    def test_the_development_file_overrides_properties(self):
+        self.configure(framework={"name": BASE, "version": "11.0.0"}, additionalProbingPaths=[str(self.folder)])
+        self.app.with_suffix(".runtimeconfig.dev.json").write_text(json.dumps({"runtimeOptions": {"configProperties": {"Test.Setting": 7}, "additionalProbingPaths": [str(self.app.parent)]}}))
+        self.assert_agrees()
+
     def test_additional_manifests_and_package_stores(self):
         def manifest(name, version):
             return json.dumps({"runtimeTarget": {"name": "t"}, "targets": {"t": {f"{name}/2.0.0": {"runtime": {f"lib/{name}.dll": {"assemblyVersion": version}}}}},
@@ -186,7 +191,7 @@ class Resolution(tools.TestInFolder):
         self.assert_same_choice(root, "passed down")
 
     def test_older_targets_run_and_newer_are_refused(self):
-        for version in ("2.1.0", "3.1.0", "6.0.0", "9.0.5"):
+        for version in ("2.1.0", "3.1.0", "6.0.0", "9.0.5", "10.0.12"):
             self.configure(framework={"name": BASE, "version": version}, rollForward="Disable")
             self.assertEqual(hosting.output(), self.ours(self.app))
         for options, cause in [({"framework": {"name": BASE, "version": "12.0.0"}}, "12.0.0.*Build it for net11.0"),
