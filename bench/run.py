@@ -230,7 +230,7 @@ def compare_framework_programs(folder):
     (folder / "Words.txt").write_text("a=b\n")
     cases = [[mono / "mcs.exe", f"-out:{folder / 'Compiled.exe'}", tool], [mono / "ilasm.exe", folder / "Tool.il"], [mono / "ikdasm.exe", os.path.relpath(built)], [mono / "resgen.exe", folder / "Words.txt"],
              ["/usr/lib/nunit/nunit-console.exe", "-help"], [tools.package("NUnit.ConsoleRunner", "3.16.3") / "tools" / "nunit3-console.exe", "--version"],
-             [tools.package("NuGet.CommandLine", "6.12.5") / "tools" / "NuGet.exe", "help"]]
+             [tools.package("NuGet.CommandLine", "8.0.0") / "tools" / "NuGet.exe", "help"]]
     print_heading(".NET Framework programs, ms")
     for arguments in cases:
         on_mono, ours = time_runs(7, ["mono", *arguments]), [tools.CLOISTER, *arguments]

@@ -15,7 +15,7 @@ def powershell() -> list:
 
 
 def ilspy() -> list:
-    return [tools.package("ilspycmd", "9.1.0.7988") / "tools/net8.0/any/ilspycmd.dll", "--disable-updatecheck"]
+    return [tools.package("ilspycmd", "11.1.0.9782") / "tools/net10.0/any/ilspycmd.dll", "--disable-updatecheck"]
 
 
 def from_sdk(path: str) -> pathlib.Path:

@@ -51,7 +51,7 @@ class Binding(tools.TestInFolder):
         for encoding, declared in (("utf-8", "utf-8"), ("utf-8-sig", "utf-8"), ("utf-16", "utf-16"), ("cp1252", "windows-1252")):
             self.write("app/app.EXE.config", f'<?xml version="1.0" encoding="{declared}"?>\r\n<!-- é -->{configuration(rules, "café€")}'.encode(encoding))
             result = tools.cloister(self.program, *names, env={"CLOISTER_GAC": str(self.folder / "cache")})
-            self.assertEqual(tools.Result(0, "café€ 10 Binding\n1\n1\n2\n2\nchild 10 Binding\n2\n", ""), result, encoding)
+            self.assertEqual(tools.Result(0, "café€ 11 Binding\n1\n1\n2\n2\nchild 11 Binding\n2\n", ""), result, encoding)
         self.assertIn("Redirected.dll' has an older version", tools.cloister(self.program, names[1].replace("2.0", "4.0")).stderr)
 
     def test_a_failure_lists_the_paths(self):
@@ -166,7 +166,7 @@ class RealPrograms(tools.TestInFolder):
         self.assertEqual((1, 5), (status, len(lines)), lines)
 
     def test_nuget(self):
-        nuget = tools.package("NuGet.CommandLine", "6.12.5") / "tools" / "NuGet.exe"
+        nuget = tools.package("NuGet.CommandLine", "8.0.0") / "tools" / "NuGet.exe"
         self.write("Read.txt", "contents")
         self.write("Example.nuspec", """<package><metadata><id>Example</id><version>1.2.3</version><authors>Cloister</authors><description>An example</description></metadata>
             <files><file src="Read.txt" target="content"/></files></package>""")

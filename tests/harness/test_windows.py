@@ -175,7 +175,7 @@ class Managed(InFolder):
         program = tools.build(windows.OUTPUT / "managed" / "Caller.dll", [SOURCES / "Caller.cs"])
         shutil.copy(windows.build_library(64), program.parent)
         shutil.copy(windows.installed("libz-mingw-w64", "x86_64-w64-mingw32/lib/zlib1.dll"), program.parent)
-        shutil.copytree(tools.package("SQLitePCLRaw.lib.e_sqlite3", "2.1.11") / "runtimes" / "win-x64", program.parent / "runtimes" / "win-x64", dirs_exist_ok=True)
+        shutil.copytree(tools.package("SQLitePCLRaw.lib.e_sqlite3", "3.53.3") / "runtimes" / "win-x64", program.parent / "runtimes" / "win-x64", dirs_exist_ok=True)
         result = tools.cloister(program, self.folder, env={"QUIET": "1"})
         self.assertEqual(["Large { A = 18, B = 33, C = 18 }"] * 2 + [
             "Small { X = 2, Y = 1 } Middle { Real = 1.5, Whole = 4 } 2.25 2 -1", "101 101 1101", "Small { X = 6, Y = 5 }", "null is still null", "True True 2", "written",
