@@ -137,16 +137,23 @@ static NOINLINE bool refuse_null(void)
 
 static bool is_lockable(const Object *object) { return LIKELY(object) || refuse_null(); }
 
-static bool try_enter(Object *object, int32_t milliseconds)
+static NOINLINE bool enter_slowly(Object *object, int32_t milliseconds)
 {
     return is_lockable(object) && was_signalled(monitor_enter(object, milliseconds));
 }
 
-static void enter(Object *object) { try_enter(object, WAIT_FOREVER); }
-static bool leave(Object *object)
+static NOINLINE bool leave_slowly(Object *object)
 {
     return monitor_exit(object) || throw_new(ERROR_SYNCHRONIZATION_LOCK, "The calling thread does not hold the lock.");
 }
+
+static bool try_enter(Object *object, int32_t milliseconds)
+{
+    return LIKELY(object && monitor_enter_quickly(object)) || enter_slowly(object, milliseconds);
+}
+
+static void enter(Object *object) { try_enter(object, WAIT_FOREVER); }
+static bool leave(Object *object) { return LIKELY(monitor_exit_quickly(object)) || leave_slowly(object); }
 static bool is_entered(Object *object) { return is_lockable(object) && monitor_is_held(object); }
 static bool require_held(Object *object)
 {

@@ -17,7 +17,7 @@ static bool replace(uint32_t *word, uint32_t *expected, uint32_t value)
 bool monitor_is_held(Object *object) { return owner_of(OBSERVE(*lock_word(object))) == thread_context.lock_id; }
 uint64_t monitor_contention_count(void) { return contention_count; }
 
-bool monitor_try_enter(Object *object)
+static bool try_enter(Object *object)
 {
     uint32_t *word = lock_word(object), value = OBSERVE(*word);
     while (!owner_of(value))
@@ -49,7 +49,7 @@ static bool park_for_entry(Parked *parked, Object *object)
 static bool spin_to_enter(Object *object)
 {
     for (int round = 0; round < SPIN_ROUNDS; round++) {
-        if (monitor_try_enter(object))
+        if (try_enter(object))
             return true;
         for (int i = 0; i < 1 << round; i++)
             __builtin_ia32_pause();
@@ -73,7 +73,7 @@ static int32_t enter(Object *object, Deadline deadline, bool ignores_interrupts)
 
 int32_t monitor_enter(Object *object, int32_t milliseconds)
 {
-    if (monitor_try_enter(object))
+    if (try_enter(object))
         return WAIT_SIGNALLED;
     thread_current()->awaited_monitor = object;
     int32_t outcome = milliseconds ? enter(object, deadline_after(milliseconds), false) : WAIT_TIMED_OUT;
