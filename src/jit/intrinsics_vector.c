@@ -409,10 +409,16 @@ static bool convert_floats(Expansion *e)
     return push_node(e->im, vector ?: vector_from_elements(c, IR_V128, LANE_F32, floats)), true;
 }
 
+// As and AsByte are, but Asin is not.
+static bool is_reinterpretation(const Method *method)
+{
+    const char *name = method_name(method);
+    return text_starts_with(name, "As") && (name[2] < 'a' || name[2] > 'z');
+}
+
 bool expand_vector(Expansion *e)
 {
-    if (method_is_static(e->method) && e->signature->count == 1 && text_starts_with(method_name(e->method), "As") &&
-        convert_floats(e))
+    if (method_is_static(e->method) && e->signature->count == 1 && is_reinterpretation(e->method) && convert_floats(e))
         return true;
     const Type *vector = leading_vector(e), *returned = e->signature->result;
     if (!vector || lane_of(vector) == LANE_COUNT || !method_is_static(e->method) ||
@@ -428,7 +434,7 @@ bool expand_vector(Expansion *e)
     }
     const char *name = method_name(e->method);
     Node *result = NULL;
-    if (text_starts_with(name, "As") && takes_vectors(&call, 1) && scalar_is_vector(returned->scalar) &&
+    if (is_reinterpretation(e->method) && takes_vectors(&call, 1) && scalar_is_vector(returned->scalar) &&
         lane_of(returned) != LANE_COUNT)
         result = widened(e->c, result_type(&call), call.in[0], call.type == IR_V128);
     for (size_t i = 0; i < COUNT_OF(rows) && !result; i++)

@@ -23,6 +23,13 @@ Show(new object[] { Vector128.Narrow(shorts, ~shorts), Vector128.Narrow(shorts.A
     Opaque(new Vector4(1, 2, 3, 4)).AsVector128().AsVector3().AsVector128(), Opaque(new Vector2(5, 6)).AsVector128().AsQuaternion(), Vector3.Normalize(Opaque(Vector3.One) + Vector3.UnitX),
     Vector2.Transform(new Vector2(1, 2), Matrix4x4.CreateScale(Opaque(2f)) * Matrix4x4.CreateTranslation(1, 2, 3)), Vector.Sum(new Vector<int>(Opaque(3)) * Vector<int>.One) / Vector<int>.Count });
 
+// The compiler knows methods by name, so a new one in the class library could be taken for another.
+object[] samples = [Vector128.Create(0.5f, -0.25f, 3, 0), Vector256.Create(0.5, -0.25, 3, 0), new Vector<float>(0.5f)];
+foreach (Type owner in new[] { typeof(Vector128), typeof(Vector256), typeof(Vector) })
+    foreach (var method in owner.GetMethods().Where(m => m.IsStatic && !m.IsGenericMethod && !m.Name.Contains("Unsafe") && !m.Name.Contains("Native")).OrderBy(m => m.MetadataToken))
+        if (method.GetParameters() is [var only] && samples.FirstOrDefault(only.ParameterType.IsInstanceOfType) is { } sample)
+            Show(method.Invoke(null, [sample]), method.Name);
+
 Vector128<T> Random<T>() where T : struct, INumber<T> =>
     Vector128.Create<T>(Enumerable.Range(0, Vector128<T>.Count).Select(_ => T.CreateTruncating(random.Next(-300, 300))).ToArray());
 
