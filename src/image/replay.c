@@ -1,3 +1,4 @@
+// Doing again, in a builder, what a profile says that a run did.
 #include "domain/proxy.h"
 #include "image/profile.h"
 #include "image/work.h"

@@ -151,7 +151,7 @@ static void connect(Importer *im, const Edge *edge, IlBlock *target)
     c->block = resume;
 }
 
-void add_edge(Importer *im, Block *from, uint32_t successor, IlBlock *target)
+static void add_edge(Importer *im, Block *from, uint32_t successor, IlBlock *target)
 {
     Frame *frame = im->frame;
     uint32_t depth = im->stack.count - frame->stack_base;

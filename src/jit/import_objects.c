@@ -195,7 +195,7 @@ static Node *scaled_element(Compile *c, Node *array, Node *index, uint32_t size,
     return address;
 }
 
-Node *element_address(Importer *im, Node *array, Node *index, uint32_t element_size)
+static Node *element_address(Importer *im, Node *array, Node *index, uint32_t element_size)
 {
     if (!ir_is_integer(index->type))
         import_invalid(im, "an array index is not an integer");

@@ -151,7 +151,6 @@ IlBlock *block_at(Importer *im, int64_t offset);
 // Makes the block current, with its stack. Fails if nothing reaches it.
 bool enter_block(Importer *im, IlBlock *target);
 void jump_to(Importer *im, IlBlock *target);
-void add_edge(Importer *im, Block *from, uint32_t successor, IlBlock *target);
 void import_conditional(Importer *im, Condition cond, Node *a, Node *b);
 void import_switch(Importer *im);
 // Continues in a new block if `a cond b`, and goes to `otherwise` if not.
@@ -227,7 +226,6 @@ Node *new_array(Importer *im, Type *type, Node *length);
 // The address of the value inside a box; for a Nullable, of a copy.
 Node *unbox(Importer *im, Value value, Type *type);
 Value box_value(Importer *im, Type *type, Value value);
-Node *element_address(Importer *im, Node *array, Node *index, uint32_t element_size);
 void import_array_method(Importer *im, Method *method, Value *arguments);
 
 // import_abi.c

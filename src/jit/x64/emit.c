@@ -11,7 +11,7 @@
 
 enum { LOOP_ALIGNMENT = 16, RECENT_THROWS = 8 };
 
-void set_site(Emitter *e, uint32_t site)
+static void set_site(Emitter *e, uint32_t site)
 {
     CodeSite entry = e->c->sites.items[e->site = site];
     CodeSite *last = &e->sites.items[e->sites.count - 1];

@@ -43,7 +43,6 @@ static inline Register scratch_for(IrType type) { return ir_is_integer(type) ? R
 Operand interval_home(const Interval *interval);
 // Where an allocated value is.
 Operand place_of(const Node *node);
-Operand pooled(Emitter *e, const void *bytes, size_t size);
 void load_into(Emitter *e, Register to, const Node *node);
 // The value's own register, or else `scratch`, loaded with it.
 Register use_register(Emitter *e, const Node *node, Register scratch);
@@ -67,7 +66,6 @@ void add_move(Emitter *e, MoveList *moves, Operand to, const Node *value);
 void emit_moves(Emitter *e, MoveList *moves);
 
 // emit.c
-void set_site(Emitter *e, uint32_t site);
 // Jumps to a slow path if `cc`. Give the result to resume_here where it is to come back.
 Label defer(Emitter *e, ConditionCode cc, Node *node, void (*emit)(Emitter *e, const SlowPath *path));
 Label throw_label(Emitter *e, ErrorKind kind);

@@ -1,3 +1,4 @@
+// Fitting the IR to the machine: addressing modes, tests of bits, and the order of blocks.
 #include "jit/x64/backend.h"
 
 static void select_address(Node *access)

@@ -12,7 +12,7 @@ Operand place_of(const Node *node)
     return node->interval->reg == NO_REGISTER ? interval_home(node->interval) : in_register(node->interval->reg);
 }
 
-Operand pooled(Emitter *e, const void *bytes, size_t size)
+static Operand pooled(Emitter *e, const void *bytes, size_t size)
 {
     enum { SEARCH_LIMIT = 64 };
     PoolEntry entry = { .size = (uint8_t)max_size(size, 16) };
