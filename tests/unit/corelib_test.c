@@ -36,6 +36,7 @@ static struct {
     LEFT("for CoreCLR's delegate stubs", "QCall.Delegate_@(AdjustTarget|Construct|InitializeVirtualCallStub)"),
     LEFT("for CoreCLR's marshalling stubs", "?(QCall.)StubHelpers[._]*"),
     LEFT("for CoreCLR's unwinder", "QCall.@(AppendExceptionStackFrame|Sfi*|CallFilterFunclet|EHEnum*)"),
+    LEFT("async methods use state machines here", "QCall.AsyncHelpers_*"),
     LEFT("for CoreCLR's compiled code", "QCall.@(GenericHandleWorker|InitClassHelper|GetThreadStatics*)"),
     LEFT("for CoreCLR's compiled code", "@(*TailCall*|*.ResolveVirtualFunctionPointer|*.ExceptionNative_Throw*)"),
     LEFT("for CoreCLR's loader", "*@(_InitializeAssemblySpec|_TypeHashCode|.GetStaticFieldAddress)"),
