@@ -63,13 +63,15 @@ static Object *converter_for(Object *type_object)
 static const Form *form_to_convert(const Object *converter)
 {
     Type *type = type_from_object(converter);
+    Error err;
+    err.kind = ERROR_NONE;
+    const Form *form = form_of_fields(type, &err);
+    if (form)
+        return form->is_identical && type_is_value(type) ? NULL : form;
     if (type_is_blittable(type, true))
         return NULL;
-    Error err = { 0 };
-    return form_of_fields(type, &err)
-               ?: err.kind
-                  ? throw_error(&err)
-                  : throw_new(ERROR_TYPE_LOAD, "Cannot marshal a field of type '%s'.", type_display_name(type));
+    return err.kind ? throw_error(&err)
+                    : throw_new(ERROR_TYPE_LOAD, "Cannot marshal a field of type '%s'.", type_display_name(type));
 }
 
 static void release_and_clear(const Form *form, void *native)

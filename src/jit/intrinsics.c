@@ -224,13 +224,25 @@ static bool is_unsigned(const Type *type)
            type->primitive == ELEMENT_U8 || type->primitive == ELEMENT_U;
 }
 
+static bool are_boxes_of_one_enum(const Expansion *e)
+{
+    const Value *self = e->arguments[0].boxed, *other = e->arguments[1].boxed;
+    return self && other && exact_type(e->arguments[0]) == exact_type(e->arguments[1]) &&
+           ir_is_integer(other->node->type);
+}
+
 static bool enum_has_flag(Expansion *e)
 {
-    const Value *self = e->arguments[0].boxed, *flag = e->arguments[1].boxed;
-    if (!self || !flag || exact_type(e->arguments[0]) != exact_type(e->arguments[1]) ||
-        !ir_is_integer(flag->node->type))
+    if (!are_boxes_of_one_enum(e))
         return false;
-    return yield(e, ir_compare(e->c, COND_EQ, ir_binary(e->c, IR_AND, self->node, flag->node), flag->node));
+    Node *self = e->arguments[0].boxed->node, *flag = e->arguments[1].boxed->node;
+    return yield(e, ir_compare(e->c, COND_EQ, ir_binary(e->c, IR_AND, self, flag), flag));
+}
+
+static bool boxed_enums_equal(Expansion *e)
+{
+    return are_boxes_of_one_enum(e) &&
+           yield(e, ir_compare(e->c, COND_EQ, e->arguments[0].boxed->node, e->arguments[1].boxed->node));
 }
 
 // The field, if the handle comes straight from ldtoken and the field has data.
@@ -465,6 +477,7 @@ static const Intrinsic rows[] = {
     { "RuntimeHelpers", "CreateSpan", create_span, 0, OPTIONAL },
     { "RuntimeHelpers", "InitializeArray", initialize_array, 0, OPTIONAL },
     { "Enum", "HasFlag", enum_has_flag, 0, OPTIONAL },
+    { "Enum", "Equals", boxed_enums_equal, 0, OPTIONAL },
     { "Activator", "CreateInstance", create_instance, 0, OPTIONAL },
     { "EqualityComparer`1", "get_Default", default_comparer, true, OPTIONAL },
     { "Comparer`1", "get_Default", default_comparer, false, OPTIONAL },

@@ -32,6 +32,7 @@ int? some = Opaque<int?>(5), none = Opaque<int?>(null);
 Show(new object?[] { some, none, (int?)Opaque<object>(7), Opaque<object>(8) is int?, some + none, (Mixed?)Opaque<object>(mixed) });
 Try(() => (long?)Opaque<object>(1));
 Try(() => (int)Opaque<object?>(null)!);
+Show((Opaque(DayOfWeek.Monday).Equals(Opaque(DayOfWeek.Monday)), Opaque(DayOfWeek.Monday).Equals(DayOfWeek.Friday), Opaque(DayOfWeek.Monday).Equals(1), Opaque(DayOfWeek.Monday).Equals((ConsoleColor)1)));
 Try(() => (DayOfWeek)Opaque<object>(3));
 Try(() => (uint)Opaque<object>(3));
 
