@@ -13,7 +13,9 @@ using System.Threading.Tasks;
 // Everyday use of the class library, through its interfaces.
 internal static partial class Workloads
 {
-    private static readonly Lazy<List<Order>> Orders = new(() => [.. Numbers.Take(30_000).Select((n, i) => new Order(i, Words[n % 700], n % 1000 / 4m, n % 13))]);
+    private static readonly Lazy<List<Order>> Orders = new(MakeOrders);
+
+    private static List<Order> MakeOrders() => [.. Numbers.Take(30_000).Select((n, i) => new Order(i, Words[n % 700], n % 1000 / 4m, n % 13))];
 
     public static long LinqReport() => Orders.Value.Where(order => order.Quantity > 2).GroupBy(order => order.Customer)
         .Select(group => new { group.Key, Total = group.Sum(order => order.Quantity), Last = group.Max(order => order.Id) })

@@ -29,7 +29,6 @@ static bool is_collectible(const Method *method) { return loader_is_collectible(
 // Whether reflection must refuse the method, because only async code can call it. One that returns a task is not.
 static bool is_async_helper(Method *method)
 {
-
     Error ignored;
     const Signature *signature = method->impl_attributes & IMPL_ASYNC ? method_signature(method, &ignored) : NULL;
     return signature && (signature->result->module != known_corelib() ||

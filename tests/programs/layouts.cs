@@ -21,7 +21,7 @@ Show(Marshal.PtrToStructure<Plain>(memory)!.Number);
 Try(() => Marshal.StructureToPtr(new object(), memory, false));
 Try(() => Marshal.DestroyStructure<Exception>(memory));
 Try(() => Marshal.DestroyStructure<Unmarshallable>(memory));
-Try(() => Marshal.StructureToPtr(default(Unmarshallable), memory, false));
+Try(() => Marshal.StructureToPtr(new Unmarshallable { Items = [] }, memory, false));
 Try(() => Marshal.PtrToStructure<Unmarshallable>(memory));
 
 ModuleBuilder module = AssemblyBuilder.DefineDynamicAssembly(new("Layouts"), AssemblyBuilderAccess.Run).DefineDynamicModule("Layouts");
