@@ -235,8 +235,8 @@ void exception_throw(Object *exception)
     bool keeps_trace = thread_context.keeps_next_trace;
     thread_context.keeps_next_trace = false;
     exception = as_exception(exception);
-    // Reflection wraps whatever a method throws, and its caller must still see an abort for what it is.
-    if (UNLIKELY(abort_is_requested()) && text_equal(type_name(exception->type).name, "TargetInvocationException") &&
+    // Reflection and task schedulers, among others, wrap whatever they catch, and an abort must still be seen as one.
+    if (UNLIKELY(abort_is_requested()) && exception->type->module->is_framework &&
         FIELD(Object *, exception, EXCEPTION_INNER) &&
         FIELD(Object *, exception, EXCEPTION_INNER)->type == known_type(KNOWN_ABORT_EXCEPTION))
         exception = FIELD(Object *, exception, EXCEPTION_INNER), keeps_trace = true;

@@ -60,6 +60,15 @@ internal static partial class Scenarios
         Equal((0, true), (shared.CurrentReadCount, modern.TryEnter()));
     }
 
+    public static void AWrappedAbortIsStillAnAbort()
+    {
+        Throws<ThreadAbortException>(() =>
+        {
+            try { new Task(static () => { }).Start(new AbortingScheduler()); }
+            finally { Thread.ResetAbort(); }
+        });
+    }
+
     public static void AnAbortedIdleWorkerLeavesThePool()
     {
         ThreadPool.SetMinThreads(1, 1);
@@ -102,4 +111,11 @@ internal static partial class Scenarios
 
         static string Name() => $"scenario{Environment.ProcessId}";
     }
+}
+
+internal sealed class AbortingScheduler : TaskScheduler
+{
+    protected override void QueueTask(Task task) => Thread.CurrentThread.Abort();
+    protected override bool TryExecuteTaskInline(Task task, bool taskWasPreviouslyQueued) => false;
+    protected override System.Collections.Generic.IEnumerable<Task> GetScheduledTasks() => [];
 }
