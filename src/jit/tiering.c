@@ -14,6 +14,7 @@ enum {
     LLVM_QUIET_NANOSECONDS = 200 * 1000 * 1000, // and one shorter than this never starts LLVM
     TIME_SHARE = 4,                             // recompiling takes at most this fraction of the time
     MAX_FRESH_STARTS = 4,
+    MAX_AWAITED = 8,
     TOLERATED_SURPRISES = 30000,
     MAX_TIMES_KEPT = 4, // a method that runs differently every time must not grow the image for ever
     PATIENCE_WITH_OLD_FRAME = 8,
@@ -41,6 +42,8 @@ typedef struct {
 
 static enum { POLICY_USUAL, POLICY_FIRST, POLICY_GUIDED, POLICY_EAGER, POLICY_TOP } policy;
 static uint64_t start_time, time_spent;
+// Some that LLVM is at work on. They are of the shared heap, and so cannot go away.
+static Method *awaited[MAX_AWAITED];
 
 void tiering_init(void)
 {
@@ -192,6 +195,37 @@ static void replace(const Code *old, Code *code)
 
 static bool claim(Career *career) { return !__atomic_exchange_n(&career->is_busy, true, __ATOMIC_ACQUIRE); }
 
+static void await_top_code(Method *method)
+{
+    for (size_t i = 0; i < MAX_AWAITED && loader_is_shared(method); i++)
+        if (OBSERVE(awaited[i]) == method || __atomic_compare_exchange_n(&awaited[i], &(Method *){ NULL }, method,
+                                                                         false, __ATOMIC_ACQ_REL, __ATOMIC_RELAXED))
+            return;
+}
+
+// Its career is claimed.
+static void move_up(const Code *code)
+{
+    Way *way = &career_of(code->method)->whole;
+    replace(code, advance(code->method, way, code->tier + 1));
+    if (way->ticket)
+        await_top_code(code->method);
+}
+
+// In a large program, a method may not be found hot again until long after LLVM's answer has been forgotten.
+static void install_finished_code(void)
+{
+    for (size_t i = 0; i < MAX_AWAITED; i++) {
+        Method *method = __atomic_exchange_n(&awaited[i], NULL, __ATOMIC_ACQ_REL);
+        if (!method || !claim(career_of(method)))
+            continue;
+        const Code *code = address32_pointer(OBSERVE(method->code));
+        if (code->tier == TIER_GUIDED && career_of(method)->whole.ticket && serves_this_domain(code))
+            move_up(code);
+        PUBLISH(career_of(method)->is_busy, false);
+    }
+}
+
 static Code *first_code(Method *method)
 {
     Error ignored;
@@ -265,12 +299,14 @@ void *tiering_at_entry(const Code *code, const Object *receiver)
     bool is_hot = meter_of(code)->heat >= tier_call_threshold(code->tier);
     if (is_hot)
         cool(code);
+    if (is_hot && code->tier == TIER_GUIDED)
+        install_finished_code();
     if (is_current(code) && !serves_this_domain(code)) {
         career_of(method)->serves_every_domain = true;
         go_back_to_first(method);
     } else if (is_hot && is_current(code) && code->tier != TIER_TOP && has_time() && claim(career_of(method))) {
         if (code->tier != TIER_GUIDED || !start_again_if_surprised(code))
-            replace(code, advance(method, &career_of(method)->whole, code->tier + 1));
+            move_up(code);
         PUBLISH(career_of(method)->is_busy, false);
     }
     if (!is_current(code))
