@@ -22,7 +22,7 @@ import windows
 from commands import time_commands
 from random_program import Generator
 
-SECONDS_PER_WORKLOAD = os.environ.get("BENCH_SECONDS", "2")
+SECONDS_PER_WORKLOAD = os.environ.get("BENCH_SECONDS", "3")
 SOURCES = sorted((tools.ROOT / "bench").glob("*.cs"))
 HELLO = tools.ROOT / "examples" / "hello" / "hello.cs"
 TOOL = tools.ROOT / "bench" / "start-up" / "Tool.cs"
@@ -254,11 +254,11 @@ def serve(runtime, folder, cache):
     cache.await_builders()
     program, start = real.project("web"), time.perf_counter()
     with real.started(runtime, program, folder, env=cache.env) as (server, addresses):
-        figures = {"web app, start, ms": (time.perf_counter() - start) * 1000}
+        figures = {"web app's start, ms": (time.perf_counter() - start) * 1000}
         for name, path in (("minimal API", "hello/you"), ("MVC and EF Core", "products?than=3")):
             url = f"{addresses.split()[0]}/{path}"
             load(url, 20)
-            figures[f"{name}, us a request"] = 1e6 / load(url, 10)
+            figures[f"{name}, us"] = 1e6 / load(url, 10)
         figures["web app, resident MB"] = real.resident_megabytes(server)
         server.terminate()
         server.wait()
@@ -280,12 +280,10 @@ def compare_real_programs(folder):
         peer, ours, env = time_runs(3, [tools.dotnet(), *arguments], real.QUIET), [tools.CLOISTER, *arguments], {**real.QUIET, **cache.env}
         print_row(f"{name}, first run, ms", time_runs(1, ours, env), peer, None)
         print_row(f"{name}, later runs, ms", time_runs(3, ours, env, cache.await_builders), peer, None)
-    with real.started(tools.CLOISTER, real.project("web"), folder, env=cache.env) as (server, _):
-        server.terminate()
-        server.wait()
-    ours, peer = (serve(runtime, folder, cache) for runtime in (tools.CLOISTER, tools.dotnet()))
-    for name in ours:
-        print_row(name, ours[name], peer[name], None)
+    first, peer, later = (serve(runtime, folder, cache) for runtime in (tools.CLOISTER, tools.dotnet(), tools.CLOISTER))
+    for name in peer:
+        for run, ours in (("first run", first), ("later run", later)):
+            print_row(name.replace(",", f", {run},"), ours[name], peer[name], None)
 
 
 def time_scaling(folder):

@@ -14,7 +14,7 @@ enum {
     // The young budget doubles while collecting takes more than this share of the time, and shrinks well below it.
     TARGET_PAUSE_PERCENT = 4,
     // Fewer free lines than this are not worth the slow allocations that would fill them.
-    RECYCLABLE_FREE_LINES = 16,
+    RECYCLABLE_FREE_LINES = 8,
 };
 
 uint32_t gc_heap_count;

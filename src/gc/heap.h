@@ -9,12 +9,12 @@
 enum {
     BLOCK_SHIFT = 15,
     BLOCK_SIZE = 1 << BLOCK_SHIFT,
-    LINE_SHIFT = 8,
+    LINE_SHIFT = CARD_SHIFT, // so writing to a young object never has old ones scanned
     LINE_SIZE = 1 << LINE_SHIFT,
     LINES_PER_BLOCK = BLOCK_SIZE / LINE_SIZE,
     CARD_SIZE = 1 << CARD_SHIFT,
     CARDS_PER_BLOCK = BLOCK_SIZE / CARD_SIZE,
-    LINES_PER_CARD = CARD_SIZE / LINE_SIZE,
+
     BITMAP_WORDS = BLOCK_SIZE / 8 / 64, // a bit for every 8 bytes, so a word for every card
     LARGE_OBJECT_SIZE = BLOCK_SIZE / 2,
 };

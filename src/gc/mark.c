@@ -104,9 +104,8 @@ static void scan_card(Heap *heap, Block *head, size_t card)
     uintptr_t low = (uintptr_t)block_start(head) + card * CARD_SIZE, high = low + CARD_SIZE;
     if (head->state == BLOCK_LARGE)
         return visit_references(&heap->marker, object_at_bit(head, 1), low, high, mark_alone);
-    // Most dirty cards in a block with holes are those of young objects.
-    const uint8_t *lines = &head->live_lines[card * LINES_PER_CARD];
-    Object *straddler = card && lines[0] && lines[-1] ? object_at_or_before(head, card * 64 - 1, head->marks) : NULL;
+    Object *straddler =
+        card && head->live_lines[card - 1] ? object_at_or_before(head, card * 64 - 1, head->marks) : NULL;
     if (straddler && (uintptr_t)straddler + object_size(straddler) > low)
         visit_references(&heap->marker, straddler, low, high, mark_alone);
     for (uint64_t bits = head->marks[card]; bits; bits &= bits - 1)
@@ -116,16 +115,13 @@ static void scan_card(Heap *heap, Block *head, size_t card)
 
 static void scan_block_cards(Heap *heap, Block *head, size_t block)
 {
-    uint64_t *cards = (uint64_t *)gc_card(block_start(head + block)), any = 0;
-    for (size_t i = 0; i < CARDS_PER_BLOCK / 8; i++)
-        any |= cards[i];
-    if (!any)
-        return;
-    for (size_t card = 0; head->state == BLOCK_SMALL && card < CARDS_PER_BLOCK; card++)
-        for (uint64_t bits = ((uint8_t *)cards)[card] ? head->marks[card] : 0; bits; bits &= bits - 1)
-            __builtin_prefetch(object_at_bit(head, card * 64 + (size_t)__builtin_ctzll(bits)));
+    uint64_t *cards = (uint64_t *)gc_card(block_start(head + block));
     for (size_t i = 0; i < CARDS_PER_BLOCK / 8; i++) {
-        for (uint64_t dirty = cards[i]; dirty; dirty &= dirty - 1)
+        if (!cards[i])
+            continue;
+        // Most dirty cards in a block with holes are those of young objects.
+        uint64_t dirty = cards[i] & (head->state == BLOCK_SMALL ? read_u64(&head->live_lines[i * 8]) : UINT64_MAX);
+        for (; dirty; dirty &= dirty - 1)
             scan_card(heap, head, block * CARDS_PER_BLOCK + i * 8 + (size_t)__builtin_ctzll(dirty) / 8);
         cards[i] = 0;
     }

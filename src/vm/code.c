@@ -49,6 +49,8 @@ static uint8_t *append(const Method *method, const uint8_t *bytes, size_t size, 
     CodeChunk chunk = heap->code_chunks.count ? heap->code_chunks.items[heap->code_chunks.count - 1] : (CodeChunk){ 0 };
     if (heap->code_used + size + TOP_CODE_ALIGNMENT + sizeof(Address32) > chunk.size) {
         reserve_map();
+        if (chunk.size == LARGEST_CHUNK_SIZE) // it is shared, so this only closes the second view
+            os_discard(space_writable(chunk.start), chunk.size);
         size_t wanted =
             max_size(size + TOP_CODE_ALIGNMENT + sizeof(Address32), min_size(chunk.size * 2, LARGEST_CHUNK_SIZE));
         chunk.size = wanted <= PAGE_BYTES ? PAGE_BYTES : arena_chunk_size(wanted);
