@@ -18,6 +18,7 @@ enum {
     TOLERATED_SURPRISES = 30000,
     MAX_TIMES_KEPT = 4, // a method that runs differently every time must not grow the image for ever
     PATIENCE_WITH_OLD_FRAME = 8,
+    PATIENCE_WITH_KEPT_CODE = 32,
     HEAT_OF_SAMPLE = 10000,
     EAGER_HEAT = 40 * HEAT_OF_CALL,
     EAGER_SURPRISES = 20,
@@ -271,6 +272,13 @@ static bool start_again_if_surprised(const Code *code)
     return is_surprised;
 }
 
+// Code that LLVM has made already gains only a domain's constants from going there again.
+static bool can_wait(const Code *code)
+{
+    Way *way = &career_of(code->method)->whole;
+    return code->is_from_llvm && !way->ticket && ++way->waits % PATIENCE_WITH_KEPT_CODE;
+}
+
 // The caller may have come through a vtable or a dispatch cache that still names the old code.
 static void mend_receiver(const Code *code, const Object *receiver)
 {
@@ -305,7 +313,7 @@ void *tiering_at_entry(const Code *code, const Object *receiver)
         career_of(method)->serves_every_domain = true;
         go_back_to_first(method);
     } else if (is_hot && is_current(code) && code->tier != TIER_TOP && has_time() && claim(career_of(method))) {
-        if (code->tier != TIER_GUIDED || !start_again_if_surprised(code))
+        if (code->tier != TIER_GUIDED || !(start_again_if_surprised(code) || can_wait(code)))
             move_up(code);
         PUBLISH(career_of(method)->is_busy, false);
     }
