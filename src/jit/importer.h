@@ -346,6 +346,7 @@ enum {
     FLOAT_RECIPROCAL_SQRT
 };
 bool expand_float_function(Expansion *e);
+bool expand_half_conversion(Expansion *e);
 
 // intrinsics_x86.c
 bool expand_hardware(Expansion *e);

@@ -503,6 +503,7 @@ static const Intrinsic rows[] = {
     { "BinaryPrimitives", "ReverseEndianness", bit_operation, IR_BYTE_SWAP, OPTIONAL },
     { "Math", "Min", extremum, COND_LT, OPTIONAL },
     { "Math", "Max", extremum, COND_GT, OPTIONAL },
+    { "Half", "op_Explicit", expand_half_conversion, 0, OPTIONAL },
     { "Math", "BigMul", big_multiply, 0, OPTIONAL },
     FLOAT_FUNCTIONS("Math"),
     FLOAT_FUNCTIONS("MathF"),

@@ -470,3 +470,20 @@ bool expand_float_function(Expansion *e)
     push_node(e->im, e->detail >= FLOAT_RECIPROCAL ? ir_binary(c, IR_DIV, ir_float(c, type, 1), result) : result);
     return true;
 }
+
+// All of Half's arithmetic goes through these two.
+bool expand_half_conversion(Expansion *e)
+{
+    enum { TO_NEAREST = 0 };
+    Compile *c = e->c;
+    Type *from = e->signature->params[0], *to = e->signature->result;
+    if (from->scalar != SCALAR_F32 && to->scalar != SCALAR_F32)
+        return false;
+    if (to->scalar == SCALAR_F32) {
+        Node *floats = vector_unary(c, V_WIDEN_F16, IR_V128, vector_from_scalar(c, e->arguments[0].leaves[0]));
+        return push_node(e->im, vector_element(c, LANE_F32, floats, 0)), true;
+    }
+    Node *single = vector_from_scalar(c, e->arguments[0].node);
+    Node *bits = vector_element(c, LANE_U16, vector_operation(c, V_NARROW_TO_F16, IR_V128, TO_NEAREST, 1, &single), 0);
+    return push(e->im, struct_from_leaves(e->im, to, &bits)), true;
+}

@@ -64,6 +64,8 @@ enum { VECTOR_WIDE = 1, VECTOR_IMMEDIATE = 2 };
     X(WIDEN_U8, "vpmovzxbw", 66, 0F38, 0x30, UNARY, 0) X(WIDEN_I16, "vpmovsxwd", 66, 0F38, 0x23, UNARY, 0) \
     X(WIDEN_U16, "vpmovzxwd", 66, 0F38, 0x33, UNARY, 0) X(WIDEN_I32, "vpmovsxdq", 66, 0F38, 0x25, UNARY, 0) \
     X(WIDEN_U32, "vpmovzxdq", 66, 0F38, 0x35, UNARY, 0) X(WIDEN_F32, "vcvtps2pd", NONE, 0F, 0x5A, UNARY, 0) \
+    X(WIDEN_F16, "vcvtph2ps", 66, 0F38, 0x13, UNARY, 0) \
+    X(NARROW_TO_F16, "vcvtps2ph", 66, 0F3A, 0x1D, EXTRACT, VECTOR_IMMEDIATE) \
     X(I32_TO_F32, "vcvtdq2ps", NONE, 0F, 0x5B, UNARY, 0) X(PACK_U16, "vpackuswb", 66, 0F, 0x67, BINARY, 0) \
     X(PACK_U32, "vpackusdw", 66, 0F38, 0x2B, BINARY, 0) X(PACK_I16, "vpacksswb", 66, 0F, 0x63, BINARY, 0) \
     X(SHUFFLE_BYTES, "vpshufb", 66, 0F38, 0x00, BINARY, 0) \

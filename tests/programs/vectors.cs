@@ -14,6 +14,9 @@ Exercise<ulong>();
 Exercise<float>();
 Exercise<double>();
 
+Show(Enumerable.Range(0, 1 << 16).Aggregate(0L, (hash, bits) => hash * 31 + BitConverter.SingleToInt32Bits((float)BitConverter.Int16BitsToHalf((short)bits))
+    + BitConverter.HalfToInt16Bits((Half)BitConverter.Int32BitsToSingle(bits * 0x10001 + (bits & 3) * 0x1000))));
+
 Vector128<short> shorts = Random<short>();
 Vector128<byte> bytes = Random<byte>();
 Show(new object[] { Vector128.Narrow(shorts, ~shorts), Vector128.Narrow(shorts.AsUInt32(), bytes.AsUInt32()), Vector128.Narrow(shorts.AsInt64(), bytes.AsInt64()), Vector128.Widen(bytes),
