@@ -130,7 +130,8 @@ bool corelib_generate_body(Method *method, Error *err)
     bool in_corelib = method_module(method) == known_corelib(), has_il = method_has_il(method);
     bool in_own_library = !has_il && text_equal(module_name(method_module(method)), OWN_LIBRARY);
     const Icall *row = in_corelib || in_own_library ? find_row(md, method->owner->token, method->token) : NULL;
-    if (!row && has_il && !(method->impl_attributes & IMPL_SYNCHRONIZED))
+    bool runs_work_item = in_corelib && !method->is_twin && method_runs_work_item(method);
+    if (!row && has_il && !runs_work_item && !(method->impl_attributes & IMPL_SYNCHRONIZED))
         return true;
     const Signature *signature = method_signature(method, err);
     if (!signature)
@@ -138,6 +139,8 @@ bool corelib_generate_body(Method *method, Error *err)
     const char *entry_point = in_corelib ? qcall_name(md, method->token) : NULL;
     if (row)
         body_forward_to_runtime(method, signature, &row->function);
+    else if (runs_work_item)
+        body_outliving_abort(method, signature);
     else if (has_il)
         body_synchronized(method, signature);
     else if (entry_point || (method->impl_attributes & IMPL_INTERNAL_CALL))

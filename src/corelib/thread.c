@@ -214,14 +214,12 @@ static void reset_abort(void)
         throw_new(ERROR_THREAD_STATE, "Unable to reset abort because no abort was requested.");
 }
 
-static void cancel_abort(void) { PUBLISH(thread_current()->is_abort_requested, false); }
-
 const Icall thread_icalls[] = {
     REPLACE("Thread", "Abort", 0, request_abort),
     REPLACE("Thread", "Abort", 1, request_abort),
     REPLACE("Thread", "ResetAbort", 0, reset_abort),
     QCALL("ThreadNative_Abort", abort_request),
-    QCALL("ThreadNative_ResetAbort", cancel_abort),
+    QCALL("ThreadNative_ResetAbort", abort_cancel),
     QCALL("ThreadNative_Initialize", initialize),
     ICALL("Thread", "InternalFinalize", finalize),
     QCALL("ThreadNative_Start", start),

@@ -83,10 +83,10 @@ static bool write_type(Writer *w, const void *item)
 static bool write_method(Writer *w, const void *item)
 {
     const Method *method = item;
-    if (method->is_async_body) {
-        uint32_t declared = number_of(w, address32_pointer(method->async_twin), write_method);
+    if (method->is_twin) {
+        uint32_t declared = number_of(w, address32_pointer(method->twin), write_method);
         if (declared)
-            put(w, RECORD_ASYNC_BODY, &declared, 1);
+            put(w, RECORD_TWIN, &declared, 1);
         return declared;
     }
     return method->kind < METHOD_STUB &&

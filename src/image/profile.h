@@ -11,10 +11,10 @@ typedef enum {
     RECORD_INSTANTIATION, // definition, count, arguments
     RECORD_DERIVED,       // element, its kind, rank
     RECORD_METHOD,        // owner, index, count, arguments
-    RECORD_ASYNC_BODY,    // method
-                       // An EventKind is a record too: subject, detail. For a dispatch, the detail is the key's number.
-                       // For a watched method it is the size of its IL, and the cells, block sizes and kinds of its
-                       // Profile follow, with numbers for what was sighted.
+    RECORD_TWIN,          // method
+                 // An EventKind is a record too: subject, detail. For a dispatch, the detail is the key's number.
+                 // For a watched method it is the size of its IL, and the cells, block sizes and kinds of its
+                 // Profile follow, with numbers for what was sighted.
 } Record;
 
 enum { MVID_BYTES = 16 };

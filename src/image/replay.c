@@ -61,8 +61,10 @@ static void *read_item(Replay *r, Record record)
     if (record == RECORD_INSTANTIATION || record == RECORD_METHOD)
         return read_instantiation(r, record);
     void *from = take_item(r);
-    if (record == RECORD_ASYNC_BODY)
-        return from ? async_body_of(from, &r->err) : NULL;
+    if (record == RECORD_TWIN)
+        return !from                                            ? NULL
+               : ((Method *)from)->impl_attributes & IMPL_ASYNC ? async_body_of(from, &r->err)
+                                                                : method_twin(from, NULL);
     uint32_t detail = take_number(r), rank = record == RECORD_DERIVED ? take_number(r) : 0;
     return !from                      ? NULL
            : record == RECORD_DERIVED ? type_with_element(detail, from, rank)
@@ -155,7 +157,7 @@ static bool replay_record(void *state)
         return false;
     if (record < RECORD_ASSEMBLY)
         return replay_event(r, record), true;
-    VECTOR_PUSH(NULL, r->items, { NULL, record == RECORD_ASYNC_BODY ? RECORD_METHOD : record });
+    VECTOR_PUSH(NULL, r->items, { NULL, record == RECORD_TWIN ? RECORD_METHOD : record });
     void *address = read_item(r, record);
     r->items.items[r->items.count - 1].address = address;
     return true;

@@ -1,5 +1,6 @@
 #include "interop/stub.h"
 #include "types/journal.h"
+#include "vm/abort.h"
 #include "vm/exception.h"
 
 typedef struct {
@@ -117,16 +118,27 @@ static void emit_monitor_call(IlBuilder *il, Method *method, KnownMethod action)
     il_emit_method(il, IL_CALL, known_method(action));
 }
 
+void body_outliving_abort(Method *method, const Signature *signature)
+{
+    IlBuilder il = { .near = method };
+    IlLabel done = il_label(&il);
+    const Signature *nothing = signature_make(method, known_type(KNOWN_VOID), 0, NULL);
+    il_emit_runtime_call(&il, abort_cancel, nothing); // one that came too late for the last call
+    uint32_t try_start = il.code.count;
+    il_emit_arguments(&il, 0, signature_argument_count(signature));
+    il_emit_method(&il, IL_CALL, method_twin(method, NULL));
+    il_emit_branch(&il, IL_LEAVE, done);
+    uint32_t handler_start = il.code.count;
+    il_emit(&il, IL_POP);
+    il_emit_runtime_call(&il, abort_cancel, nothing);
+    il_end_catch(&il, try_start, handler_start, known_type(KNOWN_ABORT_EXCEPTION), done);
+    il_bind(&il, done);
+    il_emit(&il, IL_RET);
+    PUBLISH(method->body, il_finish(&il));
+}
+
 void body_synchronized(Method *method, const Signature *signature)
 {
-    Method *unlocked = LOADER_NEW(method, Method);
-    *unlocked = (Method){ .owner = method->owner,
-                          .definition = method->definition,
-                          .arguments = method->arguments,
-                          .token = method->token,
-                          .index = method->index,
-                          .attributes = method->attributes,
-                          .impl_attributes = method->impl_attributes & ~IMPL_SYNCHRONIZED };
     IlBuilder il = { .near = method };
     bool has_result = signature->result->kind != ELEMENT_VOID;
     uint32_t result = has_result ? il_local(&il, signature->result, false) : 0;
@@ -134,7 +146,7 @@ void body_synchronized(Method *method, const Signature *signature)
     emit_monitor_call(&il, method, KNOWN_MONITOR_ENTER);
     uint32_t try_start = il.code.count;
     il_emit_arguments(&il, 0, signature_argument_count(signature));
-    il_emit_method(&il, IL_CALL, unlocked);
+    il_emit_method(&il, IL_CALL, method_twin(method, NULL));
     if (has_result)
         il_emit_int(&il, IL_STLOC, result);
     il_emit_branch(&il, IL_LEAVE, done);

@@ -44,6 +44,8 @@ Method *library_method(const char *space, const char *type, const char *name, in
 void body_forward_to_runtime(Method *method, const Signature *signature, const void *const *function);
 void body_forward_to_method(Method *method, Method *target);
 void body_throw(Method *method, ErrorKind kind, const char *message);
+// An abort ends the call, and not the thread. The method returns nothing.
+void body_outliving_abort(Method *method, const Signature *signature);
 void body_synchronized(Method *method, const Signature *signature);
 
 // Gives a local that points at an array with the address of the value of each argument after `this`.

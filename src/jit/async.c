@@ -125,23 +125,8 @@ Method *async_body_of(Method *method, Error *err)
         return FAIL(err, ERROR_INVALID_PROGRAM,
                     "'%s' is marked async, and so must return a task and not be synchronized.",
                     method_display_name(method));
-    LOADER_LOCKED;
-    if (!method->async_twin) {
-        Method *body = LOADER_NEW(method, Method);
-        *body = (Method){ .owner = method->owner,
-                          .definition = method->definition,
-                          .arguments = method->arguments,
-                          .signature = signature_new(method, signature->convention, known_type(KNOWN_BOOLEAN),
-                                                     signature->params, signature->count),
-                          .token = method->token,
-                          .index = method->index,
-                          .attributes = method->attributes & ~METHOD_VIRTUAL,
-                          .impl_attributes = method->impl_attributes & ~IMPL_ASYNC,
-                          .is_async_body = true,
-                          .async_twin = address32(method) };
-        method->async_twin = address32(body);
-    }
-    return address32_pointer(method->async_twin);
+    return method_twin(method, signature_init(alloca(signature_size(signature->count)), signature->convention,
+                                              known_type(KNOWN_BOOLEAN), signature->params, signature->count));
 }
 
 bool async_generate_start(Method *method, Error *err)

@@ -93,15 +93,27 @@ void il_emit_branch(IlBuilder *il, IlOpcode opcode, IlLabel target)
     VECTOR_PUSH(&il->arena, il->branches, il->code.count);
 }
 
-void il_end_finally(IlBuilder *il, uint32_t try_start, uint32_t handler_start)
+static void add_clause(IlBuilder *il, ClauseKind kind, uint32_t try_start, uint32_t handler_start, Token caught)
 {
-    il_emit(il, IL_ENDFINALLY);
     VECTOR_PUSH(&il->arena, il->clauses,
-                { .kind = CLAUSE_FINALLY,
+                { .kind = kind,
                   .try_start = try_start,
                   .try_length = handler_start - try_start,
                   .handler_start = handler_start,
-                  .handler_length = il->code.count - handler_start });
+                  .handler_length = il->code.count - handler_start,
+                  .catch_type = caught });
+}
+
+void il_end_finally(IlBuilder *il, uint32_t try_start, uint32_t handler_start)
+{
+    il_emit(il, IL_ENDFINALLY);
+    add_clause(il, CLAUSE_FINALLY, try_start, handler_start, 0);
+}
+
+void il_end_catch(IlBuilder *il, uint32_t try_start, uint32_t handler_start, Type *caught, IlLabel after)
+{
+    il_emit_branch(il, IL_LEAVE, after);
+    add_clause(il, CLAUSE_CATCH, try_start, handler_start, il_operand(il, TABLE_TYPE_DEF, caught));
 }
 
 void il_discard(IlBuilder *il) { arena_release(&il->arena); }

@@ -42,6 +42,7 @@ void il_bind(IlBuilder *il, IlLabel label);
 void il_emit_branch(IlBuilder *il, IlOpcode opcode, IlLabel target);
 // Protects [try_start, handler_start) with a finally handler that ends here.
 void il_end_finally(IlBuilder *il, uint32_t try_start, uint32_t handler_start);
+void il_end_catch(IlBuilder *il, uint32_t try_start, uint32_t handler_start, Type *caught, IlLabel after);
 
 // Moves the body into the loader heap, and frees the builder.
 MethodBody *il_finish(IlBuilder *il);

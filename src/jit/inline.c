@@ -153,10 +153,10 @@ static bool is_worthwhile(const Importer *im, const Method *method, const Value 
     if (frame->current->only_throws || im->inlined_bytes > FORCED_BUDGET)
         return false;
     float frequency = is_guided(im->c) ? block_frequency(frame) : 0;
-    if (size <= TRIVIAL_SIZE || (method->body && !method->async_twin))
+    if (size <= TRIVIAL_SIZE || (method->body && !(method->impl_attributes & IMPL_ASYNC)))
         return true;
     // Starting a machine takes more room than its IL suggests.
-    if (method->async_twin)
+    if (method->impl_attributes & IMPL_ASYNC)
         return frequency >= hot;
     bool is_unused = is_guided(im->c) && frequency == 0;
     // Inlining a struct's method lets the struct live in registers.

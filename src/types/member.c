@@ -248,3 +248,24 @@ Method *method_on(Type *owner, Method *method)
     Method *definition = type_method_at(owner, method->index);
     return method->definition == method ? definition : intern_instantiation(definition, method->arguments);
 }
+
+Method *method_twin(Method *method, Signature *signature)
+{
+    LOADER_LOCKED;
+    if (!method->twin) {
+        Method *twin = LOADER_NEW(method, Method);
+        *twin = (Method){ .owner = method->owner,
+                          .definition = method->definition,
+                          .arguments = method->arguments,
+                          .signature = signature ? signature_save(method, signature) : NULL,
+                          .token = method->token,
+                          .index = method->index,
+                          .attributes = method->attributes & ~METHOD_VIRTUAL,
+                          .impl_attributes = method->impl_attributes & ~(IMPL_SYNCHRONIZED | IMPL_ASYNC),
+                          .is_twin = true,
+                          .is_async_body = method->impl_attributes & IMPL_ASYNC,
+                          .twin = address32(method) };
+        method->twin = address32(twin);
+    }
+    return address32_pointer(method->twin);
+}

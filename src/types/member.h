@@ -66,12 +66,13 @@ struct Method {
     uint8_t kind;
     bool has_been_entered;    // through the prestub, in this process
     bool is_native_callable;  // entered with the C convention, from outside managed code
+    bool is_twin;             // see method_twin
     bool is_async_body;       // see jit/async.h
     uint8_t times_kept;       // how often an image has been given guided code for it
     uint16_t compiler_traits; // the compiler's notes
     uint16_t intrinsic;
     Address32 precode, unboxing_entry, code;
-    Address32 async_twin;      // an async method's body, and the reverse
+    Address32 twin;            // each names the other
     Address32 profile, career; // the compiler's, once it is hot
     Slot resolver_slot;
     Slot object_slot; // a handle to a DynamicMethod's resolver, or the function pointer of a method for native callers
@@ -94,10 +95,12 @@ static inline Generics method_generics(const Method *method)
 }
 static inline Module *method_module(const Method *method) { return method->owner->module; }
 
+// A second method with the same IL, for a generated body to call. It has `signature`, unless that is NULL.
+Method *method_twin(Method *method, Signature *signature);
 // The method as programs know it.
 static inline Method *method_declared(Method *method)
 {
-    return method->is_async_body ? address32_pointer(method->async_twin) : method;
+    return method->is_twin ? address32_pointer(method->twin) : method;
 }
 
 const char *method_name(const Method *method);

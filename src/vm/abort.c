@@ -58,19 +58,38 @@ static bool synchronizes(const Method *method)
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (text_equal(name.name, names[i]))
             return true;
-    return text_equal(method_name(method), "ShouldExitWorker");
+    return false;
+}
+
+// The pool's own code, and all that it calls other than a work item.
+static bool runs_the_pool(const Method *method)
+{
+    if (method->kind != METHOD_DEFINED || method_module(method) != known_corelib())
+        return false;
+    const char *name = md_outermost_name(type_md(method->owner), method->owner->token).name;
+    return text_equal(name, "PortableThreadPool") || text_equal(name, "ThreadPoolWorkQueue");
+}
+
+bool method_runs_work_item(const Method *method)
+{
+    return method_module(method) == known_corelib() && text_equal(method_name(method), "DispatchWorkItem") &&
+           runs_the_pool(method);
 }
 
 static bool is_in_protected_code(bool is_waiting)
 {
     StackCursor cursor = stack_cursor(__builtin_frame_address(0));
+    bool is_in_work_item = false;
     while (stack_next_managed(&cursor) && (void *)cursor.frame < thread_context.visit->entry_sp) {
         if (code_site(cursor.code, cursor.pc)->is_in_handler ||
             (method_is_static(cursor.code->method) && method_is_constructor(cursor.code->method)))
             return true;
-        for (InlineCursor at = inline_cursor(cursor.code, cursor.pc); inline_next(&at);)
-            if (handles_resources(at.method) || (!is_waiting && synchronizes(at.method)))
+        for (InlineCursor at = inline_cursor(cursor.code, cursor.pc); inline_next(&at);) {
+            is_in_work_item |= method_runs_work_item(at.method);
+            if (handles_resources(at.method) ||
+                (!is_waiting && (synchronizes(at.method) || (!is_in_work_item && runs_the_pool(at.method)))))
                 return true;
+        }
     }
     return false;
 }
@@ -266,3 +285,5 @@ void domain_terminate_here(const char *reason)
     domain_terminate(domain_current(), text.chars);
     throw_interruption();
 }
+
+void abort_cancel(void) { PUBLISH(thread_current()->is_abort_requested, false); }

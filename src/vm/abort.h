@@ -34,3 +34,7 @@ typedef void (*TerminationListener)(const Domain *domain);
 void domain_set_termination_listener(TerminationListener listener);
 // Terminates the current domain, adding this thread's stack to the reason, and leaves the abort pending.
 void domain_terminate_here(const char *reason);
+// Of this thread. An unload goes on all the same.
+void abort_cancel(void);
+// Whether it is the one through which the thread pool does so.
+bool method_runs_work_item(const Method *method);

@@ -2,6 +2,7 @@
 using System;
 using System.Diagnostics;
 using System.Linq;
+using System.Runtime.CompilerServices;
 using System.Threading;
 using System.Threading.Tasks;
 using Cloister;
@@ -75,13 +76,25 @@ internal static partial class Scenarios
         Equal(true, ThreadPool.SetMaxThreads(1, 1));
         for (int round = 0; round < 3; round++)
         {
-            var found = new TaskCompletionSource<Thread>();
-            ThreadPool.QueueUserWorkItem(_ => found.SetResult(Thread.CurrentThread));
-            Equal(true, found.Task.Wait(20_000));
-            Thread worker = found.Task.Result;
+            // With no event, whose lock would be another place for the worker to wait.
+            var found = new StrongBox<Thread?>();
+            ThreadPool.QueueUserWorkItem(_ => Volatile.Write(ref found.Value, Thread.CurrentThread));
+            Equal(true, SpinWait.SpinUntil(() => Volatile.Read(ref found.Value) != null, 20_000));
+            Thread worker = found.Value!;
             SpinWait.SpinUntil(() => worker.ThreadState.HasFlag(System.Threading.ThreadState.WaitSleepJoin));
             worker.Abort();
             Equal((true, 0), (worker.Join(10_000), ThreadPool.ThreadCount));
+        }
+    }
+
+    public static void AnAbortEndsAWorkItemAndNotThePool()
+    {
+        ThreadPool.SetMinThreads(1, 1);
+        Equal(true, ThreadPool.SetMaxThreads(1, 1));
+        for (int round = 0; round < 3; round++)
+        {
+            ThreadPool.QueueUserWorkItem(_ => Thread.CurrentThread.Abort());
+            Equal(true, Task.Run(() => Thread.Sleep(1)).Wait(20_000));
         }
     }
 
