@@ -164,11 +164,6 @@ static int32_t refresh_limit(HeapLimits limits)
 static int32_t percent_in_last_collection(void) { return (int32_t)statistics().last_pause_percent; }
 
 static Handle *allocate_handle(Object *target, HandleKind kind) { return handle_new(heap(), kind, target); }
-static void set_target(Handle *handle, Object *target)
-{
-    PUBLISH(handle->target, target);
-    handle_note_write(handle);
-}
 
 static bool free_handle(Handle *handle)
 {
@@ -197,7 +192,7 @@ static void set_dependent(Handle *handle, Object *dependent)
     handle_note_write(handle);
 }
 
-static void clear_target(Handle *handle) { set_target(handle, NULL); }
+static void clear_target(Handle *handle) { handle_set(handle, NULL); }
 
 static Object *get_both(const Handle *handle, Object **dependent)
 {
@@ -253,7 +248,7 @@ const Icall gc_icalls[] = {
     ICALL("GCSettings", "SetLOHCompactionMode", set_compaction_mode),
     ICALL("GCHandle", "_InternalAlloc", allocate_handle),
     ICALL("GCHandle", "_InternalFree", free_handle),
-    ICALL("GCHandle", "InternalSet", set_target),
+    ICALL("GCHandle", "InternalSet", handle_set),
     ICALL("GCHandle", "InternalCompareExchange", exchange_target),
     ICALL("DependentHandle", "InternalAlloc", allocate_dependent),
     ICALL("DependentHandle", "InternalGetDependent", get_dependent),

@@ -13,6 +13,12 @@ void handle_note_write(Handle *handle)
         PUBLISH(chunk->is_dirty, true);
 }
 
+void handle_set(Handle *handle, void *target)
+{
+    PUBLISH(handle->target, target);
+    handle_note_write(handle);
+}
+
 Handle *handle_new(Heap *heap, HandleKind kind, void *target)
 {
     SCOPED_LOCK(&heap->lock);

@@ -26,5 +26,6 @@ typedef struct Handle {
 
 Handle *handle_new(Heap *heap, HandleKind kind, void *target);
 void handle_free(Heap *heap, Handle *handle);
+void handle_set(Handle *handle, void *target);
 // The write barrier, for both of its references.
 void handle_note_write(Handle *handle);

@@ -126,7 +126,7 @@ static Callback *take_callback(Object *delegate)
         sweep(callbacks);
     callback = callbacks->vacant.count ? callbacks->vacant.items[--callbacks->vacant.count] : callback_new();
     callback->delegate = callback->delegate ?: handle_new(domain_current()->heap, HANDLE_WEAK_TRACKING, NULL);
-    callback->delegate->target = delegate;
+    handle_set(callback->delegate, delegate);
     table_add(&callbacks->by_delegate, NULL, hash_pointer(0, delegate), callback);
     return callback;
 }

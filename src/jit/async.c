@@ -56,7 +56,7 @@ static bool make_room(Method *method, const MethodBody *body, uint32_t offset, A
     uint32_t count = signature_argument_count(method->signature) + (offset ? body->local_count : 0);
     for (uint32_t number = 0; number < count; number++) {
         Type *type = variable_type(method, body, number);
-        if (offset && !liveness_has(plan->liveness, offset, number))
+        if (offset && !async_saves(plan, offset, number))
             continue;
         if (type_is_value(type) && !type_lay_out(type, err))
             return false;
@@ -92,6 +92,7 @@ bool async_plan(Method *method, const MethodBody *body, Arena *arena, AsyncPlan 
 {
     const Type *task = method->signature->result;
     *out = (AsyncPlan){ .result = task->arguments.count ? task->arguments.items[0] : known_type(KNOWN_VOID),
+                        .saves_all = module_is_for_debugging(method_module(method)),
                         .liveness = liveness_of(body, signature_argument_count(method->signature), arena) };
     if (!make_room(method, body, 0, out, err))
         return false;

@@ -18,7 +18,13 @@ typedef struct {
     Liveness liveness;
     VECTOR(uint32_t) awaits; // the offsets of the calls that may be; each one's state is one more than its index
     AsyncRoom room;
+    bool saves_all;
 } AsyncPlan;
+
+static inline bool async_saves(const AsyncPlan *plan, uint32_t offset, uint32_t variable)
+{
+    return plan->saves_all || liveness_has(plan->liveness, offset, variable);
+}
 
 // What saving a value takes. Byrefs are only numbers, since no await may come between making one and using it.
 AsyncRoom async_room_for(const Type *type);

@@ -381,7 +381,9 @@ void create_locals(Importer *im, Frame *frame)
         if (local->type->kind == ELEMENT_VOID)
             import_invalid(im, "a local has type void");
         local->address = new_temporary(im, local->type);
-        im->c->slots.items[local->address->index].stays_in_memory = frame->body.locals[i].is_pinned;
+        im->c->slots.items[local->address->index].stays_in_memory =
+            frame->body.locals[i].is_pinned ||
+            (!frame->caller && type_is_reference(local->type) && module_is_for_debugging(method_module(frame->method)));
         if (frame->body.il.init_locals || type_value_has_references(local->type))
             clear_value(im, local->type, local->address);
     }

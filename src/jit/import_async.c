@@ -173,7 +173,7 @@ static Node *load_machine(Importer *im) { return load_variable(im, machine_varia
 
 static bool is_saved(const Importer *im, uint32_t number, uint32_t offset)
 {
-    return offset ? number + 1 < variable_count(im->frame) && liveness_has(im->async->plan.liveness, offset, number)
+    return offset ? number + 1 < variable_count(im->frame) && async_saves(&im->async->plan, offset, number)
                   : number < im->frame->argument_count;
 }
 
@@ -377,7 +377,6 @@ void finish_async_body(Importer *im)
     for (uint32_t number = 0; number <= async->plan.awaits.count; number++)
         if (async->ways_in[number])
             continue_if(im, COND_NE, state, ir_int32(c, number), async->ways_in[number]);
-    // Only code that was decided by a static readonly field while that still changed can lack a way in.
-    ir_check(c, COND_EQ, state, ir_int32(c, 0), ERROR_INVALID_PROGRAM);
+
     end_unreachable(im);
 }

@@ -31,8 +31,8 @@ static Node *scalar_constant(Compile *c, Scalar scalar, const uint8_t *place)
 bool push_if_settled(Importer *im, Field *field, Type *type)
 {
     Compile *c = im->c;
-    // .NET Framework lets reflection write to such a field.
-    if (!c->goal.domain || domain_current()->has_framework_rules || field->is_thread_static ||
+    // .NET Framework lets reflection write to such a field. An async method may resume a call that saw it unset.
+    if (!c->goal.domain || im->async || domain_current()->has_framework_rules || field->is_thread_static ||
         (field->attributes & (FIELD_STATIC | FIELD_INIT_ONLY | FIELD_HAS_RVA)) != (FIELD_STATIC | FIELD_INIT_ONLY) ||
         (type->scalar == SCALAR_STRUCT && !type->is_flat) || !laid_out(im, field->owner)->has_initializer ||
         !is_initialized_for_good(c, field->owner))

@@ -358,7 +358,7 @@ static Code *continuation_for(const Code *code, Way *way)
         return way->best;
     // A method that is called again and again needs no continuation.
     if (code->tier == TIER_GUIDED && is_current(code))
-        return replace(code, advance(method, &career->whole, TIER_TOP)), NULL;
+        return move_up(code), NULL;
     if (code->tier == TIER_GUIDED && !code->is_continuation && way->waits++ < PATIENCE_WITH_OLD_FRAME)
         return NULL;
     Code *better = advance(method, way, code->tier == TIER_TOP ? TIER_GUIDED : code->tier + 1);

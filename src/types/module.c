@@ -240,3 +240,17 @@ void module_format_name(Text *text, const Module *module)
     AssemblyName name = module_assembly_name(module);
     assembly_name_format(text, &name);
 }
+
+bool module_is_for_debugging(Module *module)
+{
+    // The attribute takes DebuggingModes or two Booleans. Either way, the second byte disables optimisation.
+    enum { OPTIMIZATION_BYTE = 3 };
+    if (!OBSERVE(module->debugging) && !module->is_framework) {
+        const Metadata *md = module_md(module);
+        Token attribute =
+            md_find_attribute(md, token_make(TABLE_ASSEMBLY, 1), "System.Diagnostics", "DebuggableAttribute");
+        Bytes value = md_blob(md, COL_ATTRIBUTE_VALUE, attribute);
+        PUBLISH(module->debugging, 1 + (value.size > OPTIMIZATION_BYTE && (value.data[OPTIMIZATION_BYTE] & 1)));
+    }
+    return OBSERVE(module->debugging) > 1;
+}

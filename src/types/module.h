@@ -43,6 +43,7 @@ typedef struct Module {
     Table type_names;                     // top-level TypeDef and ExportedType tokens
     uint32_t named_types;
     Slot assembly_object, module_object;
+    uint8_t debugging;        // 0 until module_is_for_debugging has looked, and then one more than its answer
     bool watches_first_calls; // in an image, its methods start at their precodes
     bool is_framework, are_references_marked;
 } Module;
@@ -96,3 +97,6 @@ AssemblyName module_assembly_name(const Module *module);
 AssemblyName module_reference_name(const Module *module, Token assembly_ref);
 void assembly_name_format(Text *text, const AssemblyName *name);
 void module_format_name(Text *text, const Module *module);
+
+// Whether it was built without optimisation. Programs then count on a local keeping its object alive to the end.
+bool module_is_for_debugging(Module *module);

@@ -6,6 +6,7 @@ import tools
 PROGRAMS = tools.ROOT / "tests" / "programs"
 SHARED = PROGRAMS / "Check.cs"
 ARGUMENTS = ["plain", "two wörds", ""]
+OPTIONS = {"awaiting": ["-features:runtime-async=on"], "debugging": ["-features:runtime-async=on", "-optimize-"]}
 STRESS = {"CLOISTER_GC_STRESS": "53", "CLOISTER_GC_VERIFY": "1", "CLOISTER_IMAGES": "off"}
 
 
@@ -14,7 +15,7 @@ def sources_of(program):
 
 
 def built(source):
-    return tools.build(tools.OUTPUT / source.stem / f"{source.stem}.dll", sources_of(source), *["-features:runtime-async=on"] * (source.stem == "awaiting"))
+    return tools.build(tools.OUTPUT / source.stem / f"{source.stem}.dll", sources_of(source), *OPTIONS.get(source.stem, []))
 
 
 def all_programs():

@@ -28,6 +28,7 @@ internal static class Awaiting
         await Awaiters();
         await Traces();
         Show(await LongLoop());
+        Show(await Early.Outlast());
         Try(() => AsyncHelpersByReflection());
     }
 
@@ -188,6 +189,30 @@ internal static class Awaiting
             text = i % 9999 == 0 ? $"{total}" : text;
         }
         return total + text.Length;
+    }
+
+    // One call begins while the class constructor runs, and resumes once the method is hot.
+    private static class Early
+    {
+        private static readonly TaskCompletionSource Gate = new();
+        private static readonly Task<string> First = Describe();
+        private static readonly Base? Ready = new Derived();
+
+        private static async Task<string> Describe()
+        {
+            Base chosen = Ready ?? new Base();
+            if (Ready == null)
+                await Gate.Task;
+            return chosen.GetType().Name;
+        }
+
+        public static async Task<string> Outlast()
+        {
+            for (int i = 0; i < 1000; i++)
+                await Describe();
+            Gate.SetResult();
+            return await First;
+        }
     }
 
     private static object? AsyncHelpersByReflection() => typeof(AsyncHelpers).GetMethod("Await", [typeof(Task)])!.Invoke(null, [Task.CompletedTask]);

@@ -19,6 +19,21 @@ for (int step = 0; step < 60000; step++)
 }
 Show(checksum);
 
+// The handles of dead delegates' function pointers are used again, for young ones.
+unsafe
+{
+    for (int i = 0; i < 1500; i++)
+    {
+        int offset = i;
+        Adder adder = value => value + offset;
+        checksum += ((delegate* unmanaged<int, int>)Marshal.GetFunctionPointerForDelegate(adder))(1);
+        GC.KeepAlive(adder);
+        if (i % 500 == 0)
+            GC.Collect();
+    }
+}
+Show(checksum);
+
 Show(SurvivesThroughInteriorPointer());
 // Enough for several threads to mark.
 if (Environment.GetEnvironmentVariable("CLOISTER_GC_STRESS") == null)
@@ -103,3 +118,5 @@ internal sealed class Finalizable : IDisposable
 
     public void Dispose() => GC.SuppressFinalize(this);
 }
+
+internal delegate int Adder(int value);
