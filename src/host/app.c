@@ -248,4 +248,8 @@ bool app_describe_component(App *app, const char *directory, Error *err)
     return resolve(app, NULL, err);
 }
 
-void app_free(App *app) { arena_release(&app->arena); }
+void app_free(App *app)
+{
+    program_close(&app->program);
+    arena_release(&app->arena);
+}

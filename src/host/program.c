@@ -61,10 +61,10 @@ static bool find_assembly(Bytes file, Arena *arena, Program *program, Error *err
 bool program_open(const char *path, Arena *arena, Program *program, Error *err)
 {
     *program = (Program){ .given = path_resolve(arena, path) };
-    Bytes file;
-    if (!os_map_stamped_file(program->given ?: path, &file, &program->stamp, err) ||
-        !find_assembly(file, arena, program, err))
+    if (!os_map_stamped_file(program->given ?: path, &program->mappings[0], &program->stamp, err) ||
+        !find_assembly(program->mappings[0], arena, program, err))
         return false;
+    Bytes file = program->mappings[0];
     AssemblyFile *assembly = &program->assembly;
     program->invoked_as = program->launcher ? arena_copy_text(arena, path) : NULL;
 
@@ -72,12 +72,22 @@ bool program_open(const char *path, Arena *arena, Program *program, Error *err)
     if (program->launcher && !(assembly->bundled ? packed_read(*assembly->bundled, assembly->path, &file, err)
                                                  : os_map_file(assembly->path, &file, err)))
         return false;
+    if (program->launcher && !assembly->bundled)
+        program->mappings[1] = file;
     if (program->is_native)
         return error_set(err, ERROR_BAD_IMAGE, "'%s' is a native Windows image, not a .NET assembly.", program->given);
     if (!module_file_read(file, assembly->path, &program->file, err))
         return false;
     assembly->name = md_string(&program->file.md, COL_ASSEMBLY_NAME, 1);
     return true;
+}
+
+void program_close(Program *program)
+{
+    for (size_t i = 0; i < COUNT_OF(program->mappings); i++)
+        if (program->mappings[i].size)
+            os_release((void *)program->mappings[i].data, program->mappings[i].size);
+    *program = (Program){ 0 };
 }
 
 const char *program_reference(const Program *program, const char *name, Arena *arena)

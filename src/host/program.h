@@ -14,12 +14,14 @@ typedef struct {
     const char *extraction_folder; // where a bundle's other files are, if it has any
     AssemblyFile assembly;         // in a bundle, its path is where it would be on its own
     ModuleFile file;
-    bool is_native; // a Windows image without IL, of which only `file.image` has been read
+    Bytes mappings[2]; // the given file, and the assembly that it launches
+    bool is_native;    // a Windows image without IL, of which only `file.image` has been read
 } Program;
 
 // Refuses, with the reason, anything but an IL assembly or a launcher of one. It marks a native Windows image as it
 // does so.
 [[nodiscard]] bool program_open(const char *path, Arena *arena, Program *out, Error *err);
+void program_close(Program *program);
 // The version of an assembly that the program refers to, or NULL.
 const char *program_reference(const Program *program, const char *name, Arena *arena);
 

@@ -90,6 +90,8 @@ void ir_keep_one_successor(Block *block, uint32_t successor)
     block->last->count = 0;
 }
 
+typedef VECTOR(Block *) BlockVector;
+
 static void copy_block(Compile *c, Block *block)
 {
     c->block = block->twin = ir_new_block(c);
@@ -119,26 +121,45 @@ static void link_copy(Compile *c, const Block *block, const Block *end, Block *n
             block->twin->successors[i] = block->successors[i]->twin;
 }
 
-void ir_copy_ahead(Compile *c, Block *from, Block *end, Block *new_end)
+// Each is its own twin for now. Fails if one has no end yet, or can be entered from elsewhere.
+static bool gather_ahead(Compile *c, Block *start, const Block *end, BlockVector *found)
+{
+    VECTOR_PUSH(&c->arena, *found, start->twin = start);
+    for (uint32_t next = 0; next < found->count; next++) {
+        const Block *block = found->items[next];
+        if (!block->last || !ir_has(block->last, OP_ENDS_BLOCK))
+            return false;
+        for (uint32_t i = 0; i < block->successor_count; i++) {
+            Block *to = block->successors[i];
+            if (!to)
+                return false;
+            if (to != end && !to->twin)
+                VECTOR_PUSH(&c->arena, *found, to->twin = to);
+        }
+    }
+    FOR_EACH_BLOCK (block, *found)
+        FOR_EACH_BLOCK (predecessor, block->predecessors)
+            if (!predecessor->twin && (block != start || block->first->op == IR_PHI))
+                return false;
+    return true;
+}
+
+bool ir_copy_ahead(Compile *c, Block *from, Block *end, Block *new_end)
 {
     Block *start = from->successors[0];
-    VECTOR(Block *) originals = { 0 };
-    copy_block(c, start);
-    VECTOR_PUSH(&c->arena, originals, start);
-    for (uint32_t next = 0; next < originals.count; next++)
-        for (uint32_t i = 0; i < originals.items[next]->successor_count; i++) {
-            Block *to = originals.items[next]->successors[i];
-            if (to == end || to->twin)
-                continue;
-            copy_block(c, to);
-            VECTOR_PUSH(&c->arena, originals, to);
-        }
-    FOR_EACH_BLOCK (block, originals)
-        link_copy(c, block, end, new_end);
-    ir_unlink(from, start);
-    ir_link(c, from, 0, start->twin);
+    BlockVector originals = { 0 };
+    bool is_closed = gather_ahead(c, start, end, &originals);
+    if (is_closed) {
+        FOR_EACH_BLOCK (block, originals)
+            copy_block(c, block);
+        FOR_EACH_BLOCK (block, originals)
+            link_copy(c, block, end, new_end);
+        ir_unlink(from, start);
+        ir_link(c, from, 0, start->twin);
+    }
     FOR_EACH_BLOCK (block, originals)
         block->twin = NULL;
+    return is_closed;
 }
 
 typedef struct {

@@ -240,7 +240,9 @@ static void finish_cleanup(Importer *im, uint32_t index)
                      !holds_catch(&frame->body.il, &frame->body.il.clauses[index]);
     if (is_copied) {
         Block *end = ir_new_block(c);
-        ir_copy_ahead(c, handler->landing, state->dispatcher, end);
+        is_copied = ir_copy_ahead(c, handler->landing, state->dispatcher, end);
+        if (!is_copied && frame->caller)
+            import_invalid(im, "a branch enters or leaves a finally handler");
         c->block = end;
         resume_unwinding(im, state);
     }

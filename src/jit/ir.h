@@ -318,8 +318,8 @@ void ir_add_phi_input(Compile *c, Node *phi, Node *input);
 uint32_t ir_predecessor_index(const Block *block, const Block *predecessor);
 void ir_unlink(Block *from, Block *to);
 // Gives `from`, which jumps, its own copy of all that it can reach before `end`. The copy goes on to `new_end`.
-// Nothing else enters that part further on, or uses its values.
-void ir_copy_ahead(Compile *c, Block *from, Block *end, Block *new_end);
+// Fails if anything else enters that part further on.
+bool ir_copy_ahead(Compile *c, Block *from, Block *end, Block *new_end);
 // Turns a branch or switch into a jump.
 void ir_keep_one_successor(Block *block, uint32_t successor);
 // Drops unreachable blocks, and computes `ordered` and the dominator tree.

@@ -99,7 +99,7 @@ entry gate_32
         shr rdx, 32
         use_guest_fs ecx
         mov rsp, r11
-        retf
+        .byte 0xCB // a 32-bit far return, which gcc and clang spell differently
 
 entry guest_call_64
         push rbp

@@ -158,6 +158,13 @@ class BadInput(tools.TestInFolder):
             result = tools.cloister(tools.build(self.folder / "bad.dll", [source]))
             self.assertRegex(result.stderr, f"^Unhandled exception. System.InvalidProgramException: .*Bad' of assembly 'bad'.*{cause}", body)
 
+    def test_a_branch_into_a_finally_handler_does_not_break_the_compiler(self):
+        source = self.write("odd.il", """.assembly extern mscorlib { } .assembly odd { }
+            .method static int32 Opaque() noinlining { ldc.i4.0 ret }
+            .method static int32 Main() { .entrypoint call int32 Opaque() brfalse start ldc.i4.3 br inside
+                start: .try { leave done } finally { call int32 Opaque() inside: pop endfinally } done: ldc.i4.7 ret }""")
+        self.assertEqual((7, "", ""), tools.cloister(tools.build(self.folder / "odd.dll", [source]), env=tools.TOP_TIER))
+
     def test_metadata_as_obfuscators_write_it(self):
         def uncompressed(streams, change=bytes):
             return [(b"#-", change(streams.pop(b"#~"))), *streams.items()]

@@ -38,7 +38,8 @@ class Tiers(tools.TestInFolder):
         for name in ("arithmetic", "awaiting", "collector", "dispatch", "exceptions", "instructions", "opcodes", "structs", "threads", "tiers", "vectors"):
             with self.subTest(name):
                 tiers = re.findall(r"ms (\w+)", self.run_traced(name, tools.TOP_TIER))
-                self.assertGreater(tiers.count("top"), len(tiers) / 2)  # the rest are P/Invokes
+                # An image's code is watched before it is guided. Whatever else is guided is a P/Invoke.
+                self.assertGreater(tiers.count("top"), tiers.count("guided") - tiers.count("watched"))
 
     def test_without_avx2(self):
         env = {"DOTNET_EnableAVX2": "0"}
