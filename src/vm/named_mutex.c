@@ -81,8 +81,9 @@ WaitObject *named_mutex_open(const char *name, bool is_per_user, bool creates, b
         return errno = ENAMETOOLONG, NULL;
     Text path = { 0 };
     XXH128_hash_t hash = XXH3_128bits(name, strlen(name));
+    // A session that began outside this process's namespace has the id 0.
     text_format(&path, "/tmp/.cloister-mutex.%d.%d.%016lx%016lx", is_per_user ? (int)geteuid() : -1,
-                is_global ? 0 : getsid(0), hash.high64, hash.low64);
+                is_global ? -1 : getsid(0), hash.high64, hash.low64);
     SCOPED_LOCK(&lock);
     for (NamedMutex *mutex = mutexes; mutex; mutex = mutex->next)
         if (text_equal(mutex->path.chars, path.chars))

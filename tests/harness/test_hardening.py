@@ -59,6 +59,15 @@ class Surroundings(Hello):
         done = subprocess.run([tools.CLOISTER, self.hello], env={"DOTNET_ROOT": str(tools.dotnet_root()), "CLOISTER_CACHE": "off"}, capture_output=True, text=True)
         self.assertEqual(self.expected, (done.returncode, done.stdout, done.stderr))
 
+    def test_local_mutexes_are_not_global_where_the_session_has_no_id(self):
+        """That is so in a container, for a process that has joined it from outside."""
+        shim = self.folder / "session.so"
+        tools.check("cc", "-shared", "-fPIC", "-o", shim, self.write("session.c", "int getsid(int process) { return 0; }"))
+        source = self.write("scopes.cs", """using System.Threading.Mutex local = new(false, args[0]), global = new(false, @"Global\\" + args[0], out bool isNew);
+            System.Console.Write(isNew);""")
+        program = tools.build(self.folder / "scopes.dll", [source])
+        self.assertEqual((0, "True", ""), tools.cloister(program, self.folder.name, env={"LD_PRELOAD": str(shim)}))
+
     def test_closed_streams_are_not_taken_by_the_runtime(self):
         source = self.write("lines.cs", """using var file = System.IO.File.CreateText(args[0]);
             try { System.Console.WriteLine("lost"); System.Console.Error.WriteLine("lost"); } catch (System.Exception) { }
