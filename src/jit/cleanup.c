@@ -93,8 +93,9 @@ static bool is_removable(const Node *node)
 {
     if (node->op == IR_NEW)
         return !(((Type *)node->data)->flags & TYPE_HAS_FINALIZER);
-    return ir_has(node, OP_PURE | OP_REMOVABLE) &&
-           !(node->op == IR_LOAD && node->alias == ALIAS_VOLATILE && node->in[0]->op != IR_SLOT);
+    if (node->op == IR_LOAD)
+        return node->in[0]->op == IR_SLOT || (node->alias != ALIAS_VOLATILE && !(node->flags & NODE_MAY_FAULT));
+    return ir_has(node, OP_PURE | OP_REMOVABLE);
 }
 
 // The object or slot that a node does nothing but write to, or NULL. Such a node matters only if its target does.

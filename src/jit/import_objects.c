@@ -135,6 +135,24 @@ static void access_through_method(Importer *im, Field *field, bool stores)
     import_call(im, REQUIRE(im, upcalls.field_accessor(field, stores, im->c->err)), true);
 }
 
+static bool is_followed_by(const Importer *im, IlOpcode opcode)
+{
+    IlInstruction next;
+    return il_decode(im->frame->body.il.code, im->frame->instruction.next, &next) && next.opcode == opcode;
+}
+
+// The class library counts on the fault of no load but one that it discards at once.
+static Value load_for_program(Importer *im, Type *type, Node *address, int64_t offset, Alias alias)
+{
+    Value value = load_value(im, type, address, offset, alias);
+    if (alias == ALIAS_ANY && (!method_module(im->frame->method)->is_framework || is_followed_by(im, IL_POP)))
+        ir_keep_fault(value.kind == VALUE_SCALAR ? value.node
+                      : value.kind == VALUE_MEMORY || !type->leaf_count
+                          ? ir_load(im->c, SCALAR_U8, address, offset, alias)
+                          : value.leaves[0]);
+    return value;
+}
+
 static void import_load_field(Importer *im, Field *field, bool has_instance)
 {
     if (has_instance && may_be_remote(im, field, 0))
@@ -156,7 +174,7 @@ static void import_load_field(Importer *im, Field *field, bool has_instance)
     if (!has_instance && push_if_settled(im, field, type))
         return;
     Place place = field_place(im, field, has_instance);
-    push(im, load_value(im, type, place.base, place.offset, access_alias(im, place.alias)));
+    push(im, load_for_program(im, type, place.base, place.offset, access_alias(im, place.alias)));
 }
 
 static void import_field_address(Importer *im, Field *field, bool has_instance)
@@ -529,22 +547,15 @@ static void import_block_operation(Importer *im, IlOpcode opcode)
         CALL_HELPER(im, HELPER_FILL, IR_VOID, to, convert_implicitly(im, as_node(im, source), IR_I32), size);
 }
 
-static bool is_followed_by(const Importer *im, IlOpcode opcode)
-{
-    IlInstruction next;
-    return il_decode(im->frame->body.il.code, im->frame->instruction.next, &next) && next.opcode == opcode;
-}
-
 static void import_indirect(Importer *im, IlOpcode access, Type *type)
 {
     Value value = access == IL_STOBJ ? pop(im) : (Value){ 0 };
     Node *address = pop_pointer(im);
-    if (type->scalar == SCALAR_STRUCT && is_followed_by(im, IL_POP))
-        ir_check_null(im->c, address); // no access will be left to fault
+
     if (access == IL_STOBJ)
         store_value(im, type, address, 0, value, access_alias(im, ALIAS_ANY));
     else
-        push(im, load_value(im, type, address, 0, access_alias(im, ALIAS_ANY)));
+        push(im, load_for_program(im, type, address, 0, access_alias(im, ALIAS_ANY)));
 }
 
 static Type *implied_type(Importer *im, const uint8_t *types, int index)

@@ -215,6 +215,12 @@ void ir_check_null(Compile *c, Node *reference)
         ir_unary(c, IR_CHECK_NULL, IR_VOID, reference);
 }
 
+void ir_keep_fault(Node *node)
+{
+    if (node->op == IR_LOAD && node->alias == ALIAS_ANY && !ir_is_sure_address(node->in[0]))
+        node->flags |= NODE_MAY_FAULT;
+}
+
 Node *ir_duplicate(Compile *c, const Node *node)
 {
     Node *copy = ir_node(c, node->op, node->type, node->count, node->in), fresh = *copy;

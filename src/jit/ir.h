@@ -110,6 +110,7 @@ enum {
     NODE_TESTS_BITS = 32, // after lowering: compares in0 & in1 with zero
     NODE_IS_OBJECT = 64,  // a constant that is a reference
     NODE_GUESSES = 128,   // a branch whose second way would do in any case
+    NODE_MAY_FAULT = 128, // a load whose fault the program may be counting on, so that it stays even if unused
 };
 
 typedef struct Block Block;
@@ -247,6 +248,12 @@ static inline const Node *ir_address_root(const Node *address)
     return address;
 }
 
+static inline bool ir_is_sure_address(const Node *address)
+{
+    const Node *root = ir_address_root(address);
+    return root->op == IR_SLOT || root->op == IR_CONTEXT || root->op == IR_NEW || root->op == IR_NEW_ARRAY;
+}
+
 // Whether an access is to a field or a static, and can overlap only those in the same word.
 static inline bool ir_is_within_word(const Node *access)
 {
@@ -305,6 +312,8 @@ void ir_store(Compile *c, Scalar scalar, Node *address, int64_t offset, Node *va
 void ir_fence(Compile *c, Fence kind);
 void ir_check(Compile *c, Condition cond, Node *a, Node *b, ErrorKind otherwise);
 void ir_check_null(Compile *c, Node *reference);
+// Sets NODE_MAY_FAULT, if the node is a load that might.
+void ir_keep_fault(Node *node);
 
 // The control-flow graph (graph.c)
 Block *ir_new_block(Compile *c);

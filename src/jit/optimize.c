@@ -96,10 +96,12 @@ static void visit_store(Optimizer *o, Node *store)
 
 static Node *visit_load(Optimizer *o, Node *load)
 {
-    if (load->alias != ALIAS_VOLATILE)
-        return number(o, load, load->alias == ALIAS_IMMUTABLE ? 0 : o->memory.versions[memory_class(load)]);
-    clobber_all(o);
-    return load;
+    if (load->alias == ALIAS_VOLATILE)
+        return clobber_all(o), load;
+    Node *earlier = number(o, load, load->alias == ALIAS_IMMUTABLE ? 0 : o->memory.versions[memory_class(load)]);
+    if (load->flags & NODE_MAY_FAULT)
+        ir_keep_fault(earlier);
+    return earlier;
 }
 
 static Node *visit_check(Optimizer *o, Node *node, Condition cond, Node *b)

@@ -382,7 +382,7 @@ void *tiering_at_loop(uint32_t start, const void *const *addresses, uint32_t cou
 
 void *tiering_compile_first(Method *method, Error *err)
 {
-    if (policy == POLICY_TOP && thread_current())
+    if (policy == POLICY_TOP)
         return announced(compile_top(method, &(Way){ 0 }, (Goal){ .tier = TIER_TOP }, true, err));
     Code *code = jit_compile(method, (Goal){ .tier = TIER_FIRST }, err);
     if (code && policy == POLICY_EAGER)

@@ -23,6 +23,7 @@ Try(() => Opaque<IDisposable?>(null)!.Dispose());
 Try(() => Opaque<Action?>(null)!());
 Try(() => Opaque<Wide?>(null)!.Last);
 Try(() => Unsafe.NullRef<long>());
+UnusedLoads.Run();
 Try(() => Fail(null!) ? 0 : throw null!);
 Try(() => "abc"[Opaque(3)]);
 Try(() => new int[2].AsSpan()[Opaque(-1)]);
@@ -106,4 +107,39 @@ internal sealed class Wide
     public Padding Before { get; set; }
     public long Last { get; set; }
     [InlineArray(20000)] internal struct Padding { private long first; }
+}
+
+// A load faults whether or not its value is wanted.
+internal static unsafe class UnusedLoads
+{
+    public static void Run()
+    {
+        foreach (nint address in new nint[] { 0, 8 })
+        {
+            Try(() => Ignore(*(int*)address));
+            Try(() => Ignore(((int*)address)[Opaque(1)]));
+            Try(() => Ignore(*((int, long)*)address));
+            Try(() => Ignore(*(Guid*)address));
+            Try(() => Ignore((((int, long)*)address)->Item2));
+            Try(() => *(long*)address * 0 + 1);
+            Try(() => Handled((int*)address));
+        }
+        Try(() => WantedOnlySometimes(ref Unsafe.NullRef<int>(), false));
+    }
+
+    private static int Ignore<T>(T value) => 1;
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    private static int Handled(int* place)
+    {
+        try { return Ignore(*place); }
+        catch (NullReferenceException) { return -1; }
+    }
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    private static int WantedOnlySometimes(ref int place, bool isWanted)
+    {
+        int value = place;
+        return isWanted ? Opaque(value) : 0;
+    }
 }

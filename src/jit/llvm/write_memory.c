@@ -54,7 +54,7 @@ static void write_pointer(Writer *w, const char *name, const Node *address, int6
 }
 
 // LLVM moves and merges accesses, so where there are handlers a fault could go to the wrong one, or come before a store
-// that it needs. There a doubtful pointer is tested.
+// that it needs. There a doubtful pointer is tested, as is one whose load must not be put off until it is needed.
 static void write_address(Writer *w, const char *name, const Node *address, int64_t offset)
 {
     const Node *node = w->node, *root = address;
@@ -62,11 +62,14 @@ static void write_address(Writer *w, const char *name, const Node *address, int6
     for (; root->op == IR_ADD && ir_is_const(root->in[1]); root = root->in[0])
         offset += root->in[1]->imm;
     const Node *base = ir_address_root(root);
-    if (!w->c->handlers.count || (node->alias != ALIAS_ANY && node->alias != ALIAS_VOLATILE) || base->op == IR_SLOT ||
-        base->op == IR_CONTEXT || base->op == IR_NEW || base->op == IR_NEW_ARRAY)
+    if ((node->alias != ALIAS_ANY && node->alias != ALIAS_VOLATILE) || ir_is_sure_address(base))
         return;
-    if (root == base && !ir_is_const(root) && (uint64_t)offset < NULL_PAGE_SIZE)
+    bool is_near_base = root == base && !ir_is_const(root) && (uint64_t)offset < NULL_PAGE_SIZE;
+    // A test of a pointer that moves would keep its loop from being vectorised.
+    if (is_near_base && (w->c->handlers.count || (node->flags & NODE_MAY_FAULT && root->op != IR_PHI)))
         return throw_if_null(w, root);
+    if (!w->c->handlers.count)
+        return;
     // A base of zero may be the index. Usually LLVM knows that it is not zero, and drops all this.
     put(w, "#%s.based = icmp ugt i64 %s, 0", name, ir_is_const(base) ? "0" : value_text(w, base));
     put(w, "#%s.high = icmp uge ptr #%s, inttoptr (i64 %d to ptr)", name, name, NULL_PAGE_SIZE);
@@ -116,8 +119,9 @@ static bool is_volatile(const Node *node)
 
 static void write_load(Writer *w, const Node *node)
 {
+    bool is_for_fault = node->flags & NODE_MAY_FAULT && !node->uses;
     write_address(w, "p", node->in[0], node->imm);
-    put(w, "#loaded = load %s%s, ptr #p, align 1%s%s$L", is_volatile(node) ? "volatile " : "",
+    put(w, "#loaded = load %s%s, ptr #p, align 1%s%s$L", is_volatile(node) || is_for_fault ? "volatile " : "",
         memory_type(w, node->scalar), alias_text(w, node),
         node->flags & NODE_NOT_NEGATIVE && node->scalar == SCALAR_I32 ? ", !range !{i32 0, i32 -2147483648}" : "");
     define_from_memory(w, node);
