@@ -131,7 +131,8 @@ add_custom_command(OUTPUT bin/Training.dll DEPENDS ${TRAINING_SOURCES} bin/Clois
                    COMMAND ${CMAKE_SOURCE_DIR}/scripts/compile-cs -deterministic -warnaserror -r:bin/Cloister.dll
                            -out:bin/Training.dll ${TRAINING_SOURCES})
 if(NOT CLOISTER_SANITIZE)
-    add_custom_command(OUTPUT image.stamp DEPENDS cloister bin/Training.dll bin/Cloister.dll
+    add_custom_command(OUTPUT image.stamp
+                       DEPENDS cloister $<TARGET_NAME_IF_EXISTS:cloister-llvm> bin/Training.dll bin/Cloister.dll
                        COMMAND ${CMAKE_COMMAND} -E env CLOISTER_CACHE=off $<TARGET_FILE:cloister> ngen build-own
                        COMMAND ${CMAKE_COMMAND} -E touch image.stamp
                        COMMENT "Making the framework's native image")

@@ -4,7 +4,7 @@ OPTIONS ?=
 PREFIX ?= /usr/local
 PYTHON ?= python3
 
-.PHONY: all run install package test test-packages test-programs test-units compat fuzz soak bench lint format clean
+.PHONY: all run install package test test-modes test-packages test-programs test-units compat fuzz soak bench lint format clean
 
 all:
 	@test -f $(BUILD)/build.ninja || cmake -S . -B $(BUILD) -G Ninja $(OPTIONS)
@@ -32,6 +32,17 @@ test-packages: package
 test:
 	@scripts/setup build test
 	@$(MAKE) --no-print-directory test-units test-programs BUILD=build-checked OPTIONS=-DCLOISTER_CHECKED=ON
+
+# Each mode has a build of its own, because the framework's image is made in that mode too.
+SETTINGS_top = CLOISTER_TIER=top
+SETTINGS_stress = CLOISTER_GC_STRESS=499
+SETTINGS_no-avx2 = DOTNET_EnableAVX2=0
+test-modes: $(addprefix test-mode-,$(or $(MODES),no-avx2 stress top))
+
+test-mode-%:
+	$(if $(SETTINGS_$*),,$(error There is no mode '$*': choose from top, stress and no-avx2))
+	@scripts/setup build test
+	@$(SETTINGS_$*) TEST_PATIENCE=20 $(MAKE) --no-print-directory test-programs BUILD=build-$* OPTIONS=-DCLOISTER_CHECKED=ON
 
 test-units: all
 	@cmake $(BUILD) >/dev/null

@@ -27,7 +27,7 @@ static bool is_loaded;
 // Dumps are made as code is compiled, and perf looks for the names of code in a file in that file.
 static bool are_images_on(void)
 {
-    return strcasecmp(getenv("CLOISTER_IMAGES") ?: "", "off") != 0 && os_uses_avx2() && !getenv("CLOISTER_JIT_DUMP") &&
+    return strcasecmp(getenv("CLOISTER_IMAGES") ?: "", "off") != 0 && !getenv("CLOISTER_JIT_DUMP") &&
            !symbols_are_for_perf() && !debug_is_on && !os_address_shift();
 }
 
@@ -84,6 +84,8 @@ static void describe_builder(Builder *b, const App *app, bool is_for_program)
                                              "XDG_CACHE_HOME",
                                              "CLOISTER_CACHE_MB",
                                              "DOTNET_ROLL_FORWARD",
+                                             "DOTNET_EnableAVX2",
+                                             "CLOISTER_TIER",
                                              "CLOISTER_GAC",
                                              "DOTNET_BUNDLE_EXTRACT_BASE_DIR" };
     Arena *arena = &b->arena;

@@ -45,10 +45,11 @@ static uint32_t missing_methods;
 uint32_t image_missing_methods(void) { return missing_methods; }
 void image_set_program(const char *path) { program_path = path; }
 
-// AES is the one feature of the processor that an image's code may or may not use.
+// AES and AVX2 are the features of the processor that an image's code may or may not use.
 uint64_t image_variant(bool is_for_framework_program)
 {
-    uint64_t parts[] = { binary_identity(), (uint64_t)thread_context_offset(), is_for_framework_program, os_has_aes() };
+    uint64_t parts[] = { binary_identity(), (uint64_t)thread_context_offset(), is_for_framework_program, os_has_aes(),
+                         os_uses_avx2() };
     return XXH3_64bits(parts, sizeof parts);
 }
 

@@ -115,7 +115,7 @@ int main(void)
     LLVMTargetMachineRef machine = start_llvm();
     for (Mailbox *box; (box = await_job(office)); sem_post(&office->answered)) {
         // The hottest methods come first, and are worth competing with the program for. The rest are not.
-        if (clock() > CLOCKS_PER_SEC / 4)
+        if (clock() > CLOCKS_PER_SEC / 4 && !OBSERVE(office->is_awaited))
             sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){ 0 });
         answer(machine, box);
     }

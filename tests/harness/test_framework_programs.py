@@ -130,7 +130,7 @@ class RealPrograms(tools.TestInFolder):
         """The exit code, the part of the output that counts, and the file that is made. They must be as on Mono."""
         outcomes = []
         for runtime in ("mono", tools.CLOISTER):
-            result = subprocess.run([runtime, *arguments], cwd=self.folder, capture_output=True, text=True, env=tools.environment({"HOME": str(self.folder)}), timeout=120, check=False)
+            result = subprocess.run([runtime, *arguments], cwd=self.folder, capture_output=True, text=True, env=tools.environment({"HOME": str(self.folder)}), timeout=120 * tools.PATIENCE, check=False)
             outcomes.append((result.returncode, sorted(re.findall(pattern, result.stdout)), product and result.returncode == 0 and product()))
         self.assertEqual(*outcomes, result.stdout[-3000:] + result.stderr)
         return outcomes[0]

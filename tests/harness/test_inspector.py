@@ -56,7 +56,7 @@ class WithPatient(tools.TestInFolder):
         return Session(self.start("inspect", "--json", "--pid", target.pid))
 
     def assert_unharmed(self, target: subprocess.Popen):
-        self.assertEqual(("got well\n", 0), (target.communicate("well\n", timeout=20)[0], target.returncode))
+        self.assertEqual(("got well\n", 0), (target.communicate("well\n", timeout=20 * tools.PATIENCE)[0], target.returncode))
 
 
 class Code(WithPatient):

@@ -20,7 +20,7 @@ class InFolder(tools.TestInFolder):
     maxDiff = None
 
     def run_here(self, *command, given=b"", env=None) -> subprocess.CompletedProcess:
-        return subprocess.run(list(map(str, command)), input=given, capture_output=True, cwd=self.folder, env=tools.environment(env), timeout=60, check=False)
+        return subprocess.run(list(map(str, command)), input=given, capture_output=True, cwd=self.folder, env=tools.environment(env), timeout=60 * tools.PATIENCE, check=False)
 
     def ours(self, *arguments, **options) -> subprocess.CompletedProcess:
         return self.run_here(tools.CLOISTER, *arguments, **options)

@@ -15,6 +15,8 @@ ROOT = pathlib.Path(__file__).resolve().parents[2]
 OUTPUT = ROOT / "build" / "programs"
 CLOISTER = pathlib.Path(os.environ.get("CLOISTER", ROOT / "build" / "bin" / "cloister")).resolve()
 RUNTIME_CONFIG = '{"runtimeOptions": {"framework": {"name": "Microsoft.NETCore.App", "version": "11.0.0"}}}\n'
+# Stretches every time limit, for the modes that are slow.
+PATIENCE = int(os.environ.get("TEST_PATIENCE", "1"))
 # With the framework's image, or LLVM would have all that to compile too.
 TOP_TIER = {"CLOISTER_TIER": "top", "CLOISTER_IMAGES": ""}
 
@@ -48,12 +50,12 @@ def references() -> list[str]:
 
 def environment(additions=None) -> dict[str, str]:
     """Tests leave the user's cache alone, and write to their own only when they mean to."""
-    defaults = {"DOTNET_ROOT": str(dotnet_root()), "LANG": "C.UTF-8", "XDG_CACHE_HOME": str(OUTPUT / "cache"), "CLOISTER_CACHE": "read-only"}
+    defaults = {"DOTNET_ROOT": str(dotnet_root()), "LANG": "C.UTF-8", "XDG_CACHE_HOME": str(OUTPUT / "cache" / CLOISTER.parents[1].name), "CLOISTER_CACHE": "read-only"}
     return {**os.environ, **defaults, **(additions or {})}
 
 
 def run(*command, env=None, timeout=120) -> Result:
-    done = subprocess.run([str(part) for part in command], capture_output=True, text=True, errors="replace", timeout=timeout,
+    done = subprocess.run([str(part) for part in command], capture_output=True, text=True, errors="replace", timeout=timeout * PATIENCE,
                           stdin=subprocess.DEVNULL, env=environment(env))
     return Result(done.returncode, done.stdout, done.stderr)
 

@@ -214,6 +214,7 @@ static Job take(uint32_t ticket, bool waits)
     Job *job = job_for(ticket), taken = { 0 };
     empty_mailboxes();
     while (waits && job->ticket == ticket && job->state == JOB_PENDING) {
+        PUBLISH(office->is_awaited, true);
         await_post(&office->answered, PAUSE_NANOSECONDS);
         empty_mailboxes();
     }

@@ -21,6 +21,7 @@ typedef struct {
     sem_t posted, answered;
     pid_t client;
     bool has_started;
+    bool is_awaited; // the runtime does nothing else until it has an answer
     Mailbox boxes[MAILBOX_COUNT];
 } PostOffice;
 
