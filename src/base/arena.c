@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-enum { LARGEST_CHUNK_SIZE = 256 * KB };
+enum { SMALLEST_CHUNK_SIZE = 1000, LARGEST_CHUNK_SIZE = 256 * KB };
 
 struct ArenaChunk {
     ArenaChunk *previous;
@@ -30,7 +30,10 @@ void *memory_resize(void *memory, size_t size)
 
 void *arena_grow(Arena *arena, size_t size)
 {
-    size_t usual = arena->chunks ? min_size(arena->chunks->size * 2, LARGEST_CHUNK_SIZE) : ARENA_FIRST_CHUNK_SIZE;
+    // Many an arena holds only a name or a short list, and each chunk is cleared.
+    size_t usual = arena->chunks
+                       ? min_size(max_size(arena->chunks->size * 2, ARENA_FIRST_CHUNK_SIZE), LARGEST_CHUNK_SIZE)
+                       : SMALLEST_CHUNK_SIZE;
     size_t chunk_size = max_size(usual, size + sizeof(ArenaChunk));
     if (arena->region != REGION_MALLOC)
         chunk_size = arena_chunk_size(chunk_size);

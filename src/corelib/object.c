@@ -4,10 +4,6 @@
 #include "vm/helpers.h"
 #include "vm/precode.h"
 
-static int32_t try_get_hash_code(Object *object)
-{
-    return object ? (int32_t)(object_header(object)->bits & HEADER_HASH_MASK) : 0;
-}
 static int32_t get_hash_code(Object **object) { return *object ? (int32_t)object_hash(*object) : 0; }
 static bool content_equals(Object *a, Object *b) { return !memcmp(object_data(a), object_data(b), a->type->data_size); }
 
@@ -67,8 +63,6 @@ static void allocate_initialized(Type *type, Object **out)
         give(out, object_new(type));
 }
 
-static uint32_t instance_field_bytes(const Type *type) { return type->data_size; }
-static uint8_t primitive_element_type(const Type *type) { return type->primitive; }
 static Type *first_argument(const Type *type) { return known_completed(type->arguments.items[0]); }
 
 static Type *matching_parent(Type *type, const Type *parent)
@@ -200,7 +194,7 @@ static Bool stream_overrides(Type *type, Bool is_read)
 }
 
 const Icall object_icalls[] = {
-    ICALL("RuntimeHelpers", "TryGetHashCode", try_get_hash_code),
+
     QCALL("ObjectNative_GetHashCodeSlow", get_hash_code),
     ICALL("RuntimeHelpers", "ContentEquals", content_equals),
     QCALL("ObjectNative_AllocateUninitializedClone", allocate_clone),
@@ -216,8 +210,7 @@ const Icall object_icalls[] = {
     ICALL("RuntimeTypeHandle", "InternalAllocNoChecks_FastPath", allocate_instance),
     QCALL("RuntimeTypeHandle_InternalAlloc", allocate_initialized),
     QCALL("RuntimeTypeHandle_InternalAllocNoChecks", allocate_initialized),
-    ICALL("MethodTable", "GetNumInstanceFieldBytes", instance_field_bytes),
-    ICALL("MethodTable", "GetPrimitiveCorElementType", primitive_element_type),
+
     ICALL("MethodTable", "GetMethodTableMatchingParentClass", matching_parent),
     ICALL("MethodTable", "InstantiationArg0", first_argument),
     QCALL("TypeHandle_GetCorElementType", element_type_of_handle),

@@ -7,6 +7,10 @@ typedef struct {
     bool is_dirty;
 } Span;
 
+typedef struct {
+    size_t first, count;
+} Lines;
+
 static void make_young(Heap *heap, Block *block)
 {
     if (!block->is_young)
@@ -37,13 +41,37 @@ static Block *take_blocks(Heap *heap, size_t count, BlockState state)
     return block;
 }
 
+// The first run of free lines from `line` on that holds `size` bytes. It is empty if there is none.
+static Lines find_hole(const Block *block, size_t line, size_t size)
+{
+    const uint8_t *lines = block->live_lines, *end = lines + LINES_PER_BLOCK;
+    for (const uint8_t *first = lines + line, *last; (first = memchr(first, 0, (size_t)(end - first))); first = last) {
+        last = memchr(first, 1, (size_t)(end - first)) ?: end;
+        if ((size_t)(last - first) * LINE_SIZE >= size)
+            return (Lines){ (size_t)(first - lines), (size_t)(last - first) };
+    }
+    return (Lines){ 0 };
+}
+
+// Small objects fill the crowded blocks first, and so leave the large holes to those that need them.
+static Block *take_old_block(Heap *heap, size_t size)
+{
+    if (size <= LINE_SIZE && heap->recyclable.count)
+        return &gc_blocks[heap->recyclable.items[--heap->recyclable.count]];
+    while (heap->roomy.count) {
+        uint32_t index = heap->roomy.items[--heap->roomy.count];
+        if (find_hole(&gc_blocks[index], 0, size).count)
+            return &gc_blocks[index];
+        VECTOR_PUSH(NULL, heap->recyclable, index);
+    }
+    return NULL;
+}
+
 // The heap's lock is taken once for a block, however many holes that has.
-static Block *take_block(Heap *heap, bool may_have_holes)
+static Block *take_block(Heap *heap, size_t size)
 {
     SCOPED_LOCK(&heap->lock);
-    Block *block = may_have_holes && heap->recyclable.count
-                       ? &gc_blocks[heap->recyclable.items[--heap->recyclable.count]]
-                       : take_blocks(heap, 1, BLOCK_SMALL);
+    Block *block = take_old_block(heap, size) ?: take_blocks(heap, 1, BLOCK_SMALL);
     if (block) {
         make_young(heap, block);
         account(heap, (size_t)(LINES_PER_BLOCK - block->live_line_count) * LINE_SIZE);
@@ -51,30 +79,18 @@ static Block *take_block(Heap *heap, bool may_have_holes)
     return block;
 }
 
-static Span open_hole(Block *block, uint8_t *first, const uint8_t *end)
+// The next that fits after the one that has been used up, in its block or in another.
+static Span take_hole(Heap *heap, const uint8_t *last_end, size_t size)
 {
-    size_t line = (size_t)(first - block->live_lines);
-    bitmap_set(block->hole_starts, line);
-    uint8_t *start = block_start(block) + line * LINE_SIZE;
-    return (Span){ start, start + (end - first) * LINE_SIZE, block->is_dirty || block->live_line_count };
-}
-
-static Span take_fresh_block(Allocator *allocator)
-{
-    Block *block = take_block(allocator->heap, false);
-    return block ? open_hole(block, block->live_lines, block->live_lines + LINES_PER_BLOCK) : (Span){ 0 };
-}
-
-static Span take_hole(Allocator *allocator)
-{
-    size_t line = (uintptr_t)allocator->span_end % BLOCK_SIZE / LINE_SIZE;
-    Block *block = line ? block_of(allocator->span_end) : NULL;
-    uint8_t *first = block ? memchr(block->live_lines + line, 0, LINES_PER_BLOCK - line) : NULL;
-    if (!first && !(block = take_block(allocator->heap, true)))
+    size_t line = (uintptr_t)last_end % BLOCK_SIZE / LINE_SIZE;
+    Block *block = line ? block_of(last_end) : NULL;
+    Lines hole = block ? find_hole(block, line, size) : (Lines){ 0 };
+    if (!hole.count && !(block = take_block(heap, size)))
         return (Span){ 0 };
-    uint8_t *end = block->live_lines + LINES_PER_BLOCK;
-    first = first ?: memchr(block->live_lines, 0, LINES_PER_BLOCK);
-    return open_hole(block, first, memchr(first, 1, (size_t)(end - first)) ?: end);
+    hole = hole.count ? hole : find_hole(block, 0, size);
+    bitmap_set(block->hole_starts, hole.first);
+    uint8_t *start = block_start(block) + hole.first * LINE_SIZE;
+    return (Span){ start, start + hole.count * LINE_SIZE, block->is_dirty || block->live_line_count };
 }
 
 static bool refill(Allocator *allocator, Span span, uint8_t **cursor, uint8_t **end)
@@ -100,12 +116,13 @@ static uint8_t *allocate_small(Allocator *allocator, size_t size)
     uint8_t *memory = bump(&allocator->cursor, allocator->span_end, size);
     // Every hole fits an object of at most one line. A bigger one does not get to waste the rest of this hole.
     if (!memory && (size_t)(allocator->span_end - allocator->cursor) < LINE_SIZE &&
-        refill(allocator, take_hole(allocator), &allocator->cursor, &allocator->span_end))
+        refill(allocator, take_hole(allocator->heap, allocator->span_end, LINE_SIZE), &allocator->cursor,
+               &allocator->span_end))
         memory = bump(&allocator->cursor, allocator->span_end, size);
     if (!memory)
         memory = bump(&allocator->overflow_cursor, allocator->overflow_end, size);
-    if (!memory &&
-        refill(allocator, take_fresh_block(allocator), &allocator->overflow_cursor, &allocator->overflow_end))
+    if (!memory && refill(allocator, take_hole(allocator->heap, allocator->overflow_end, size),
+                          &allocator->overflow_cursor, &allocator->overflow_end))
         memory = bump(&allocator->overflow_cursor, allocator->overflow_end, size);
     allocator->limit = allocator->heap->stress_interval ? allocator->cursor : allocator->span_end;
     return memory;

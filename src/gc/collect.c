@@ -15,6 +15,7 @@ enum {
     TARGET_PAUSE_PERCENT = 4,
     // Fewer free lines than this are not worth the slow allocations that would fill them.
     RECYCLABLE_FREE_LINES = 8,
+    ROOMY_LIVE_LINES = 16,
 };
 
 uint32_t gc_heap_count;
@@ -61,9 +62,9 @@ void gc_heap_free(Heap *heap)
         next = chunk->next;
         free(chunk);
     }
-    void *lists[] = { heap->blocks.items,   heap->young_blocks.items, heap->recyclable.items,
-                      heap->parsed.items,   heap->marker.gray.items,  heap->finalizable.items,
-                      heap->ready[0].items, heap->ready[1].items,     heap->doubtful_handles.items };
+    void *lists[] = { heap->blocks.items,   heap->young_blocks.items,    heap->recyclable.items,  heap->roomy.items,
+                      heap->parsed.items,   heap->marker.gray.items,     heap->finalizable.items, heap->ready[0].items,
+                      heap->ready[1].items, heap->doubtful_handles.items };
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         free(lists[i]);
     free(heap);
@@ -91,7 +92,7 @@ static void keep(Heap *heap, Block *block)
     block->live_line_count = block->state == BLOCK_SMALL ? (uint8_t)live : LINES_PER_BLOCK;
     heap->occupied_bytes += occupied_size(block);
     if (LINES_PER_BLOCK - block->live_line_count >= RECYCLABLE_FREE_LINES)
-        VECTOR_PUSH(NULL, heap->recyclable, index);
+        VECTOR_PUSH(NULL, *(block->live_line_count <= ROOMY_LIVE_LINES ? &heap->roomy : &heap->recyclable), index);
 }
 
 static void sweep(Heap *heap)
@@ -102,7 +103,7 @@ static void sweep(Heap *heap)
             if (!gc_blocks[*index].is_young)
                 VECTOR_PUSH(NULL, heap->young_blocks, *index);
         }
-        heap->blocks.count = heap->recyclable.count = 0;
+        heap->blocks.count = heap->recyclable.count = heap->roomy.count = 0;
         heap->occupied_bytes = 0;
     }
     FOR_EACH (index, heap->young_blocks) {
@@ -147,7 +148,9 @@ static void adapt(Heap *heap, uint64_t start, uint64_t end)
         heap->surviving_bytes = heap->marker.marked_bytes;
         heap->pressure_bytes = 0;
         blocks_trim(statistics->young_budget + heap->occupied_bytes / 2);
+        heap->usual_promotion /= 2;
     } else if (statistics->young_bytes >= statistics->young_budget) {
+        heap->usual_promotion = heap->marker.marked_bytes;
         size_t largest = max_size(min_size(LARGEST_YOUNG_BUDGET, statistics->limit_bytes / 8), SMALLEST_YOUNG_BUDGET);
         if (percent >= TARGET_PAUSE_PERCENT)
             statistics->young_budget = min_size(statistics->young_budget * 2,
@@ -219,8 +222,10 @@ bool collection_is_due(const Heap *heap) { return heap->statistics.young_bytes >
 void collect_if_still_due(Heap *heap, size_t seen_collections)
 {
     upcalls.stop_threads(heap);
+    // A young collection is wasted if what it will probably promote calls for a full one.
     if (heap->statistics.collections == seen_collections)
-        collect_stopped(heap, heap->occupied_bytes >= heap->full_threshold ? COLLECT_FULL : COLLECT_YOUNG);
+        collect_stopped(heap, heap->occupied_bytes + heap->usual_promotion >= heap->full_threshold ? COLLECT_FULL
+                                                                                                   : COLLECT_YOUNG);
     upcalls.resume_threads(heap);
 }
 

@@ -59,6 +59,7 @@ struct Heap {
     BlockList blocks;       // small blocks and heads of large objects that held a survivor at the last collection
     BlockList young_blocks; // those allocated into since
     BlockList recyclable;   // old blocks with holes
+    BlockList roomy;        // and those that are nearly all holes
 
     BlockList parsed; // those whose `starts` are valid
     Marker marker;
@@ -69,6 +70,7 @@ struct Heap {
     uint32_t old_finalizable_count, ready_head[2];
     HeapStatistics statistics;
     size_t occupied_bytes, full_threshold, pressure_bytes;
+    size_t usual_promotion; // by a young collection
     size_t surviving_bytes; // of the last full collection
     uint64_t last_collection_end;
     uint64_t stress_interval, stress_count, failing_allocation;

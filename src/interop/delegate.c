@@ -5,7 +5,12 @@
 #include "vm/exception.h"
 #include "vm/precode.h"
 
-Method *delegate_invoke_method(Type *type) { return type_find_method(type, "Invoke", -1); }
+Method *delegate_invoke_method(Type *type)
+{
+    if (!OBSERVE(type->delegate.invoke))
+        PUBLISH(type->delegate.invoke, address32(type_find_method(type, "Invoke", -1)));
+    return address32_pointer(OBSERVE(type->delegate.invoke));
+}
 
 static Method *make_open_stub(void *type, Error *err)
 {
@@ -69,7 +74,21 @@ static Method *make_multicast_stub(void *type, Error *err)
     return il_finish_stub(&il, type, "InvokeAll", signature);
 }
 
-Method *delegate_open_stub(Type *type, Error *err) { return stub_for(STUB_OPEN_DELEGATE, type, make_open_stub, err); }
+// Making or combining a delegate is to take no lock.
+static Method *remembered_stub(Address32 *place, StubKind kind, Type *type, Method *(*make)(void *, Error *),
+                               Error *err)
+{
+    Method *stub = address32_pointer(OBSERVE(*place));
+    if (!stub && (stub = stub_for(kind, type, make, err)))
+        PUBLISH(*place, address32(stub));
+    return stub;
+}
+
+Method *delegate_open_stub(Type *type, Error *err)
+{
+    return remembered_stub(&type->delegate.open_stub, STUB_OPEN_DELEGATE, type, make_open_stub, err);
+}
+
 Method *delegate_virtual_stub(Method *method, Error *err)
 {
     return stub_for(STUB_VIRTUAL_CALL, method, make_virtual_call_stub, err);
@@ -77,7 +96,7 @@ Method *delegate_virtual_stub(Method *method, Error *err)
 
 Method *delegate_multicast_stub(Type *type, Error *err)
 {
-    return stub_for(STUB_MULTICAST, type, make_multicast_stub, err);
+    return remembered_stub(&type->delegate.multicast_stub, STUB_MULTICAST, type, make_multicast_stub, err);
 }
 
 bool delegate_find_code(Type *type, const Object *target, Method *method, bool is_open, bool is_virtual,

@@ -55,7 +55,8 @@ static bool is_wide(uint8_t declared, bool by_default)
 // Only these two can be made blittable, or not, by the way in which they are declared.
 static bool is_blittable_field(const Field *field, Type *type)
 {
-    if (type->kind != ELEMENT_CHAR && type != known_type_named("System", "Decimal"))
+    if (type->kind != ELEMENT_CHAR &&
+        (type->kind != ELEMENT_VALUETYPE || type != known_type_named("System", "Decimal")))
         return type_is_blittable(type, true);
     uint8_t declared = declared_kind(form_declaration(type_md(field->owner), field->token));
     return type->kind == ELEMENT_CHAR ? is_wide(declared, field->owner->attributes & TYPEDEF_UNICODE)

@@ -25,7 +25,9 @@ uint32_t movable_size(const Node *node)
 
 static bool is_address_use(const Node *user, uint32_t index)
 {
-    return index == 0 && (user->op == IR_LOAD || user->op == IR_STORE || user->op == IR_ADD);
+    // An object in the frame has no header.
+    return index == 0 && ((user->op == IR_LOAD && (user->imm >= 0 || user->in[0]->op == IR_ADD)) ||
+                          user->op == IR_STORE || user->op == IR_ADD);
 }
 
 bool is_local_use(const Node *user, uint32_t index)

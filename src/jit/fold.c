@@ -341,7 +341,7 @@ static bool is_inside_object(const Node *address)
 static Node *fold_access(Compile *c, Node *node)
 {
     Node *base = node->in[0];
-    if (ir_is_sure_address(base) || (base->flags & NODE_NOT_NULL && !ir_is_const(base)))
+    if (ir_is_sure_address(base))
         node->flags &= ~NODE_MAY_FAULT;
     if (has_constant_right(base, IR_ADD) && fits_int32(input(base, 1)->imm) &&
         fits_int32(node->imm + input(base, 1)->imm)) {

@@ -181,10 +181,11 @@ static void import_duplicate(Importer *im)
 
 static void import_pop(Importer *im)
 {
-    // Even in the class library, a discarded load through a pointer is there for its fault.
+    // A discarded load through a pointer is there for its null check.
     Value value = pop(im);
-    if (value.kind == VALUE_SCALAR && value.node == im->c->block->last)
-        ir_keep_fault(value.node);
+    Node *load = value.kind == VALUE_SCALAR ? value.node : NULL;
+    if (load && load == im->c->block->last && load->op == IR_LOAD && load->alias == ALIAS_ANY)
+        ir_check_null(im->c, load->in[0]);
 }
 
 static void import_stack_allocation(Importer *im)

@@ -4,6 +4,7 @@
 #include "jit/importer.h"
 #include "types/dispatch.h"
 #include "types/resolve.h"
+#include "vm/guest_code.h"
 #include "vm/precode.h"
 
 Type *this_type(const Method *method)
@@ -168,7 +169,7 @@ static Method *devirtualize(Value receiver, Method *method)
         return method;
     Type *exact = exact_type(receiver), *declared = receiver.type;
     if (exact)
-        return type_is_array(exact) ? NULL : try_resolve(exact, method);
+        return try_resolve(exact, method);
     if (!declared || declared->kind != ELEMENT_CLASS || type_is_interface(declared) || type_is_interface(method->owner))
         return NULL;
     Method *inherited = try_resolve(declared, method);
@@ -223,7 +224,7 @@ static void call_virtually(Importer *im, Method *method, Value *arguments, bool 
         guesses.count = 0;
     for (const Guess *guess = guesses.items; guess < guesses.items + guesses.count; guess++) {
         Type *type = guess->value;
-        target = type_is_array(type) || type->is_proxy ? NULL : try_resolve(type, method);
+        target = type->is_proxy ? NULL : try_resolve(type, method);
         if (!target || !(needs_lookup || would_inline(im, target, arguments)))
             continue;
         speculate(im, &s, guess, target,
@@ -309,6 +310,22 @@ void import_call(Importer *im, Method *method, bool is_virtual)
         call_directly(im, method, arguments, prefixes.is_tail);
 }
 
+// Windows code has another convention, and is called through a stub.
+static Node *native_target(Importer *im, Node *function, const Signature *signature)
+{
+    Compile *c = im->c;
+    Block *is_plain = ir_new_block(c);
+    own_stack(im);
+    continue_if(im, COND_ULT, ir_binary_imm(c, IR_SUB, function, GUEST_CODE_START),
+                ir_int64(c, GUEST_CODE_END - GUEST_CODE_START), is_plain);
+    c->block->is_cold = true;
+    push_node(im, CALL_HELPER(im, HELPER_WINDOWS_TARGET, IR_I64, function,
+                              ir_pointer(c, signature_new(c->method, SIG_CDECL, signature->result, signature->params,
+                                                          signature->count))));
+    or_else(im, is_plain, function);
+    return pop_node(im);
+}
+
 void import_indirect_call(Importer *im, Token token)
 {
     Signature *signature = resolve_operand(im, token, TABLE_SIGNATURE);
@@ -330,9 +347,7 @@ void import_indirect_call(Importer *im, Token token)
         return call_directly(im, stub, pop_arguments(im, stub->signature, false), false);
     CallTarget target = { .node = pop_pointer(im) };
     if (leaves_runtime && (caller->kind == METHOD_STUB || is_programs))
-        target.node = CALL_HELPER(im, HELPER_NATIVE_TARGET, IR_I64, target.node,
-                                  ir_pointer(im->c, signature_new(im->c->method, SIG_CDECL, signature->result,
-                                                                  signature->params, signature->count)));
+        target.node = native_target(im, target.node, signature);
     emit_call(im, target, signature, pop_arguments(im, signature, true), im->prefixes.is_tail);
 }
 

@@ -295,3 +295,14 @@ void continue_if(Importer *im, Condition cond, Node *a, Node *b, Block *otherwis
     ir_branch(im->c, cond, a, b, next, otherwise);
     im->c->block = next;
 }
+
+void or_else(Importer *im, Block *otherwise, Node *value)
+{
+    IlBlock join = { .offset = UINT32_MAX, .predecessor_count = 1 };
+    jump_to(im, &join);
+    im->stack.count--;
+    im->c->block = otherwise;
+    push_node(im, value);
+    jump_to(im, &join);
+    enter_block(im, &join);
+}

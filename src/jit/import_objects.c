@@ -141,15 +141,16 @@ static bool is_followed_by(const Importer *im, IlOpcode opcode)
     return il_decode(im->frame->body.il.code, im->frame->instruction.next, &next) && next.opcode == opcode;
 }
 
-// The class library counts on the fault of no load but one that it discards at once.
+// The class library counts on the fault of no load but one that it discards at once, which is checked instead.
 static Value load_for_program(Importer *im, Type *type, Node *address, int64_t offset, Alias alias)
 {
     Value value = load_value(im, type, address, offset, alias);
-    if (alias == ALIAS_ANY && (!method_module(im->frame->method)->is_framework || is_followed_by(im, IL_POP)))
-        ir_keep_fault(value.kind == VALUE_SCALAR ? value.node
-                      : value.kind == VALUE_MEMORY || !type->leaf_count
-                          ? ir_load(im->c, SCALAR_U8, address, offset, alias)
-                          : value.leaves[0]);
+    if (alias != ALIAS_ANY || method_module(im->frame->method)->is_framework || ir_is_sure_address(address))
+        return value;
+    bool has_leaves = value.kind == VALUE_LEAVES && type->leaf_count;
+    ir_keep_fault(value.kind == VALUE_SCALAR ? value.node
+                  : has_leaves               ? value.leaves[0]
+                                             : ir_load(im->c, SCALAR_U8, address, offset, alias));
     return value;
 }
 
@@ -542,16 +543,17 @@ static void import_block_operation(Importer *im, IlOpcode opcode)
     own_stack(im);
     size = size->type == IR_I32 ? ir_unary(im->c, IR_ZERO_EXTEND, IR_I64, size) : convert_implicitly(im, size, IR_I64);
     if (opcode == IL_CPBLK)
-        CALL_HELPER(im, HELPER_MOVE, IR_VOID, to, as_pointer(im, source), size);
+        move_bytes(im, to, as_pointer(im, source), size);
     else
-        CALL_HELPER(im, HELPER_FILL, IR_VOID, to, convert_implicitly(im, as_node(im, source), IR_I32), size);
+        fill_bytes(im, to, convert_implicitly(im, as_node(im, source), IR_I32), size);
 }
 
 static void import_indirect(Importer *im, IlOpcode access, Type *type)
 {
     Value value = access == IL_STOBJ ? pop(im) : (Value){ 0 };
     Node *address = pop_pointer(im);
-
+    if (type->scalar == SCALAR_STRUCT && is_followed_by(im, IL_POP))
+        ir_check_null(im->c, address); // no access will be left to fault
     if (access == IL_STOBJ)
         store_value(im, type, address, 0, value, access_alias(im, ALIAS_ANY));
     else

@@ -156,6 +156,9 @@ void import_switch(Importer *im);
 // Continues in a new block if `a cond b`, and goes to `otherwise` if not.
 void continue_if(Importer *im, Condition cond, Node *a, Node *b, Block *otherwise);
 
+// Two ways to a value: the current block has pushed one, and `otherwise` gives the other.
+void or_else(Importer *im, Block *otherwise, Node *value);
+
 // import_handlers.c
 void prepare_handlers(Importer *im);
 uint16_t region_at(const Frame *frame, uint32_t offset);
@@ -330,6 +333,13 @@ typedef struct {
     Value *arguments;
     int detail; // from the intrinsic's row
 } Expansion;
+
+// intrinsics_memory.c
+void move_bytes(Importer *im, Node *to, Node *from, Node *size);
+void fill_bytes(Importer *im, Node *to, Node *byte, Node *size);
+// Which part of a string is to match a literal.
+enum { MATCH_WHOLE, MATCH_START, MATCH_END };
+bool expand_string_match(Expansion *e);
 
 // intrinsics_vector.c
 bool expand_vector(Expansion *e);

@@ -73,9 +73,8 @@ static bool copy_value(Expansion *e)
 
 static bool block_operation(Expansion *e)
 {
-    own_stack(e->im);
-    CALL_HELPER(e->im, e->detail, IR_VOID, argument(e, 0), argument(e, 1),
-                ir_unary(e->c, IR_ZERO_EXTEND, IR_I64, argument(e, 2)));
+    (e->detail == HELPER_MOVE ? move_bytes : fill_bytes)(e->im, argument(e, 0), argument(e, 1),
+                                                         ir_unary(e->c, IR_ZERO_EXTEND, IR_I64, argument(e, 2)));
     return true;
 }
 
@@ -203,6 +202,31 @@ static bool is_assignable(Expansion *e)
     Type *from = constant_type(e, (uint32_t)e->detail), *to = constant_type(e, !e->detail);
     return from && to &&
            yield_int(e, type_is_assignable(from, to) || from == type_without_nullable(laid_out(e->im, to)));
+}
+
+static bool is_constant(Expansion *e)
+{
+    return yield_int(e, e->arguments[0].kind == VALUE_SCALAR &&
+                            (ir_is_const(argument(e, 0)) || argument(e, 0)->op == IR_LITERAL));
+}
+
+static bool hash_code_so_far(Expansion *e)
+{
+    Compile *c = e->c;
+    Block *is_null = ir_new_block(c);
+    own_stack(e->im);
+    continue_if(e->im, COND_NE, argument(e, 0), ir_int64(c, 0), is_null);
+    Node *bits =
+        ir_load(c, SCALAR_I32, argument(e, 0), (int64_t)offsetof(ObjectHeader, bits) - OBJECT_HEADER_SIZE, ALIAS_ANY);
+    push_node(e->im, ir_binary_imm(c, IR_AND, bits, HEADER_HASH_MASK));
+    or_else(e->im, is_null, ir_int32(c, 0));
+    return true;
+}
+
+static bool member_of_type(Expansion *e)
+{
+    Scalar scalar = e->detail == offsetof(Type, primitive) ? SCALAR_U8 : SCALAR_I32;
+    return yield(e, ir_load(e->c, scalar, argument(e, 0), e->detail, ALIAS_IMMUTABLE));
 }
 
 static bool has_references(Expansion *e) { return yield_int(e, type_value_has_references(type_argument(e, 0))); }
@@ -450,6 +474,9 @@ static const Intrinsic rows[] = {
     { "MemoryMarshal", "GetArrayDataReference", array_data, 0, OPTIONAL },
     { "String", "get_Length", length, 0, OPTIONAL },
     { "String", "get_Chars", string_char, 0, OPTIONAL },
+    { "String", "Equals", expand_string_match, MATCH_WHOLE, OPTIONAL },
+    { "String", "StartsWith", expand_string_match, MATCH_START, OPTIONAL },
+    { "String", "EndsWith", expand_string_match, MATCH_END, OPTIONAL },
     { "String", "FastAllocateString", allocate_string, 0, REQUIRED },
     { "Span`1", "get_Item", span_element, 0, OPTIONAL },
     { "ReadOnlySpan`1", "get_Item", span_element, 0, OPTIONAL },
@@ -472,7 +499,10 @@ static const Intrinsic rows[] = {
     { "RuntimeHelpers", "GetMethodTable", method_table, 0, REQUIRED },
     { "RuntimeHelpers", "IsReferenceOrContainsReferences", has_references, 0, REQUIRED },
     { "RuntimeHelpers", "IsBitwiseEquatable", is_bitwise_equatable, 0, REQUIRED },
-    { "RuntimeHelpers", "IsKnownConstant", constant, false, OPTIONAL },
+    { "RuntimeHelpers", "IsKnownConstant", is_constant, 0, OPTIONAL },
+    { "RuntimeHelpers", "TryGetHashCode", hash_code_so_far, 0, REQUIRED },
+    { "MethodTable", "GetNumInstanceFieldBytes", member_of_type, offsetof(Type, data_size), REQUIRED },
+    { "MethodTable", "GetPrimitiveCorElementType", member_of_type, offsetof(Type, primitive), REQUIRED },
     { "RuntimeHelpers", "EnumEquals", enum_equals, 0, OPTIONAL },
     { "RuntimeHelpers", "CreateSpan", create_span, 0, OPTIONAL },
     { "RuntimeHelpers", "InitializeArray", initialize_array, 0, OPTIONAL },

@@ -320,20 +320,31 @@ static Node *multiply_into_pair(Call *call)
     return NULL;
 }
 
+static Node *unsigned_wide_quotient(Compile *c, Node *lower, Node *upper, Node *divisor)
+{
+    ir_check(c, COND_NE, divisor, ir_zero(c, divisor->type), ERROR_DIVIDE_BY_ZERO);
+    ir_check(c, COND_ULT, upper, divisor, ERROR_OVERFLOW);
+    return ir_add(c, IR_NODE(c, IR_UDIV_WIDE, divisor->type, lower, divisor, upper));
+}
+
+static Node *signed_wide_quotient(Call *call)
+{
+    Compile *c = call->c;
+    IrType type = call->in[0]->type;
+    Node *wide[3];
+    for (int i = 0; i < 3; i++)
+        wide[i] = type == IR_I64 ? call->in[i] : ir_unary(c, i ? IR_SIGN_EXTEND : IR_ZERO_EXTEND, IR_I64, call->in[i]);
+    return CALL_HELPER(call->e->im, HELPER_DIVIDE_WIDE, type, wide[0], wide[1], wide[2], ir_int32(c, ir_bits(type)));
+}
+
 static Node *divide_wide(Call *call)
 {
     Compile *c = call->c;
-    Importer *im = call->e->im;
-    IrType type = call->in[0]->type;
-    bool is_signed = !lane_is_unsigned(lane_of(call->e->signature->params[2]));
-    Node *wide[3];
-    for (int i = 0; i < 3; i++)
-        wide[i] = type == IR_I64 ? call->in[i]
-                                 : ir_unary(c, i && is_signed ? IR_SIGN_EXTEND : IR_ZERO_EXTEND, IR_I64, call->in[i]);
-    Node *parts[2] = { CALL_HELPER(im, HELPER_DIVIDE_WIDE, type, wide[0], wide[1], wide[2], ir_int32(c, ir_bits(type)),
-                                   ir_int32(c, is_signed)) };
-    parts[1] = ir_binary(c, IR_SUB, call->in[0], ir_binary(c, IR_MUL, parts[0], call->in[2]));
-    push(im, struct_from_leaves(im, call->e->signature->result, parts));
+    Node *quotient = lane_is_unsigned(lane_of(call->e->signature->params[2]))
+                         ? unsigned_wide_quotient(c, call->in[0], call->in[1], call->in[2])
+                         : signed_wide_quotient(call);
+    Node *parts[] = { quotient, ir_binary(c, IR_SUB, call->in[0], ir_binary(c, IR_MUL, quotient, call->in[2])) };
+    push(call->e->im, struct_from_leaves(call->e->im, call->e->signature->result, parts));
     return NULL;
 }
 

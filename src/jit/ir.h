@@ -41,6 +41,7 @@ enum {
     X(POPULATION, "popcnt", OP_PURE) X(LEADING_ZEROS, "lzcnt", OP_PURE) X(TRAILING_ZEROS, "tzcnt", OP_PURE) \
     X(ADD_CHECKED, "add.ovf", OP_IDEMPOTENT)           /* imm is nonzero for unsigned */ \
     X(SUB_CHECKED, "sub.ovf", OP_IDEMPOTENT) X(MUL_CHECKED, "mul.ovf", OP_IDEMPOTENT) \
+    X(UDIV_WIDE, "udiv.wide", OP_IDEMPOTENT) /* in2:in0 by in1, where in2 is less than in1 */ \
     X(COMPARE, "cmp", OP_PURE) \
     X(SELECT, "select", OP_PURE)                       /* in0 cond in1 ? in2 : in3, on integers */ \
     X(NARROW, "narrow", OP_PURE)                       /* to `scalar`, and back to I32 */ \
@@ -251,7 +252,8 @@ static inline const Node *ir_address_root(const Node *address)
 static inline bool ir_is_sure_address(const Node *address)
 {
     const Node *root = ir_address_root(address);
-    return root->op == IR_SLOT || root->op == IR_CONTEXT || root->op == IR_NEW || root->op == IR_NEW_ARRAY;
+    return root->op == IR_SLOT || root->op == IR_CONTEXT || root->op == IR_NEW || root->op == IR_NEW_ARRAY ||
+           (address->flags & NODE_NOT_NULL && !ir_is_const(address));
 }
 
 // Whether an access is to a field or a static, and can overlap only those in the same word.

@@ -105,7 +105,12 @@ struct Type {
     bool is_open, is_flat, is_byref_like, has_variance, has_padding, has_initializer, has_critical_finalizer,
         is_inline_array, interfaces_loaded;
     uint16_t index; // of a generic parameter
-    Leaf leaves[MAX_LEAVES];
+    union {
+        Leaf leaves[MAX_LEAVES];
+        struct {
+            Address32 invoke, open_stub, multicast_stub; // once they have been looked up
+        } delegate;
+    };
 
     Module *module;
     Token token; // TypeDef or GenericParam

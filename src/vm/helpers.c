@@ -99,24 +99,19 @@ static void helper_unbox_nullable(void *place, Type *type, Object *object)
         object_unbox_into(place, type, object);
 }
 
-// Of a number that has twice the bits.
-static uint64_t helper_divide_wide(uint64_t lower, int64_t upper, int64_t divisor, uint32_t bits, bool is_signed)
+// Of a signed number that has twice the bits.
+static uint64_t helper_divide_wide(uint64_t lower, int64_t upper, int64_t divisor, uint32_t bits)
 {
     if (!divisor)
         return (uintptr_t)throw_kind(ERROR_DIVIDE_BY_ZERO);
     unsigned __int128 dividend = (unsigned __int128)upper << bits | lower;
-    unsigned __int128 quotient = !is_signed      ? dividend / (uint64_t)divisor
-                                 : divisor == -1 ? 0 - dividend
-                                                 : (unsigned __int128)((__int128)dividend / divisor);
-    bool fits = !((quotient + ((unsigned __int128)is_signed << (bits - 1))) >> bits);
+    unsigned __int128 quotient = divisor == -1 ? 0 - dividend : (unsigned __int128)((__int128)dividend / divisor);
+    bool fits = !((quotient + ((unsigned __int128)1 << (bits - 1))) >> bits);
     return fits ? (uint64_t)quotient : (uintptr_t)throw_kind(ERROR_OVERFLOW);
 }
 
-// Windows code has another convention.
-static const void *helper_native_target(const void *function, const Signature *signature)
+static const void *helper_windows_target(const void *function, const Signature *signature)
 {
-    if (LIKELY(!is_guest_code(function)))
-        return function;
     thread_context.windows_function = function;
     thread_context.windows_signature = signature;
     return stub_to_windows;

@@ -34,7 +34,7 @@
     X(REMAINDER_F32, fmodf, false)                       \
     X(REMAINDER_F64, fmod, false)                        \
     X(CALLBACK, stub_callback, false)                    \
-    X(NATIVE_TARGET, helper_native_target, false)        \
+    X(WINDOWS_TARGET, helper_windows_target, false)      \
     X(FUNCTION_POINTER, helper_function_pointer, true)   \
     X(STACK_OVERFLOW, fault_stack_overflow, false)       \
     X(THROW, exception_throw, false)                     \

@@ -35,7 +35,7 @@ class Tiers(tools.TestInFolder):
             self.assertRegex(trace, step)
 
     def test_programs_forced_to_the_top_tier(self):
-        for name in ("arithmetic", "awaiting", "collector", "dispatch", "exceptions", "instructions", "opcodes", "structs", "threads", "tiers", "vectors"):
+        for name in ("arithmetic", "awaiting", "collector", "dispatch", "exceptions", "instructions", "opcodes", "structs", "threads", "tiers", "unrolled", "vectors"):
             with self.subTest(name):
                 tiers = re.findall(r"ms (\w+)", self.run_traced(name, tools.TOP_TIER))
                 # An image's code is watched before it is guided. Whatever else is guided is a P/Invoke.

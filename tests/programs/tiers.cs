@@ -25,11 +25,43 @@ internal static class Tiers
         Try(() => Crowded(ref Unsafe.NullRef<int>(), 1, 2, 3, 4, 5));
         Show(KeepsWhatItIndexes());
         Enumerators();
+        ArraysAsInterfaces();
+        Saturation();
         Delegates();
         Show(Repeat(i => { try { return Guarded(i); } catch (FormatException) { return -cleanups; } }));
         Show(Repeat(NullsInProtectedBlocks));
         Try(() => { try { throw new FormatException(); } finally { while (Opaque(false)) { } } });
         Try(() => { try { try { Opaque(1); } finally { Opaque(2); } } finally { while (Opaque(false)) { } } });
+    }
+
+    private static void ArraysAsInterfaces()
+    {
+        IList<object>[] lists = [new string[] { "one", "three" }, new object[] { 1, "" }, Array.Empty<string>(), new List<object> { 2 }];
+        IList<uint> unsigned = (IList<uint>)(object)Table;
+        Show(Repeat(i =>
+        {
+            IList<object> list = lists[i < Often / 2 ? 0 : i % lists.Length];
+            long total = unsigned[i % unsigned.Count] + ((ICollection<int>)new[] { i, 1 }).Count;
+            foreach (object item in list)
+                total += item.ToString()!.Length;
+            try { list[0] = i % 1000 == 0 ? i : "two"; }
+            catch (SystemException e) { total += e.GetType().Name.Length; }
+            return total;
+        }));
+    }
+
+    private static void Saturation()
+    {
+        double[] edges = [1.9, -1.9, double.NaN, 2147483647.5, 2147483648, -2147483648.5, -2147483649, 1e19, -1e19, double.NegativeInfinity, long.MinValue];
+        double[] doubles = [.. Enumerable.Range(0, 67).Select(i => edges[i % edges.Length])];
+        float[] singles = [.. doubles.Select(value => (float)value)];
+        int[] results = new int[doubles.Length];
+        Show(Repeat(round =>
+        {
+            for (int i = 0; i < results.Length; i++)
+                results[i] = (int)doubles[i] ^ (int)singles[i] >> 1;
+            return results[round % results.Length] + (long)doubles[round % edges.Length] / 7 + (long)singles[round % edges.Length] / 9;
+        }));
     }
 
     private static int cleanups;

@@ -14,15 +14,14 @@ static void load(Writer *w, const char *name, const char *type, const char *base
     put(w, "#%s = load %s, ptr #%s.b%s", name, type, name, alias);
 }
 
-// These three bracket the two paths. The fast one leaves its result in #quick, and the slow one in #late.
-static void begin_fast_path(Writer *w) { put(w, "br i1 #ok, label #fast, label #slow" LIKELY_FIRST "\n^fast:"); }
-static void begin_slow_path(Writer *w) { put(w, "br label #fast.end\n^fast.end:\nbr label #done\n^slow:"); }
+void begin_fast_path(Writer *w) { put(w, "br i1 #ok, label #fast, label #slow" LIKELY_FIRST "\n^fast:"); }
+void begin_slow_path(Writer *w) { put(w, "br label #fast.end\n^fast.end:\nbr label #done\n^slow:"); }
 
-static void end_paths(Writer *w)
+void end_paths(Writer *w)
 {
     put(w, "br label #slow.end\n^slow.end:\nbr label #done\n^done:");
     if (w->node && w->node->type)
-        put(w, "$d = phi i64 [#quick, #fast.end], [#late, #slow.end]");
+        put(w, "$d = phi $t [#quick, #fast.end], [#late, #slow.end]");
 }
 
 static void call_unless_ok(Writer *w, Helper helper, const char *first, const char *second)

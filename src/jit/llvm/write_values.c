@@ -61,6 +61,30 @@ static void write_bitcast(Writer *w, const Node *node)
 
 static const char *float_suffix(IrType type) { return type == IR_F32 ? "f32" : "f64"; }
 
+// LLVM's saturating conversion is slow, and it vectorises one lane at a time.
+static void write_float_to_int(Writer *w, const Node *node)
+{
+    int64_t greatest = node->type == IR_I32 ? INT32_MAX : INT64_MAX;
+    if (node->block->is_fast && node->type == IR_I32) {
+        put(w,
+            "#plain = fptosi $s $0 to i32\n#high = fcmp oge $s $0, 2147483648.0\n#low = fcmp ole $s $0, -2147483648.0");
+        put(w, "#nan = fcmp uno $s $0, $0\n#a = select i1 #high, i32 %ld, i32 #plain", greatest);
+        return put(w, "#b = select i1 #low, i32 %ld, i32 #a\n$d = select i1 #nan, i32 0, i32 #b", ~greatest);
+    }
+    // The instruction gives the least integer for anything out of range.
+    bool is_single = node->in[0]->type == IR_F32;
+    put(w, "#lanes = insertelement <%d x $s> poison, $s $0, i32 0", is_single ? 4 : 2);
+    put(w, "#quick = call $t @llvm.x86.%s2si%s(<%d x $s> #lanes)", is_single ? "sse.cvttss" : "sse2.cvttsd",
+        node->type == IR_I64 ? "64" : "", is_single ? 4 : 2);
+    put(w, "#ok = icmp ne $t #quick, %ld", ~greatest);
+    begin_fast_path(w);
+    begin_slow_path(w);
+    // This keeps the two paths from being made into one.
+    put(w, "#value = call $s asm sideeffect \"\", \"=x,0\"($s $0) memory(inaccessiblemem: readwrite) nounwind");
+    put(w, "#late = call $t @llvm.fptosi.sat.$t.%s($s #value)", float_suffix(node->in[0]->type));
+    end_paths(w);
+}
+
 // These are LLVM's own operations, so that loops over them can vectorise.
 static void write_float_function(Writer *w, const Node *node)
 {
@@ -144,6 +168,10 @@ void write_value(Writer *w, const Node *node)
     case IR_MUL_HIGH:
     case IR_UMUL_HIGH:
         return write_high_product(w, node);
+    case IR_UDIV_WIDE:
+        put(w, "#pair = call {$t, $t} asm sideeffect \"div $$4\", \"={ax},={dx},0,1,r,~{flags}\"($t $0, $t $2, $t $1) "
+               "memory(inaccessiblemem: readwrite) nounwind");
+        return put(w, "$d = extractvalue {$t, $t} #pair, 0");
     case IR_SHL ... IR_ROTATE_RIGHT:
         return write_shift(w, node);
     case IR_ADD_CHECKED ... IR_MUL_CHECKED:
@@ -156,9 +184,9 @@ void write_value(Writer *w, const Node *node)
         return put(w, "#small = trunc i32 $0 to i%u\n$d = %s i%u #small to i32", 8 * scalar_size(node->scalar),
                    scalar_extension(node->scalar), 8 * scalar_size(node->scalar));
     case IR_FLOAT_TO_INT:
+        return write_float_to_int(w, node);
     case IR_FLOAT_TO_UINT:
-        return put(w, "$d = call $t @llvm.fpto%ci.sat.$t.%s($s $0)", node->op == IR_FLOAT_TO_INT ? 's' : 'u',
-                   float_suffix(node->in[0]->type));
+        return put(w, "$d = call $t @llvm.fptoui.sat.$t.%s($s $0)", float_suffix(node->in[0]->type));
     case IR_FLOAT_RESIZE:
         return put(w, "$d = %s $s $0 to $t", node->type == IR_F32 ? "fptrunc" : "fpext");
     case IR_BITCAST:

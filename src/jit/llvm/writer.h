@@ -64,6 +64,11 @@ void write_alias_classes(Writer *w);
 
 // write_runtime.c
 void write_runtime(Writer *w, const Node *node);
+// These three bracket two paths, of which #ok chooses the first. That leaves its result in #quick, and the other in
+// #late.
+void begin_fast_path(Writer *w);
+void begin_slow_path(Writer *w);
+void end_paths(Writer *w);
 void write_poll(Writer *w);
 
 // pins.c

@@ -145,7 +145,11 @@ static Register emit_with_rax(Emitter *e, const Node *node, unsigned extension, 
     asm_load(a, IR_I64, R10, in_register(RAX));
     asm_transfer(a, SIZE_64, XMM15, RDX);
     load_into(e, RAX, node->in[0]);
-    if (extension == EXT_DIV)
+    if (node->op == IR_UDIV_WIDE && !ir_is_const(node->in[2]) && is_register(place_of(node->in[2]), RAX))
+        asm_load(a, IR_I64, RDX, in_register(R10));
+    else if (node->op == IR_UDIV_WIDE)
+        load_into(e, RDX, node->in[2]);
+    else if (extension == EXT_DIV)
         asm_alu(a, ALU_XOR, SIZE_32, RDX, in_register(RDX));
     if (extension == EXT_IDIV)
         asm_bytes(a, size == SIZE_64 ? X_SIGN_TO_RDX << 8 | X_REX_W : X_SIGN_TO_RDX, size == SIZE_64 ? 2 : 1);
@@ -240,6 +244,7 @@ static Register emit_integer(Emitter *e, const Node *node, Register to)
     case IR_DIV:
         return emit_with_rax(e, node, EXT_IDIV, RAX);
     case IR_UDIV:
+    case IR_UDIV_WIDE:
         return emit_with_rax(e, node, EXT_DIV, RAX);
     case IR_REM:
         return emit_with_rax(e, node, EXT_IDIV, RDX);
