@@ -6,8 +6,13 @@
 
 typedef pthread_mutex_t Lock;
 
+// Its holder will be done long before a thread could sleep and wake.
 static inline Lock *lock_acquire(Lock *lock)
 {
+    enum { SPINS = 40 };
+    for (int spin = 0; spin < SPINS; spin++, __builtin_ia32_pause())
+        if (pthread_mutex_trylock(lock) == 0)
+            return lock;
     pthread_mutex_lock(lock);
     return lock;
 }

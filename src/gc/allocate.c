@@ -88,7 +88,7 @@ static Span take_hole(Heap *heap, const uint8_t *last_end, size_t size)
     if (!hole.count && !(block = take_block(heap, size)))
         return (Span){ 0 };
     hole = hole.count ? hole : find_hole(block, 0, size);
-    bitmap_set(block->hole_starts, hole.first);
+    block->young_lines |= UINT64_MAX >> (LINES_PER_BLOCK - hole.count) << hole.first;
     uint8_t *start = block_start(block) + hole.first * LINE_SIZE;
     return (Span){ start, start + hole.count * LINE_SIZE, block->is_dirty || block->live_line_count };
 }

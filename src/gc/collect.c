@@ -109,7 +109,7 @@ static void sweep(Heap *heap)
     FOR_EACH (index, heap->young_blocks) {
         Block *block = &gc_blocks[*index];
         block->is_young = false;
-        memset(block->hole_starts, 0, sizeof block->hole_starts);
+        block->young_lines = 0;
         if (!block->has_marks) {
             release(heap, block);
             continue;

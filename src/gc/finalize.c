@@ -10,8 +10,10 @@ void gc_register_finalizer(Heap *heap, Object *object)
 // Suppression cancels one finalization.
 static bool consume_suppression(Object *object)
 {
-    return __atomic_fetch_and(&object_header(object)->bits, ~(uint32_t)HEADER_FINALIZER_SUPPRESSED, __ATOMIC_RELAXED) &
-           HEADER_FINALIZER_SUPPRESSED;
+    uint32_t *bits = &object_header(object)->bits;
+    return OBSERVE(*bits) & HEADER_FINALIZER_SUPPRESSED &&
+           __atomic_fetch_and(bits, ~(uint32_t)HEADER_FINALIZER_SUPPRESSED, __ATOMIC_RELAXED) &
+               HEADER_FINALIZER_SUPPRESSED;
 }
 
 Object *gc_next_finalizable(Heap *heap)
@@ -39,7 +41,10 @@ void finalize_queue_dead(Heap *heap)
 {
     uint32_t kept = heap->is_full_collection ? 0 : heap->old_finalizable_count;
     for (uint32_t i = kept; i < heap->finalizable.count; i++) {
+        enum { LOOKAHEAD = 8 };
         Object *object = heap->finalizable.items[i];
+        __builtin_prefetch(
+            object_header(heap->finalizable.items[min_size(i + LOOKAHEAD, heap->finalizable.count - 1)]));
         if (is_marked(object))
             heap->finalizable.items[kept++] = object;
         else if (!consume_suppression(object))

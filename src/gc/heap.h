@@ -20,6 +20,8 @@ enum {
 };
 static_assert(BITMAP_WORDS == CARDS_PER_BLOCK, "card scanning takes one bitmap word per card");
 
+static_assert(LINES_PER_BLOCK == 64, "one word has a bit for each line");
+
 typedef enum { BLOCK_FREE, BLOCK_SMALL, BLOCK_LARGE, BLOCK_LARGE_TAIL } BlockState;
 
 typedef struct {
@@ -28,10 +30,10 @@ typedef struct {
     uint8_t state;
     bool is_dirty;   // may hold something other than zeros
     bool is_young;   // allocated into since the last collection
-    bool has_starts; // `starts` is valid for this collection
+    bool has_starts; // `starts` is to be cleared after this collection
     bool has_marks;
     uint8_t live_line_count;
-    uint64_t hole_starts[LINES_PER_BLOCK / 64]; // of the holes handed out since the last collection
+    uint64_t young_lines; // a bit for each that has been handed out since the last collection
     uint8_t live_lines[LINES_PER_BLOCK];
     uint64_t marks[BITMAP_WORDS];
     uint64_t starts[BITMAP_WORDS]; // objects not marked yet, filled in when a conservative root points here
@@ -61,7 +63,7 @@ struct Heap {
     BlockList recyclable;   // old blocks with holes
     BlockList roomy;        // and those that are nearly all holes
 
-    BlockList parsed; // those whose `starts` are valid
+    BlockList parsed; // those that have `starts`
     Marker marker;
     HandleChunk *handle_chunks;
     Handle *free_handles;
@@ -112,7 +114,7 @@ bool collection_is_due(const Heap *heap);
 void collect_if_still_due(Heap *heap, size_t seen_collections);
 
 // mark.c
-// Fills in `starts`.
+// Adds all the young objects to `starts`.
 void mark_parse_holes(Heap *heap, Block *block);
 void mark_prepare_full(Heap *heap);
 void mark_dirty_cards(Heap *heap);

@@ -21,28 +21,11 @@ void mark_drain(Heap *heap)
             mark_in_parallel(heap, marker_count());
 }
 
-// Adds the young objects to `starts`. They lie end to end from the start of each hole, followed by zeros.
-// This reads the line marks of the previous collection, so it must come before anything is blackened.
-void mark_parse_holes(Heap *heap, Block *block)
+static void note_starts(Heap *heap, Block *block)
 {
-    if (block->has_starts)
-        return;
+    if (!block->has_starts)
+        VECTOR_PUSH(NULL, heap->parsed, (uint32_t)(block - gc_blocks));
     block->has_starts = true;
-    VECTOR_PUSH(NULL, heap->parsed, (uint32_t)(block - gc_blocks));
-    for (size_t line = 0; block->is_young && line < LINES_PER_BLOCK; line++) {
-        if (!bitmap_test(block->hole_starts, line))
-            continue;
-        uint8_t *next = block_start(block) + line * LINE_SIZE;
-        while (line + 1 < LINES_PER_BLOCK && !block->live_lines[line + 1])
-            line++;
-        for (uint8_t *end = block_start(block) + (line + 1) * LINE_SIZE; next + OBJECT_MINIMUM_SIZE <= end;) {
-            Object *object = (Object *)(next + OBJECT_HEADER_SIZE);
-            if (!object->type)
-                break;
-            bitmap_set(block->starts, bit_index(object));
-            next += object_size(object);
-        }
-    }
 }
 
 // The last object in either bitmap that starts at or before `bit`.
@@ -57,6 +40,35 @@ static Object *object_at_or_before(const Block *block, size_t bit, const uint64_
     return NULL;
 }
 
+// Young objects lie end to end from the start of their hole, followed by zeros. This adds them to `starts` only as far
+// as the address, since each is a cache miss, and goes on from the last that is known.
+static void parse_hole(Heap *heap, Block *block, const uint8_t *address)
+{
+    size_t line = (uintptr_t)address % BLOCK_SIZE / LINE_SIZE;
+    if (!(block->young_lines >> line & 1))
+        return;
+    note_starts(heap, block);
+    uint64_t older_before = ~block->young_lines & ((1ull << line) - 1), older_after = ~block->young_lines >> line;
+    uint8_t *next = block_start(block) + (older_before ? 64 - __builtin_clzll(older_before) : 0) * (size_t)LINE_SIZE,
+            *end = block_start(block) +
+                   (older_after ? line + (size_t)__builtin_ctzll(older_after) : LINES_PER_BLOCK) * LINE_SIZE,
+            *known = (uint8_t *)object_at_or_before(block, bit_index(address), block->starts);
+    for (next = known > next ? known - OBJECT_HEADER_SIZE : next;
+         next <= address && next + OBJECT_MINIMUM_SIZE <= end;) {
+        Object *object = (Object *)(next + OBJECT_HEADER_SIZE);
+        if (!object->type)
+            break;
+        bitmap_set(block->starts, bit_index(object));
+        next += object_size(object);
+    }
+}
+
+void mark_parse_holes(Heap *heap, Block *block)
+{
+    for (size_t line = 0; line < LINES_PER_BLOCK; line++)
+        parse_hole(heap, block, block_start(block) + (line + 1) * LINE_SIZE - 1);
+}
+
 Object *gc_object_containing(Heap *heap, const void *address)
 {
     if (block_index(address) >= gc_block_limit || block_of(address)->heap != heap)
@@ -64,7 +76,7 @@ Object *gc_object_containing(Heap *heap, const void *address)
     Block *block = block_of(address);
     Object *object;
     if (block->state == BLOCK_SMALL) {
-        mark_parse_holes(heap, block);
+        parse_hole(heap, block, address);
         object = object_at_or_before(block, bit_index(address), block->starts);
     } else {
         object = object_at_bit(block->state == BLOCK_LARGE ? block : block - block->run, 1);
@@ -88,7 +100,7 @@ void mark_prepare_full(Heap *heap)
 {
     FOR_EACH (index, heap->blocks) {
         Block *block = &gc_blocks[*index];
-        mark_parse_holes(heap, block);
+        note_starts(heap, block);
         for (size_t word = 0; word < BITMAP_WORDS; word++) {
             block->starts[word] |= block->marks[word];
             block->marks[word] = 0;
