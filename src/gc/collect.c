@@ -131,6 +131,7 @@ static void trace(Heap *heap)
     handles_mark_strong(heap);
     finalize_mark_ready(heap);
     handles_mark_dependents(heap);
+    heap->reachable_bytes = heap->marker.marked_bytes;
     handles_clear_dead(heap, HANDLE_WEAK);
     finalize_queue_dead(heap);
     handles_mark_dependents(heap);
@@ -144,12 +145,13 @@ static void adapt(Heap *heap, uint64_t start, uint64_t end)
     HeapStatistics *statistics = &heap->statistics;
     uint64_t percent = statistics->last_pause_percent = (end - start) * 100 / (end - heap->last_collection_end + 1);
     if (heap->is_full_collection) {
-        heap->full_threshold = heap->occupied_bytes + max_size(heap->marker.marked_bytes, SMALLEST_OLD_GROWTH);
-        heap->surviving_bytes = heap->marker.marked_bytes;
+        // What is kept only for finalizers must not earn the heap room for more of the same.
+        heap->surviving_bytes = max_size(heap->reachable_bytes, heap->marker.marked_bytes / 8);
+        heap->full_threshold = heap->occupied_bytes + max_size(heap->surviving_bytes, SMALLEST_OLD_GROWTH);
         heap->pressure_bytes = 0;
         blocks_trim(statistics->young_budget + heap->occupied_bytes / 2);
         heap->usual_promotion /= 2;
-    } else if (statistics->young_bytes >= statistics->young_budget) {
+    } else if (collection_is_due(heap)) {
         heap->usual_promotion = heap->marker.marked_bytes;
         size_t largest = max_size(min_size(LARGEST_YOUNG_BUDGET, statistics->limit_bytes / 8), SMALLEST_YOUNG_BUDGET);
         if (percent >= TARGET_PAUSE_PERCENT)
@@ -217,7 +219,14 @@ Quiet gc_quiet(Heap *heap, bool ends)
     return ends ? __atomic_exchange_n(&heap->quiet, QUIET_NONE, __ATOMIC_RELAXED) : heap->quiet;
 }
 
-bool collection_is_due(const Heap *heap) { return heap->statistics.young_bytes >= heap->statistics.young_budget; }
+// The young generation is cut short where it would come on top of an old one that is about to be collected.
+bool collection_is_due(const Heap *heap)
+{
+    size_t young = heap->statistics.young_bytes, margin = USUAL_YOUNG_BUDGET / 2 + heap->surviving_bytes / 8;
+    return young >= heap->statistics.young_budget ||
+           (young >= margin && heap->occupied_bytes + young >= heap->full_threshold + margin &&
+            heap->quiet != QUIET_SO_FAR);
+}
 
 void collect_if_still_due(Heap *heap, size_t seen_collections)
 {

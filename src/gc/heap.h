@@ -73,6 +73,7 @@ struct Heap {
     HeapStatistics statistics;
     size_t occupied_bytes, full_threshold, pressure_bytes;
     size_t usual_promotion; // by a young collection
+    size_t reachable_bytes; // marked by this collection, before it turns to finalizers
     size_t surviving_bytes; // of the last full collection
     uint64_t last_collection_end;
     uint64_t stress_interval, stress_count, failing_allocation;
