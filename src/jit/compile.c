@@ -77,6 +77,10 @@ static void run_passes(Compile *c)
         finish_pass(c, "version");
         simplify(c);
     }
+    if (c->is_for_llvm && streamline_loops(c)) {
+        finish_pass(c, "streamline");
+        simplify(c);
+    }
     if (c->has_continuations) {
         settle_exposed_slots(c);
         remove_dead_code(c);

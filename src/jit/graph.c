@@ -79,6 +79,15 @@ void ir_unlink(Block *from, Block *to)
         phi->in[index] = phi->in[--phi->count];
 }
 
+void ir_take_predecessors(Block *fresh, Block *old)
+{
+    SWAP(fresh->predecessors, old->predecessors);
+    FOR_EACH_BLOCK (predecessor, fresh->predecessors)
+        for (uint32_t i = 0; i < predecessor->successor_count; i++)
+            if (predecessor->successors[i] == old)
+                predecessor->successors[i] = fresh;
+}
+
 void ir_keep_one_successor(Block *block, uint32_t successor)
 {
     for (uint32_t i = 0; i < block->successor_count; i++)

@@ -328,6 +328,8 @@ Node *ir_new_phi(Compile *c, Block *block, IrType type);
 void ir_add_phi_input(Compile *c, Node *phi, Node *input);
 uint32_t ir_predecessor_index(const Block *block, const Block *predecessor);
 void ir_unlink(Block *from, Block *to);
+// The edges that led to `old` lead to `fresh` instead, which had none.
+void ir_take_predecessors(Block *fresh, Block *old);
 // Gives `from`, which jumps, its own copy of all that it can reach before `end`. The copy goes on to `new_end`.
 // Fails if anything else enters that part further on.
 bool ir_copy_ahead(Compile *c, Block *from, Block *end, Block *new_end);
@@ -364,9 +366,10 @@ void remove_trivial_phis(Compile *c);
 bool optimize(Compile *c);
 // Also counts uses.
 void remove_dead_code(Compile *c);
-// For the guided tiers. The first two return whether they have made slots to promote.
+// For the guided tiers. The first three return whether they have made slots to promote.
 bool move_objects_to_frame(Compile *c);
 bool version_loops(Compile *c);
+bool streamline_loops(Compile *c);
 // Returns whether it has freed an object to be moved.
 bool disguise_objects(Compile *c);
 // For an allocation: the size with the header, or 0 if it must be in the heap.

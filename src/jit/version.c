@@ -347,11 +347,7 @@ static void copy_block(Loop *loop, Block *block, Block *copy, Block *again)
 static Block *split_head(Loop *loop)
 {
     Block *header = loop->header, *head = loop->head = new_block(loop->v->c, false);
-    SWAP(head->predecessors, header->predecessors);
-    FOR_EACH_BLOCK (predecessor, head->predecessors)
-        for (uint32_t i = 0; i < predecessor->successor_count; i++)
-            if (predecessor->successors[i] == header)
-                predecessor->successors[i] = head;
+    ir_take_predecessors(head, header);
     for (Node *phi; (phi = header->first)->op == IR_PHI;) {
         ir_remove(phi);
         ir_insert(head, NULL, phi);

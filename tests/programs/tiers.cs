@@ -27,6 +27,7 @@ internal static class Tiers
         Enumerators();
         ArraysAsInterfaces();
         Saturation();
+        LeavesTheUsualWay();
         Delegates();
         Show(Repeat(i => { try { return Guarded(i); } catch (FormatException) { return -cleanups; } }));
         Show(Repeat(NullsInProtectedBlocks));
@@ -48,6 +49,42 @@ internal static class Tiers
             catch (SystemException e) { total += e.GetType().Name.Length; }
             return total;
         }));
+    }
+
+    private sealed class Stage
+    {
+        public Func<int, int> Step = n => n + 1;
+        public int Position;
+    }
+
+    // The guesses hold for thousands of trips at a time, and what they rest on changes in the middle of the loop.
+    private static void LeavesTheUsualWay()
+    {
+        [MethodImpl(MethodImplOptions.NoInlining)]
+        static long Run(Stage stage, int[] values, int change)
+        {
+            long total = 0;
+            double scale = 1;
+            for (stage.Position = 0; total >= 0;)
+            {
+                while (stage.Position < values.Length - 1 && values[stage.Position] % 3 == 0)
+                    stage.Position++;
+                total += stage.Step(values[stage.Position]);
+                scale += 0.5;
+                if (++stage.Position == change)
+                    stage.Step = n => Opaque(n) * ++stage.Position % 7;
+                if (stage.Position == values.Length)
+                    break;
+            }
+            return total + (long)scale;
+        }
+
+        int[] values = [.. Enumerable.Range(0, 20_000).Select(n => n is > 9000 and < 15_000 ? 3 : n)];
+        for (int round = 0; round < 300; round++)
+            Run(new(), values, -1);
+        foreach (int change in new[] { -1, 2, 5, 6002, 8999, 19_997, 19_998 })
+            Try(() => Run(new(), values, change));
+        Show(Repeat(i => Enumerable.Range(i, 60).Where(n => n % 3 != 0).Select(n => (long)n * i).Sum()));
     }
 
     private static void Saturation()
