@@ -31,8 +31,14 @@ static const char passes[] =
 static LLVMTargetMachineRef start_llvm(void)
 {
     // The unwinder needs a frame at every fault, a site for every call, and a stack pointer that stays put.
-    const char *options[] = { "cloister-llvm",          "-enable-shrink-wrap=false",  "-enable-tail-merge=false",
-                              "-no-x86-call-frame-opt", "-disable-constant-hoisting", "-enable-implicit-null-checks" };
+    const char *options
+        [] = { "cloister-llvm",
+               "-enable-shrink-wrap=false",
+               "-enable-tail-merge=false",
+               "-no-x86-call-frame-opt",
+               "-disable-constant-hoisting",
+               "-enable-implicit-null-checks",
+               "-experimental-debug-variable-locations=false" /* there are none to track, at a tenth of the time */ };
     LLVMParseCommandLineOptions(COUNT_OF(options), options, NULL);
     LLVMInitializeX86TargetInfo();
     LLVMInitializeX86Target();
