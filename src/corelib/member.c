@@ -259,13 +259,17 @@ static bool convert_value(Object *type, Object **value)
         &err);
 }
 
+// Once the class library hears that the class is initialized, it reaches an instance field by itself.
 static void get_value(Field *field, Object **instance, UNUSED TypeArgument type, UNUSED TypeArgument owner,
-                      UNUSED Bool *is_initialized, Object **out)
+                      Bool *is_initialized, Object **out)
 {
+    *is_initialized = !field_is_static(field);
     read_field(field, data_or_null(*instance), out);
 }
-static void set_value(Field *field, Object **instance, Object **value)
+static void set_value(Field *field, Object **instance, Object **value, UNUSED TypeArgument type,
+                      UNUSED TypeArgument owner, Bool *is_initialized)
 {
+    *is_initialized = !field_is_static(field);
     write_field(field, data_or_null(*instance), *value);
 }
 static void get_value_direct(Field *field, const TypedReference *reference, UNUSED TypeArgument type,

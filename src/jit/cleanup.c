@@ -184,6 +184,37 @@ static bool keep_poll_of(const Block *latch, const Block *header, Node *const *p
     return nearest;
 }
 
+// Whether the block, which every trip passes, ends the loop after a few trips of a counter between constants.
+static bool ends_briefly(const Block *block, const Block *header, const Block *latch)
+{
+    enum { MAX_TRIPS = 64 };
+    const Node *test = block->last;
+    if (test->op != IR_BRANCH || test->cond != COND_LT || !ir_is_const(test->in[1]) ||
+        header->predecessors.count != 2 || !ir_dominates(block->successors[0], latch) ||
+        block->successors[0]->predecessors.count != 1)
+        return false;
+    const Node *counter = test->in[0];
+    if (counter->op != IR_PHI || counter->block != header || counter->type != IR_I32)
+        return false;
+    uint32_t back = ir_predecessor_index(header, latch);
+    const Node *next = counter->in[back], *start = counter->in[!back];
+    return next->op == IR_ADD && next->in[0] == counter && ir_is_int(next->in[1], 1) && ir_is_const(start) &&
+           test->in[1]->imm - start->imm <= MAX_TRIPS;
+}
+
+// Only the innermost of a nest may go without, or the trips would multiply.
+static bool is_brief(const Compile *c, const Block *header, const Block *latch)
+{
+    for (uint32_t order = header->order + 1; order <= latch->order; order++)
+        FOR_EACH_BLOCK (from, c->ordered.items[order]->predecessors)
+            if (from->order >= order)
+                return false;
+    for (const Block *block = latch; block != header->dominator; block = block->dominator)
+        if (ends_briefly(block, header, latch))
+            return true;
+    return false;
+}
+
 // Every target of a backward branch has one, but many such are no loop once their method is inlined.
 void remove_spare_polls(Compile *c)
 {
@@ -196,7 +227,7 @@ void remove_spare_polls(Compile *c)
         const Block *header = c->ordered.items[order];
         FOR_EACH_BLOCK (latch, header->predecessors) {
             if (latch->order < order || header->is_fast ||
-                (ir_dominates(header, latch) && keep_poll_of(latch, header, polls)))
+                (ir_dominates(header, latch) && (is_brief(c, header, latch) || keep_poll_of(latch, header, polls))))
                 continue;
             // Any cycle has an earliest block, with such an edge to it.
             for (uint32_t later = order; later < kept_from; later++)

@@ -32,14 +32,12 @@ typedef enum {
     TABLE_SUB,
     TABLE_MUL,
     TABLE_DIV,
-    TABLE_MIN,
-    TABLE_MAX,
+
     TABLE_ADD_SAT,
     TABLE_SUB_SAT,
     TABLE_ABS,
     TABLE_SQRT,
-    TABLE_FUSED,
-    TABLE_TO_SINGLE
+    TABLE_FUSED
 } OpTable;
 static const uint8_t op_tables[][LANE_COUNT] = {
     [TABLE_ADD] = { V_ADD_8, V_ADD_8, V_ADD_16, V_ADD_16, V_ADD_32, V_ADD_32, V_ADD_64, V_ADD_64, V_ADD_F32,
@@ -48,14 +46,13 @@ static const uint8_t op_tables[][LANE_COUNT] = {
                     V_SUB_F64 },
     [TABLE_MUL] = { [LANE_I16] = V_MUL_16, V_MUL_16, V_MUL_32, V_MUL_32, [LANE_F32] = V_MUL_F32, V_MUL_F64 },
     [TABLE_DIV] = { [LANE_F32] = V_DIV_F32, V_DIV_F64 },
-    [TABLE_MIN] = { V_MIN_I8, V_MIN_U8, V_MIN_I16, V_MIN_U16, V_MIN_I32, V_MIN_U32 },
-    [TABLE_MAX] = { V_MAX_I8, V_MAX_U8, V_MAX_I16, V_MAX_U16, V_MAX_I32, V_MAX_U32 },
+
     [TABLE_ADD_SAT] = { V_ADD_SAT_I8, V_ADD_SAT_U8, V_ADD_SAT_I16, V_ADD_SAT_U16 },
     [TABLE_SUB_SAT] = { V_SUB_SAT_I8, V_SUB_SAT_U8, V_SUB_SAT_I16, V_SUB_SAT_U16 },
     [TABLE_ABS] = { [LANE_I8] = V_ABS_8, [LANE_I16] = V_ABS_16, [LANE_I32] = V_ABS_32 },
     [TABLE_SQRT] = { [LANE_F32] = V_SQRT_F32, V_SQRT_F64 },
     [TABLE_FUSED] = { [LANE_F32] = V_FUSED_F32, V_FUSED_F64 },
-    [TABLE_TO_SINGLE] = { [LANE_I32] = V_I32_TO_F32 },
+
 };
 
 static Node *by_table(Call *call, int table)
@@ -63,10 +60,13 @@ static Node *by_table(Call *call, int table)
     VectorOp op = op_tables[table][call->lane];
     if (table == TABLE_ABS && lane_is_float(call->lane))
         return vector_binary(call->c, V_NOT_AND, vector_sign_bits(call->c, call->type, call->lane), call->in[0]);
-    for (uint32_t i = 0; op && i < call->count; i++)
+    if (!op && table != TABLE_MUL)
+        return NULL;
+    for (uint32_t i = 0; i < call->count; i++)
         if (!ir_is_vector(call->in[i]->type))
             call->in[i] = vector_broadcast(call->c, call->type, call->lane, call->in[i]);
-    return op ? vector_operation(call->c, op, call->type, 0, call->count, call->in) : NULL;
+    return op ? vector_operation(call->c, op, call->type, 0, call->count, call->in)
+              : vector_multiply_in_parts(call->c, call->lane, call->in[0], call->in[1]);
 }
 
 static Node *bitwise(Call *call, int op)
@@ -93,26 +93,47 @@ static Node *conditional_select(Call *call, UNUSED int detail)
     return vector_select(call->c, call->in[0], call->in[1], call->in[2]);
 }
 
-enum { SHIFT_LEFT, SHIFT_LOGICAL, SHIFT_BY_SIGN };
+static Node *shift(Call *call, int kind) { return vector_shift(call->c, call->lane, kind, call->in[0], call->in[1]); }
 
-static Node *shift(Call *call, int kind)
+static Node *shift_each_left(Call *call, UNUSED int detail)
 {
-    Compile *c = call->c;
-    uint32_t log = lane_log(call->lane);
-    bool is_arithmetic = kind == SHIFT_BY_SIGN && !lane_is_unsigned(call->lane);
-    if (call->in[1]->type != IR_I32 || (is_arithmetic && (log == 0 || log == 3)) ||
-        (log == 0 && !ir_is_const(call->in[1])))
+    uint32_t size = lane_size(call->lane);
+    if (!takes_vectors(call, 2) || size < sizeof(int32_t))
         return NULL;
-    Node *count = ir_binary_imm(c, IR_AND, call->in[1], (8 << log) - 1);
-    VectorOp op = (kind == SHIFT_LEFT ? V_SHL_16 : is_arithmetic ? V_SAR_16 : V_SHR_16) + (log ? log - 1 : 0);
-    Node *shifted =
-        vector_binary(c, op, call->in[0], vector_from_scalar(c, ir_unary(c, IR_ZERO_EXTEND, IR_I64, count)));
-    // There is no byte shift, so bits that crossed into a neighbour are masked away.
-    return log ? shifted
-               : vector_binary(c, V_AND, shifted,
-                               repeated(call, 1,
-                                        kind == SHIFT_LEFT ? (uint64_t)UINT8_MAX << count->imm
-                                                           : (uint64_t)UINT8_MAX >> count->imm));
+    return vector_binary(call->c, vector_op_named(size == sizeof(int32_t) ? "vpsllvd" : "vpsllvq", false), call->in[0],
+                         vector_binary(call->c, V_AND, call->in[1], repeated(call, size, 8 * size - 1)));
+}
+
+static Node *extremum(Call *call, int is_greatest)
+{
+    return lane_is_float(call->lane)
+               ? NULL
+               : vector_integer_extremum(call->c, call->lane, is_greatest, call->in[0], call->in[1]);
+}
+
+static Node *native_extremum(Call *call, int is_greatest)
+{
+    static const char *const names[][2] = { { "vminps", "vmaxps" }, { "vminpd", "vmaxpd" } };
+    return extremum(call, is_greatest)
+               ?: vector_binary(call->c, vector_op_named(names[call->lane - LANE_F32][is_greatest], false), call->in[0],
+                                call->in[1]);
+}
+
+static Node *round_lanes(Call *call, int mode)
+{
+    enum { QUIETLY = 8 };
+    if (call->count != 1 || !lane_is_float(call->lane))
+        return NULL;
+    return vector_operation(call->c, vector_op_named(call->lane == LANE_F32 ? "vroundps" : "vroundpd", true),
+                            call->type, mode | QUIETLY, 1, call->in);
+}
+
+static Node *to_int(Call *call, int saturates) { return vector_singles_to_int(call->c, call->in[0], saturates); }
+
+static Node *to_single(Call *call, UNUSED int detail)
+{
+    return call->lane == LANE_U32 ? vector_unsigned_to_singles(call->c, call->in[0])
+                                  : vector_unary(call->c, V_I32_TO_F32, call->type, call->in[0]);
 }
 
 enum { OF_ALL = 0x10, OF_ANY = 0x20, OF_NOT_ALL = 0x40, CONDITION_MASK = 0xF };
@@ -196,8 +217,7 @@ static Node *sum(Call *call, int multiplies)
 {
     Compile *c = call->c;
     VectorOp add = op_tables[TABLE_ADD][call->lane];
-    if (multiplies && !op_tables[TABLE_MUL][call->lane])
-        return NULL;
+
     Node *total = multiplies ? by_table(call, TABLE_MUL) : call->in[0];
     for (uint32_t bytes = lane_size(call->lane); bytes < HALF_BYTES; bytes *= 2)
         total = vector_binary(c, add, total, vector_shifted_down(c, total, bytes));
@@ -218,56 +238,24 @@ static Node *widen(Call *call, int is_upper)
                                               : vector_shifted_down(c, call->in[0], is_upper ? HALF_BYTES / 2 : 0));
 }
 
-// The instructions pack each half apart, so a wide result has its middle quarters exchanged.
-static Node *narrow(Call *call, UNUSED int detail)
+static Node *narrow(Call *call, int saturates)
 {
-    enum { EVEN_ELEMENTS = 0x88, EXCHANGE_MIDDLE = 0xD8 };
-    Compile *c = call->c;
-    uint32_t size = lane_size(call->lane);
-    if (lane_is_float(call->lane) || size == 1)
+    if (call->lane == LANE_F32 || lane_size(call->lane) == 1 || (saturates && call->lane == LANE_F64))
         return NULL;
-    for (uint32_t i = 0; size < 8 && i < 2; i++)
-        call->in[i] = vector_binary(c, V_AND, call->in[i], repeated(call, size, size == 2 ? UINT8_MAX : UINT16_MAX));
-    Node *packed = size == 8 ? vector_with_immediate(c, V_SHUFFLE_PAIRS, call->in[0], call->in[1], EVEN_ELEMENTS)
-                             : vector_binary(c, size == 2 ? V_PACK_U16 : V_PACK_U32, call->in[0], call->in[1]);
-    return call->type == IR_V128
-               ? packed
-               : vector_operation(c, vector_op_named("vpermq", true), IR_V256, EXCHANGE_MIDDLE, 1, &packed);
+    for (uint32_t i = 0; saturates && i < call->count; i++)
+        call->in[i] = vector_clamp_to_half_width(call->c, call->lane, call->in[i]);
+    return vector_narrow(call->c, call->lane, call->in[0], call->in[1]);
 }
 
-// The instruction gives zero for an index with its top bit set, and stays within each half.
-static Node *shuffle_bytes(Call *call, Node *indexes)
-{
-    Compile *c = call->c;
-    Node *result = NULL;
-    for (uint32_t offset = 0; offset < ir_bits(call->type) / 8; offset += HALF_BYTES) {
-        Node *source = vector_half(c, call->in[0], offset);
-        source = call->type == IR_V256 ? vector_from_halves(c, source, source) : source;
-        Node *local = offset ? vector_binary(c, V_SUB_8, indexes, repeated(call, 1, offset)) : indexes;
-        Node *part = vector_binary(c, V_SHUFFLE_BYTES, source,
-                                   vector_binary(c, V_ADD_SAT_U8, local, repeated(call, 1, 0x80 - HALF_BYTES)));
-        result = result ? vector_binary(c, V_OR, result, part) : part;
-    }
-    return result;
-}
-
-// An index out of range gives zero.
 static Node *shuffle(Call *call, UNUSED int detail)
 {
-    uint32_t size = lane_size(call->lane);
-    if (call->in[1]->op != IR_VECTOR_CONST)
-        return size == 1 ? shuffle_bytes(call, call->in[1]) : NULL;
-    uint8_t control[MAX_VECTOR_BYTES];
-    bool crosses_halves = false;
-    for (uint32_t byte = 0; byte < ir_bits(call->type) / 8; byte++) {
-        uint64_t index = 0;
-        memcpy(&index, (uint8_t *)call->in[1]->data + (size_t)(byte / size) * size, size);
-        control[byte] = index < lane_count(call->type, call->lane) ? (uint8_t)(index * size + byte % size) : 0x80;
-        crosses_halves |= control[byte] != 0x80 && control[byte] / HALF_BYTES != byte / HALF_BYTES;
-    }
-    Node *indexes = ir_vector_const(call->c, call->type, control);
-    return crosses_halves ? shuffle_bytes(call, indexes)
-                          : vector_binary(call->c, V_SHUFFLE_BYTES, call->in[0], indexes);
+    return vector_shuffle(call->c, call->lane, call->in[0], call->in[1]);
+}
+
+// The class library makes the wide ones out of these.
+static Node *arrange(Call *call, int how)
+{
+    return call->type == IR_V128 ? vector_arrange(call->c, call->lane, how, call->in) : NULL;
 }
 
 static Node *load(Call *call, UNUSED int detail)
@@ -318,8 +306,14 @@ static const struct {
     { "op_Subtraction", by_table, TABLE_SUB },
     { "op_Multiply", by_table, TABLE_MUL },
     { "op_Division", by_table, TABLE_DIV },
-    { "Min", by_table, TABLE_MIN },
-    { "Max", by_table, TABLE_MAX },
+    { "Min", extremum, false },
+    { "Max", extremum, true },
+    { "MinNative", native_extremum, false },
+    { "MaxNative", native_extremum, true },
+    { "Round", round_lanes, FLOAT_ROUND },
+    { "Floor", round_lanes, FLOAT_FLOOR },
+    { "Ceiling", round_lanes, FLOAT_CEILING },
+    { "Truncate", round_lanes, FLOAT_TRUNCATE },
     { "AddSaturate", by_table, TABLE_ADD_SAT },
     { "SubtractSaturate", by_table, TABLE_SUB_SAT },
     { "Abs", by_table, TABLE_ABS },
@@ -327,7 +321,9 @@ static const struct {
     { "SquareRoot", by_table, TABLE_SQRT },
     { "FusedMultiplyAdd", by_table, TABLE_FUSED },
     { "MultiplyAddEstimate", by_table, TABLE_FUSED },
-    { "ConvertToSingle", by_table, TABLE_TO_SINGLE },
+    { "ConvertToSingle", to_single, 0 },
+    { "ConvertToInt32", to_int, true },
+    { "ConvertToInt32Native", to_int, false },
     { "op_BitwiseAnd", bitwise, V_AND },
     { "op_BitwiseOr", bitwise, V_OR },
     { "op_ExclusiveOr", bitwise, V_XOR },
@@ -336,6 +332,7 @@ static const struct {
     { "op_UnaryNegation", negate, 0 },
     { "ConditionalSelect", conditional_select, 0 },
     { "op_LeftShift", shift, SHIFT_LEFT },
+    { "ShiftLeft", shift_each_left, 0 },
     { "op_RightShift", shift, SHIFT_BY_SIGN },
     { "op_UnsignedRightShift", shift, SHIFT_LOGICAL },
     { "op_Equality", compare, COND_EQ | OF_ALL },
@@ -350,7 +347,17 @@ static const struct {
     { "Dot", sum, true },
     { "WidenLower", widen, false },
     { "WidenUpper", widen, true },
-    { "Narrow", narrow, 0 },
+    { "Narrow", narrow, false },
+    { "NarrowWithSaturation", narrow, true },
+    { "Reverse", arrange, ARRANGE_REVERSED },
+    { "ZipLower", arrange, ARRANGE_ZIP_LOWER },
+    { "ZipUpper", arrange, ARRANGE_ZIP_UPPER },
+    { "UnzipEven", arrange, ARRANGE_EVEN },
+    { "UnzipOdd", arrange, ARRANGE_ODD },
+    { "ConcatLowerLower", arrange, ARRANGE_LOWER_LOWER },
+    { "ConcatLowerUpper", arrange, ARRANGE_LOWER_UPPER },
+    { "ConcatUpperLower", arrange, ARRANGE_UPPER_LOWER },
+    { "ConcatUpperUpper", arrange, ARRANGE_UPPER_UPPER },
     { "Shuffle", shuffle, 0 },
     { "ShuffleNative", shuffle, 0 },
 };

@@ -51,3 +51,31 @@ Node *vector_shifted_down(Compile *c, Node *a, uint32_t bytes);
 // The top bit of each lane, as an integer.
 Node *vector_signs(Compile *c, Lane lane, Node *vector);
 Node *vector_compare(Compile *c, Lane lane, Condition cond, Node *a, Node *b);
+
+// vector_arithmetic.c
+typedef enum { SHIFT_LEFT, SHIFT_LOGICAL, SHIFT_BY_SIGN } ShiftKind;
+Node *vector_shift(Compile *c, Lane lane, ShiftKind kind, Node *vector, Node *count);
+// For integers of one byte or of eight.
+Node *vector_multiply_in_parts(Compile *c, Lane lane, Node *a, Node *b);
+Node *vector_integer_extremum(Compile *c, Lane lane, bool is_greatest, Node *a, Node *b);
+Node *vector_clamp_to_half_width(Compile *c, Lane lane, Node *vector);
+Node *vector_singles_to_int(Compile *c, Node *vector, bool saturates);
+Node *vector_unsigned_to_singles(Compile *c, Node *vector);
+
+// vector_shuffles.c
+// An index out of range gives zero.
+Node *vector_shuffle(Compile *c, Lane lane, Node *vector, Node *indexes);
+// The first takes one vector. The last four join a half of one to a half of another.
+typedef enum {
+    ARRANGE_REVERSED,
+    ARRANGE_ZIP_LOWER,
+    ARRANGE_ZIP_UPPER,
+    ARRANGE_EVEN,
+    ARRANGE_ODD,
+    ARRANGE_LOWER_LOWER,
+    ARRANGE_LOWER_UPPER,
+    ARRANGE_UPPER_LOWER,
+    ARRANGE_UPPER_UPPER
+} Arrangement;
+Node *vector_arrange(Compile *c, Lane lane, Arrangement how, Node *const *sources);
+Node *vector_narrow(Compile *c, Lane lane, Node *lower, Node *upper);

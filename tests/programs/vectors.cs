@@ -26,6 +26,22 @@ Show(new object[] { Vector128.Narrow(shorts, ~shorts), Vector128.Narrow(shorts.A
     Opaque(new Vector4(1, 2, 3, 4)).AsVector128().AsVector3().AsVector128(), Opaque(new Vector2(5, 6)).AsVector128().AsQuaternion(), Vector3.Normalize(Opaque(Vector3.One) + Vector3.UnitX),
     Vector2.Transform(new Vector2(1, 2), Matrix4x4.CreateScale(Opaque(2f)) * Matrix4x4.CreateTranslation(1, 2, 3)), Vector.Sum(new Vector<int>(Opaque(3)) * Vector<int>.One) / Vector<int>.Count });
 
+for (int round = 0; round < 8; round++)
+{
+    // Magnitudes of every size, so that some are in range and some are not.
+    Vector256<long> a = Vector256.Create([.. Enumerable.Range(0, 4).Select(_ => random.NextInt64(long.MinValue, long.MaxValue) >> random.Next(8 * round))]), b = Vector256.Reverse(a) >> 20;
+    Vector256<int> ints = Vector256.Create([.. Enumerable.Range(0, 8).Select(_ => random.Next(-1, 10) + (random.Next(9) == 0 ? 256 : 0))]);
+    Vector256<long> longs = Vector256.WidenLower(ints) - Vector256<long>.One;
+    Vector256<short> words = Vector256.Narrow(ints, ints * 2);
+    Vector256<float> singles = Vector256.Create(Opaque(float.NaN), 2147483648f, -3e9f, 2.5f, -0.5f, 2147483520f, round * 0.75f, float.NegativeInfinity);
+    Show(new object[] { a * b, Vector256.NarrowWithSaturation(a, b), Vector256.NarrowWithSaturation(a.AsUInt64(), b.AsUInt64()), Vector256.NarrowWithSaturation(a.AsInt32(), b.AsInt32()),
+        Vector256.NarrowWithSaturation(a.AsUInt32(), b.AsUInt32()), Vector128.NarrowWithSaturation(a.GetLower().AsInt16(), b.GetLower().AsInt16()), Vector256.NarrowWithSaturation(a.AsUInt16(), b.AsUInt16()),
+        Vector256.Narrow(Vector256.ConvertToDouble(a), Vector256.ConvertToDouble(b)), Vector128.Narrow(Vector128.ConvertToDouble(a.GetLower()), Vector128.Create(1e300, 0.1)),
+        Vector256.Shuffle(a, longs), Vector128.Shuffle(a.GetLower(), longs.GetLower() >> 1), Vector256.Shuffle(a.AsInt32(), ints), Vector128.Shuffle(singles.GetUpper(), ints.GetLower()),
+        Vector256.Shuffle(a.AsInt16(), words), Vector128.Shuffle(a.GetUpper().AsInt16(), words.GetLower()), Vector256.ConvertToSingle(a.AsUInt32()), Vector256.ConvertToInt32(singles),
+        Vector256.Round(singles), Vector256.Floor(singles), Vector256.Exp(Vector256.ConvertToSingle(ints)), Vector256.Exp(Vector256.ConvertToDouble(longs)), Vector256.Sin(Vector256.ConvertToSingle(ints)) }, "edges");
+}
+
 // The compiler knows methods by name, so a new one in the class library could be taken for another.
 object[] samples = [Vector128.Create(0.5f, -0.25f, 3, 0), Vector256.Create(0.5, -0.25, 3, 0), new Vector<float>(0.5f)];
 foreach (Type owner in new[] { typeof(Vector128), typeof(Vector256), typeof(Vector) })
@@ -46,4 +62,8 @@ void Exercise<T>() where T : struct, INumber<T>
         a.GetElement(Opaque(1)), a.ExtractMostSignificantBits(), Vector128.Equals(a, b).AsByte(), Vector128.LessThan(a, b).AsByte(), Vector128.GreaterThanOrEqual(a, b).AsByte(),
         Vector128.ConditionalSelect(Vector128.GreaterThan(a, b), a, b), a == b, a != Opaque(a), Vector128.EqualsAny(a, b), Vector128.LessThanOrEqualAll(a, Vector128.Max(a, b)),
         Vector128.Create(a[1]), Vector128.CreateScalar(a[1]), Vector128.LoadUnsafe(ref stored[0]), a.GetUpper() }, typeof(T).Name);
+    Vector256<T> wide = Vector256.Create(a, b), other = Vector256.Create(Random<T>(), Random<T>());
+    Show(new object[] { Vector128.Reverse(a), Vector128.Zip(a, b), Vector128.Unzip(a, b), Vector128.ConcatLowerLower(a, b), Vector128.ConcatLowerUpper(a, b), Vector128.ConcatUpperLower(a, b),
+        Vector128.ConcatUpperUpper(a, b), Vector256.Reverse(wide), Vector256.Zip(wide, other), Vector256.Unzip(wide, other), Vector128.MinNative(a, b), Vector256.MaxNative(wide, other),
+        Vector256.Min(wide, other), wide * other, Vector256.Dot(wide, other), (wide << Opaque(5)).AsByte(), (wide >> 7).AsByte(), (wide >> Opaque(-1)).AsByte(), (wide >>> Opaque(3)).AsByte() }, typeof(T).Name);
 }
