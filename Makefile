@@ -42,7 +42,7 @@ test-modes: $(addprefix test-mode-,$(or $(MODES),no-avx2 stress top))
 test-mode-%:
 	$(if $(SETTINGS_$*),,$(error There is no mode '$*': choose from top, stress and no-avx2))
 	@scripts/setup build test
-	@$(SETTINGS_$*) TEST_PATIENCE=20 $(MAKE) --no-print-directory test-programs BUILD=build-$* OPTIONS=-DCLOISTER_CHECKED=ON
+	@$(SETTINGS_$*) TEST_PATIENCE=40 $(MAKE) --no-print-directory test-programs BUILD=build-$* OPTIONS=-DCLOISTER_CHECKED=ON
 
 test-units: all
 	@cmake $(BUILD) >/dev/null

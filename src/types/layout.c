@@ -352,8 +352,9 @@ static bool finish_value_type(Layout *layout)
     size_t size = max_size(draft->data_size, 1);
     if (!layout->declared_size || type_has_references(draft))
         size = align_up(size, draft->alignment);
-    layout->repeat = attribute_number(type, inline_array_attribute(type), 1);
-    draft->is_inline_array = inline_array_attribute(type);
+    Token inline_array = inline_array_attribute(type);
+    layout->repeat = attribute_number(type, inline_array, 1);
+    draft->is_inline_array = inline_array;
     if (layout->repeat != 1 && (layout->members.count != 1 || !layout->repeat || type_layout(type) == TYPEDEF_EXPLICIT))
         return type_load_failure(layout->err, type,
                                  "an inline array needs one field, a positive length and no explicit layout");

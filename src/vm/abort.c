@@ -28,14 +28,23 @@ bool exception_is_abort(const Object *exception) { return exception->type == kno
 
 static bool is_inside_callback(void) { return thread_context.callback_depth > thread_context.visit->callbacks_outside; }
 
+static bool is_in_framework_type(const Method *method, const char *space, const char *const *names)
+{
+    if (method->kind != METHOD_DEFINED || !method_module(method)->is_framework)
+        return false;
+    MdName name = md_outermost_name(type_md(method->owner), method->owner->token);
+    while (*names && !text_equal(name.name, *names))
+        names++;
+    return *names && (!space || text_equal(name.space, space));
+}
+
 // Stopping in one of these would lose a descriptor that has just been opened, or a SafeHandle's count.
 static bool handles_resources(const Method *method)
 {
-    const Type *owner = method->owner;
-    if (method->kind != METHOD_DEFINED || !owner->module->is_framework)
+    static const char *const names[] = { "Interop", "SafeHandle", NULL };
+    if (method->kind != METHOD_DEFINED || !method_module(method)->is_framework)
         return method->attributes & METHOD_PINVOKE;
-    const char *name = md_outermost_name(type_md(owner), owner->token).name;
-    return text_equal(name, "Interop") || text_equal(name, "SafeHandle");
+    return is_in_framework_type(method, NULL, names);
 }
 
 // Stopping in one of these, other than in a wait, would leave a lock or the thread pool broken for other threads.
@@ -48,26 +57,16 @@ static bool synchronizes(const Method *method)
                                          "ManualResetEventSlim",
                                          "ReaderWriterLockSlim",
                                          "ThreadInt64PersistentCounter",
-                                         "ThreadPool" };
-    const Type *owner = method->owner;
-    if (method->kind != METHOD_DEFINED || !owner->module->is_framework)
-        return false;
-    MdName name = md_outermost_name(type_md(owner), owner->token);
-    if (!text_equal(name.space, "System.Threading"))
-        return false;
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (text_equal(name.name, names[i]))
-            return true;
-    return false;
+                                         "ThreadPool",
+                                         NULL };
+    return is_in_framework_type(method, "System.Threading", names);
 }
 
 // The pool's own code, and all that it calls other than a work item.
 static bool runs_the_pool(const Method *method)
 {
-    if (method->kind != METHOD_DEFINED || method_module(method) != known_corelib())
-        return false;
-    const char *name = md_outermost_name(type_md(method->owner), method->owner->token).name;
-    return text_equal(name, "PortableThreadPool") || text_equal(name, "ThreadPoolWorkQueue");
+    static const char *const names[] = { "PortableThreadPool", "ThreadPoolWorkQueue", NULL };
+    return is_in_framework_type(method, "System.Threading", names);
 }
 
 bool method_runs_work_item(const Method *method)

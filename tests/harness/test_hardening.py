@@ -18,6 +18,18 @@ class Soak(tools.TestInFolder):
         self.assertEqual(0, result.status, result.stderr[-3000:])
 
 
+class Footprint(tools.TestInFolder):
+    def peak_megabytes(self, kind):
+        program = tools.build(tools.OUTPUT / "soak" / "Footprint.dll", [tools.ROOT / "tests" / "soak" / "Footprint.cs"])
+        return int(tools.cloister(program, kind, env={"CLOISTER_GC_STRESS": "0"}).stdout)
+
+    def test_garbage_that_awaits_finalizers_does_not_pile_up(self):
+        self.assertLess(self.peak_megabytes("finalizers"), 100)
+
+    def test_medium_objects_fill_holes(self):
+        self.assertLess(self.peak_megabytes("medium"), 45)
+
+
 class Hello(tools.TestInFolder):
     def setUp(self):
         super().setUp()
