@@ -1,5 +1,6 @@
 // RuntimeMethodHandle and RuntimeFieldHandle: what reflection asks about members, and does with them.
 #include "corelib/icall.h"
+#include "domain/proxy.h"
 #include "interop/callback.h"
 #include "types/dispatch.h"
 #include "types/extension.h"
@@ -174,8 +175,12 @@ static Field *field_on_type(Field *field, Type *type)
     return type->definition == field->owner->definition ? field_on(type, field) : field;
 }
 static Field *field_of_info(const Object *info) { return MEMBER(Field *, info, "m_fieldHandle"); }
-// The class library's fast path assumes that static structs are boxed.
-static bool has_fast_path(const Object *info) { return !field_is_static(field_of_info(info)); }
+// The class library's fast path assumes that static structs are boxed, and knows nothing of proxies.
+static bool has_fast_path(const Object *info)
+{
+    const Field *field = field_of_info(info);
+    return !field_is_static(field) && !field->owner->is_by_reference;
+}
 static uint32_t instance_offset(const Object *info) { return field_of_info(info)->offset; }
 
 // `data` is where the instance's fields start.
@@ -218,6 +223,16 @@ static bool is_settled(const Field *field)
            (!field->owner->has_initializer || *(bool *)domain_slot(field->owner->initialized_slot));
 }
 
+static void store_boxed(void *address, Type *type, Object *value)
+{
+    if (type_is_pointer(type))
+        *(void **)address = !value                       ? NULL
+                            : type_is_value(value->type) ? *(void **)object_data(value)
+                                                         : MEMBER(void *, value, "_ptr");
+    else
+        object_unbox_into(address, type, value);
+}
+
 static void write_field(Field *field, uint8_t *data, Object *value)
 {
     Type *type;
@@ -225,12 +240,8 @@ static void write_field(Field *field, uint8_t *data, Object *value)
     if (address && is_settled(field))
         throw_new(ERROR_FIELD_ACCESS, "Cannot set initonly static field '%s' after type '%s' is initialized.",
                   field_name(field), type_display_name(field->owner));
-    else if (address && type_is_pointer(type))
-        *(void **)address = !value                       ? NULL
-                            : type_is_value(value->type) ? *(void **)object_data(value)
-                                                         : MEMBER(void *, value, "_ptr");
     else if (address)
-        object_unbox_into(address, type, value);
+        store_boxed(address, type, value);
 }
 
 static uint8_t *data_or_null(const Object *object) { return object ? object_data(object) : NULL; }
@@ -259,18 +270,45 @@ static bool convert_value(Object *type, Object **value)
         &err);
 }
 
+static bool is_remote(const Field *field, const Object *instance)
+{
+    return !field_is_static(field) && instance->type->is_proxy;
+}
+
+// `value` is NULL for a read.
+static void access_remotely(Field *field, Object *proxy, Object **value, Object **out)
+{
+    Error err;
+    Method *accessor = proxy_field_accessor(field, value, &err),
+           *stub = accessor ? invoke_stub(accessor, false, &err) : NULL;
+    if (!OR_THROW(stub, &err))
+        return;
+    void *argument = value;
+    if (value && !type_is_reference(field->type)) {
+        Object *room = object_new(known_completed(type_is_value(field->type) ? field->type : known_type(KNOWN_INTPTR)));
+        if (!room)
+            return;
+        store_boxed(argument = object_data(room), field->type, *value);
+    }
+    Object *result;
+    if (OR_THROW(call_managed(stub, ARGUMENTS(proxy, &argument), &result, &err), &err) && out)
+        give(out, result);
+}
+
 // Once the class library hears that the class is initialized, it reaches an instance field by itself.
 static void get_value(Field *field, Object **instance, UNUSED TypeArgument type, UNUSED TypeArgument owner,
                       Bool *is_initialized, Object **out)
 {
     *is_initialized = !field_is_static(field);
-    read_field(field, data_or_null(*instance), out);
+    is_remote(field, *instance) ? access_remotely(field, *instance, NULL, out)
+                                : read_field(field, data_or_null(*instance), out);
 }
 static void set_value(Field *field, Object **instance, Object **value, UNUSED TypeArgument type,
                       UNUSED TypeArgument owner, Bool *is_initialized)
 {
     *is_initialized = !field_is_static(field);
-    write_field(field, data_or_null(*instance), *value);
+    is_remote(field, *instance) ? access_remotely(field, *instance, value, NULL)
+                                : write_field(field, data_or_null(*instance), *value);
 }
 static void get_value_direct(Field *field, const TypedReference *reference, UNUSED TypeArgument type,
                              UNUSED TypeArgument owner, Object **out)

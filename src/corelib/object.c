@@ -194,7 +194,6 @@ static Bool stream_overrides(Type *type, Bool is_read)
 }
 
 const Icall object_icalls[] = {
-
     QCALL("ObjectNative_GetHashCodeSlow", get_hash_code),
     ICALL("RuntimeHelpers", "ContentEquals", content_equals),
     QCALL("ObjectNative_AllocateUninitializedClone", allocate_clone),
@@ -210,7 +209,6 @@ const Icall object_icalls[] = {
     ICALL("RuntimeTypeHandle", "InternalAllocNoChecks_FastPath", allocate_instance),
     QCALL("RuntimeTypeHandle_InternalAlloc", allocate_initialized),
     QCALL("RuntimeTypeHandle_InternalAllocNoChecks", allocate_initialized),
-
     ICALL("MethodTable", "GetMethodTableMatchingParentClass", matching_parent),
     ICALL("MethodTable", "InstantiationArg0", first_argument),
     QCALL("TypeHandle_GetCorElementType", element_type_of_handle),

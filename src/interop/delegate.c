@@ -7,9 +7,10 @@
 
 Method *delegate_invoke_method(Type *type)
 {
-    if (!OBSERVE(type->delegate.invoke))
-        PUBLISH(type->delegate.invoke, address32(type_find_method(type, "Invoke", -1)));
-    return address32_pointer(OBSERVE(type->delegate.invoke));
+    Method *invoke = address32_pointer(OBSERVE(type->delegate.invoke));
+    if (!invoke)
+        PUBLISH(type->delegate.invoke, address32(invoke = type_find_method(type, "Invoke", -1)));
+    return invoke;
 }
 
 static Method *make_open_stub(void *type, Error *err)

@@ -142,7 +142,7 @@ static bool is_followed_by(const Importer *im, IlOpcode opcode)
 }
 
 // The class library counts on the fault of no load but one that it discards at once, which is checked instead.
-static Value load_for_program(Importer *im, Type *type, Node *address, int64_t offset, Alias alias)
+Value load_for_program(Importer *im, Type *type, Node *address, int64_t offset, Alias alias)
 {
     Value value = load_value(im, type, address, offset, alias);
     if (alias != ALIAS_ANY || method_module(im->frame->method)->is_framework || ir_is_sure_address(address))

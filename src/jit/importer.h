@@ -222,6 +222,8 @@ void pop_comparable(Importer *im, Node **a, Node **b);
 
 // import_objects.c
 void import_object_instruction(Importer *im, const IlInstruction *it);
+// As load_value, but it faults even if its value is unused.
+Value load_for_program(Importer *im, Type *type, Node *address, int64_t offset, Alias alias);
 Node *field_data_address(Importer *im, Field *field);
 void initialize_class(Importer *im, Type *type);
 Value new_object(Importer *im, Type *type);

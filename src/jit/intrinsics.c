@@ -56,7 +56,7 @@ static bool compare_addresses(Expansion *e)
 
 static bool read_value(Expansion *e)
 {
-    return yield_value(e, load_value(e->im, type_argument(e, 0), argument(e, 0), 0, ALIAS_ANY));
+    return yield_value(e, load_for_program(e->im, type_argument(e, 0), argument(e, 0), 0, ALIAS_ANY));
 }
 
 static bool write_value(Expansion *e)
@@ -67,7 +67,7 @@ static bool write_value(Expansion *e)
 
 static bool copy_value(Expansion *e)
 {
-    e->arguments[1] = load_value(e->im, type_argument(e, 0), argument(e, 1), 0, ALIAS_ANY);
+    e->arguments[1] = load_for_program(e->im, type_argument(e, 0), argument(e, 1), 0, ALIAS_ANY);
     return write_value(e);
 }
 

@@ -32,7 +32,6 @@ typedef enum {
     TABLE_SUB,
     TABLE_MUL,
     TABLE_DIV,
-
     TABLE_ADD_SAT,
     TABLE_SUB_SAT,
     TABLE_ABS,
@@ -46,13 +45,11 @@ static const uint8_t op_tables[][LANE_COUNT] = {
                     V_SUB_F64 },
     [TABLE_MUL] = { [LANE_I16] = V_MUL_16, V_MUL_16, V_MUL_32, V_MUL_32, [LANE_F32] = V_MUL_F32, V_MUL_F64 },
     [TABLE_DIV] = { [LANE_F32] = V_DIV_F32, V_DIV_F64 },
-
     [TABLE_ADD_SAT] = { V_ADD_SAT_I8, V_ADD_SAT_U8, V_ADD_SAT_I16, V_ADD_SAT_U16 },
     [TABLE_SUB_SAT] = { V_SUB_SAT_I8, V_SUB_SAT_U8, V_SUB_SAT_I16, V_SUB_SAT_U16 },
     [TABLE_ABS] = { [LANE_I8] = V_ABS_8, [LANE_I16] = V_ABS_16, [LANE_I32] = V_ABS_32 },
     [TABLE_SQRT] = { [LANE_F32] = V_SQRT_F32, V_SQRT_F64 },
     [TABLE_FUSED] = { [LANE_F32] = V_FUSED_F32, V_FUSED_F64 },
-
 };
 
 static Node *by_table(Call *call, int table)
@@ -217,7 +214,6 @@ static Node *sum(Call *call, int multiplies)
 {
     Compile *c = call->c;
     VectorOp add = op_tables[TABLE_ADD][call->lane];
-
     Node *total = multiplies ? by_table(call, TABLE_MUL) : call->in[0];
     for (uint32_t bytes = lane_size(call->lane); bytes < HALF_BYTES; bytes *= 2)
         total = vector_binary(c, add, total, vector_shifted_down(c, total, bytes));

@@ -54,6 +54,14 @@ internal static partial class Scenarios
         remote.Changed += host.Tell;
         remote.Raise();
         Equal("child child", string.Join(' ', host.Heard()));
+        System.Reflection.FieldInfo field = typeof(Remote).GetField(nameof(Remote.Field))!, note = typeof(Remote).GetField(nameof(Remote.Note))!;
+        for (int value = 1; value < 4; value++)
+        {
+            field.SetValue(remote, value);
+            note.SetValue(remote, $"note {value}");
+            Equal((value, $"note {value}"), (remote.Field++, remote.Note));
+            Equal<(object?, object?)>((value + 1, $"note {value}"), (field.GetValue(remote), note.GetValue(remote)));
+        }
         remote.Field = 5;
         int number = 2;
         Equal((7L, 3, "child"), (remote.Mix(ref number, out string where), number, where));
@@ -424,6 +432,7 @@ internal sealed class Remote : MarshalByRefObject, IFormattable
     private static int count;
     private static byte[]? kept;
     public int Field;
+    public string? Note = "none";
 
     public event Action<string>? Changed;
 

@@ -138,7 +138,7 @@ class Cache:
 
     def await_builders(self):
         while self.has_builder():
-            time.sleep(0.01)
+            time.sleep(0.01 * PATIENCE)
 
 
 class TestInFolder(unittest.TestCase):

@@ -123,6 +123,8 @@ internal static unsafe class UnusedLoads
             Try(() => Ignore((((int, long)*)address)->Item2));
             Try(() => *(long*)address * 0 + 1);
             Try(() => Handled((int*)address));
+            Try(() => Ignore(Unsafe.ReadUnaligned<long>((void*)address)));
+            Try(() => { long copy; Unsafe.CopyBlock(&copy, (void*)address, sizeof(long)); });
         }
         Try(() => WantedOnlySometimes(ref Unsafe.NullRef<int>(), false));
     }
