@@ -152,7 +152,8 @@ def optimizer_megabytes(command):
             time.sleep(0.1)
             for status in pathlib.Path("/proc").glob("[0-9]*/status"):
                 with contextlib.suppress(OSError):
-                    found = re.match(r"(?s)Name:\tcloister-llvm.*VmHWM:\s*(\d+)", status.read_text())
+                    is_ours = status.with_name("exe").readlink() == tools.CLOISTER.with_name("cloister-llvm")
+                    found = is_ours and re.search(r"VmHWM:\s*(\d+)", status.read_text())
                     peak = max(peak, int(found[1]) / 1024 if found else 0)
     return peak
 
