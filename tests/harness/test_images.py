@@ -171,7 +171,8 @@ class Images(tools.TestInFolder):
     def test_launchers_and_bundles(self):
         env = {**self.cache.env, "CLOISTER_TRACE": "image", "DOTNET_ROOT": str(tools.CLOISTER.parent), "CLOISTER_DOTNET_ROOT": str(tools.dotnet_root())}
         for command in ([hosting.form("built") / "app"], [tools.CLOISTER, hosting.form("compressed") / "app"], [tools.CLOISTER, hosting.form("self-contained") / "app"]):
-            for _ in range(2):
+            # At the top tier, a run inlines some of what the builder calls, so the image needs one more.
+            for _ in range(3 if os.environ.get("CLOISTER_TIER") == "top" else 2):
                 result = tools.run(*command, env=env)
                 self.cache.await_builders()
             self.assertEqual(hosting.output().stdout, result.stdout)

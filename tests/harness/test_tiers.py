@@ -52,5 +52,9 @@ class Tiers(tools.TestInFolder):
         trace = self.run_traced("tiers", {"CLOISTER_TIER": "eager"}, self.folder / "cloister")
         self.assertEqual({"watched", "guided"}, set(re.findall(r"ms (\w+)", trace)))
 
+    def test_a_limit_on_the_size_of_files_only_keeps_llvm_away(self):
+        result = tools.run("bash", "-c", 'ulimit -f 1024; exec "$@"', "bash", tools.CLOISTER, built("tiers"), env={"CLOISTER_TIER": "eager"})
+        self.assertEqual(tools.oracle(built("tiers")), result)
+
     def test_unknown_setting_is_named(self):
         self.assertIn("CLOISTER_TIER is 'best'", tools.cloister(built("tiers"), env={"CLOISTER_TIER": "best"}).stderr)

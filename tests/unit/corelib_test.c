@@ -31,6 +31,8 @@ static struct {
     }
     LEFT("compiled inline", "Math?(F).@(Ceiling|Floor|FusedMultiplyAdd|Sqrt)"),
     LEFT("compiled inline", "Interlocked.*ExchangeObject"),
+    LEFT("compiled inline",
+         "@(RuntimeHelpers.TryGetHashCode|MethodTable.Get@(NumInstanceFieldBytes|PrimitiveCorElementType))"),
     LEFT("the compiler makes strings and arrays", "@(String.@(.ctor|FastAllocateString)|QCall.Array_Ctor)"),
     LEFT("the slow path of a call that cannot fail here", "QCall.*@(Slow|WithGCTransition)"),
     LEFT("for CoreCLR's delegate stubs", "QCall.Delegate_@(AdjustTarget|Construct|InitializeVirtualCallStub)"),

@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 enum { REMEMBERED_JOBS = 32, PAUSE_NANOSECONDS = 20 * 1000 * 1000, START_SECONDS = 20 };
@@ -53,6 +54,9 @@ bool llvm_is_missing(void)
 
 static void open_office(void)
 {
+    struct rlimit limit; // it counts this memory as a file, and ends the process that exceeds it
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < sizeof *office)
+        return PUBLISH(presence, MISSING);
     int file = memfd_create("cloister-llvm", MFD_CLOEXEC);
     void *memory = file >= 0 && ftruncate(file, sizeof *office) == 0
                        ? mmap(NULL, sizeof *office, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)
