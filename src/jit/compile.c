@@ -141,4 +141,10 @@ Code *jit_compile(Method *method, Goal goal, Error *err)
     return code;
 }
 
-uint32_t jit_submit(Method *method, Goal goal, Error *err) { return (uint32_t)compile(method, goal, to_llvm, err); }
+uint32_t jit_submit(Method *method, Goal goal, Error *err)
+{
+    uint64_t before = thread_totals.nanoseconds;
+    uint32_t ticket = (uint32_t)compile(method, goal, to_llvm, err);
+    TRACE("jit", "%6lu us     for LLVM %s", (thread_totals.nanoseconds - before) / 1000, method_display_name(method));
+    return ticket;
+}

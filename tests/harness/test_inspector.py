@@ -9,7 +9,7 @@ import select
 import shutil
 import signal
 import subprocess
-import unittest
+import unittest.mock
 
 import tools
 
@@ -65,6 +65,7 @@ class Code(WithPatient):
         self.assertEqual({"Stopped": "before Main", "Thread": 1, "Method": "Patient.Main"}, session.reply())
         return session
 
+    @unittest.mock.patch.dict(os.environ, CLOISTER_TIER="")  # it reads first-tier code
     def test_a_method_from_precode_to_body(self):
         session = self.launch()
         before, = session.ask(f"!name2ee {TWICE}")["Found"]

@@ -179,7 +179,8 @@ class Examples(tools.TestInFolder):
         addresses = {}
         _, *exchanges = re.split(r"(?m)^[$>] ", "".join(parts))
         start, *commands = (exchange.split("\n")[0] for exchange in exchanges)
-        inspector = self.enterContext(subprocess.Popen(start, shell=True, cwd=build_sum().parent, env=tools.environment(self.env), text=True,
+        env = tools.environment({**self.env, "CLOISTER_TIER": ""})  # the page shows first-tier code
+        inspector = self.enterContext(subprocess.Popen(start, shell=True, cwd=build_sum().parent, env=env, text=True,
                                                        stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT))
 
         def outline(text):

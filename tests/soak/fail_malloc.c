@@ -8,6 +8,9 @@
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-inconsistent-declaration-parameter-name)
 void *__libc_malloc(size_t size), *__libc_calloc(size_t count, size_t size), *__libc_realloc(void *memory, size_t size);
 
+// What the runtime starts is left alone.
+__attribute__((constructor)) static void stay_in_this_process(void) { unsetenv("LD_PRELOAD"); }
+
 static bool fails(void)
 {
     static const char note[] = "failing now\n";
