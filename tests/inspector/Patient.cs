@@ -134,6 +134,7 @@ internal static class Patient
         var worker = (Worker)AppDomain.CreateDomain("busy").CreateInstanceAndUnwrap(typeof(Worker).Assembly.FullName!, nameof(Worker))!;
         worker.MakeAssembly();
         new Thread(worker.Churn) { IsBackground = true }.Start();
+        SpinWait.SpinUntil(() => worker.ToString() == "System.Byte[]");
     }
 
     [System.Runtime.InteropServices.DllImport("libc", EntryPoint = "abort")]
