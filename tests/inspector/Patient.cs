@@ -23,6 +23,8 @@ public sealed class Worker : MarshalByRefObject
 
     public void MakeAssembly() => latest = System.Reflection.Emit.AssemblyBuilder.DefineDynamicAssembly(new("Own"), System.Reflection.Emit.AssemblyBuilderAccess.Run);
 
+    public bool IsChurning => latest is byte[];
+
     public void Churn()
     {
         while (true)
@@ -134,7 +136,7 @@ internal static class Patient
         var worker = (Worker)AppDomain.CreateDomain("busy").CreateInstanceAndUnwrap(typeof(Worker).Assembly.FullName!, nameof(Worker))!;
         worker.MakeAssembly();
         new Thread(worker.Churn) { IsBackground = true }.Start();
-        SpinWait.SpinUntil(() => worker.ToString() == "System.Byte[]");
+        SpinWait.SpinUntil(() => worker.IsChurning);
     }
 
     [System.Runtime.InteropServices.DllImport("libc", EntryPoint = "abort")]
