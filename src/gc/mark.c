@@ -65,8 +65,9 @@ static void parse_hole(Heap *heap, Block *block, const uint8_t *address)
 
 void mark_parse_holes(Heap *heap, Block *block)
 {
-    for (size_t line = 0; line < LINES_PER_BLOCK; line++)
-        parse_hole(heap, block, block_start(block) + (line + 1) * LINE_SIZE - 1);
+    for (uint64_t last_lines = block->young_lines & ~(block->young_lines >> 1); last_lines;
+         last_lines &= last_lines - 1)
+        parse_hole(heap, block, block_start(block) + ((size_t)__builtin_ctzll(last_lines) + 1) * LINE_SIZE - 1);
 }
 
 Object *gc_object_containing(Heap *heap, const void *address)

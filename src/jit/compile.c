@@ -127,24 +127,17 @@ static uintptr_t compile(Method *method, Goal goal, uintptr_t (*back_end)(Compil
         again = !c.is_imported && err->kind == ERROR_NONE;
         arena_release(&c.arena);
     }
+    uint64_t elapsed = os_nanoseconds() - start;
     ADD_TO_TOTALS(methods, 1);
-    ADD_TO_TOTALS(nanoseconds, os_nanoseconds() - start);
+    ADD_TO_TOTALS(nanoseconds, elapsed);
+    if (back_end == to_llvm)
+        TRACE("jit", "%6lu us     for LLVM %s", elapsed / 1000, method_display_name(method));
+    else
+        TRACE("jit", "%6lu us %6u bytes %s", elapsed / 1000, result ? ((Code *)result)->size : 0,
+              method_display_name(method));
     return result;
 }
 
-Code *jit_compile(Method *method, Goal goal, Error *err)
-{
-    uint64_t before = thread_totals.nanoseconds;
-    Code *code = (Code *)compile(method, goal, to_x64, err);
-    TRACE("jit", "%6lu us %6u bytes %s", (thread_totals.nanoseconds - before) / 1000, code ? code->size : 0,
-          method_display_name(method));
-    return code;
-}
+Code *jit_compile(Method *method, Goal goal, Error *err) { return (Code *)compile(method, goal, to_x64, err); }
 
-uint32_t jit_submit(Method *method, Goal goal, Error *err)
-{
-    uint64_t before = thread_totals.nanoseconds;
-    uint32_t ticket = (uint32_t)compile(method, goal, to_llvm, err);
-    TRACE("jit", "%6lu us     for LLVM %s", (thread_totals.nanoseconds - before) / 1000, method_display_name(method));
-    return ticket;
-}
+uint32_t jit_submit(Method *method, Goal goal, Error *err) { return (uint32_t)compile(method, goal, to_llvm, err); }

@@ -99,9 +99,7 @@ void ir_keep_one_successor(Block *block, uint32_t successor)
     block->last->count = 0;
 }
 
-typedef VECTOR(Block *) BlockVector;
-
-static void copy_block(Compile *c, Block *block)
+void ir_copy_block(Compile *c, Block *block)
 {
     c->block = block->twin = ir_new_block(c);
     c->block->is_cold = block->is_cold;
@@ -131,7 +129,7 @@ static void link_copy(Compile *c, const Block *block, const Block *end, Block *n
 }
 
 // Each is its own twin for now. Fails if one has no end yet, or can be entered from elsewhere.
-static bool gather_ahead(Compile *c, Block *start, const Block *end, BlockVector *found)
+static bool gather_ahead(Compile *c, Block *start, const Block *end, Blocks *found)
 {
     VECTOR_PUSH(&c->arena, *found, start->twin = start);
     for (uint32_t next = 0; next < found->count; next++) {
@@ -156,11 +154,11 @@ static bool gather_ahead(Compile *c, Block *start, const Block *end, BlockVector
 bool ir_copy_ahead(Compile *c, Block *from, Block *end, Block *new_end)
 {
     Block *start = from->successors[0];
-    BlockVector originals = { 0 };
+    Blocks originals = { 0 };
     bool is_closed = gather_ahead(c, start, end, &originals);
     if (is_closed) {
         FOR_EACH_BLOCK (block, originals)
-            copy_block(c, block);
+            ir_copy_block(c, block);
         FOR_EACH_BLOCK (block, originals)
             link_copy(c, block, end, new_end);
         ir_unlink(from, start);

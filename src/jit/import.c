@@ -179,15 +179,6 @@ static void import_duplicate(Importer *im)
     push(im, value);
 }
 
-static void import_pop(Importer *im)
-{
-    // A discarded load through a pointer is there for its null check.
-    Value value = pop(im);
-    Node *load = value.kind == VALUE_SCALAR ? value.node : NULL;
-    if (load && load == im->c->block->last && load->op == IR_LOAD && load->alias == ALIAS_ANY)
-        ir_check_null(im->c, load->in[0]);
-}
-
 static void import_stack_allocation(Importer *im)
 {
     enum { MAX_FIXED_SIZE = 1024 };
@@ -265,7 +256,7 @@ static void import_instruction(Importer *im, const IlInstruction *it)
     case IL_DUP:
         return import_duplicate(im);
     case IL_POP:
-        return import_pop(im);
+        return (void)pop(im);
     case IL_JMP:
         return import_jump(im, resolve_operand(im, token, TABLE_METHOD));
     case IL_CALL:

@@ -141,17 +141,31 @@ static bool is_followed_by(const Importer *im, IlOpcode opcode)
     return il_decode(im->frame->body.il.code, im->frame->instruction.next, &next) && next.opcode == opcode;
 }
 
-// The class library counts on the fault of no load but one that it discards at once, which is checked instead.
+// The class library counts on the fault of no load of its own but one that it discards at once.
+bool counts_on_faults(const Importer *im)
+{
+    return !method_module(im->frame->method)->is_framework || im->frame->has_program_pointer ||
+           is_followed_by(im, IL_POP);
+}
+
 Value load_for_program(Importer *im, Type *type, Node *address, int64_t offset, Alias alias)
 {
     Value value = load_value(im, type, address, offset, alias);
-    if (alias != ALIAS_ANY || method_module(im->frame->method)->is_framework || ir_is_sure_address(address))
+    if (alias != ALIAS_ANY || ir_is_sure_address(address) || !counts_on_faults(im))
         return value;
     bool has_leaves = value.kind == VALUE_LEAVES && type->leaf_count;
     ir_keep_fault(value.kind == VALUE_SCALAR ? value.node
                   : has_leaves               ? value.leaves[0]
                                              : ir_load(im->c, SCALAR_U8, address, offset, alias));
     return value;
+}
+
+Node *load_scalar_for_program(Importer *im, Scalar scalar, Node *address, int64_t offset)
+{
+    Node *load = ir_load(im->c, scalar, address, offset, ALIAS_ANY);
+    if (counts_on_faults(im))
+        ir_keep_fault(load);
+    return load;
 }
 
 static void import_load_field(Importer *im, Field *field, bool has_instance)
@@ -552,8 +566,6 @@ static void import_indirect(Importer *im, IlOpcode access, Type *type)
 {
     Value value = access == IL_STOBJ ? pop(im) : (Value){ 0 };
     Node *address = pop_pointer(im);
-    if (type->scalar == SCALAR_STRUCT && is_followed_by(im, IL_POP))
-        ir_check_null(im->c, address); // no access will be left to fault
     if (access == IL_STOBJ)
         store_value(im, type, address, 0, value, access_alias(im, ALIAS_ANY));
     else

@@ -64,7 +64,7 @@ typedef struct {
 typedef struct {
     Node *selector, *exception, *target; // slots
     VECTOR(uint32_t) leave_targets;      // by selector value; any other value means that an exception is passing
-    VECTOR(Block *) routes;              // the blocks that go on to those targets
+    Blocks routes;                       // the blocks that go on to those targets
     Block *dispatcher;                   // where endfinally goes
 
 } ClauseState;
@@ -85,6 +85,7 @@ typedef struct Frame {
     bool is_in_handler;
     IlInstruction instruction;
     bool has_loops, is_in_loop;
+    bool has_program_pointer; // it is the class library's, and was inlined with a pointer from a program
     Profile *profile;
     uint32_t entry_count;
     float frequency; // of its entry, where that of the whole compilation is 1
@@ -222,8 +223,11 @@ void pop_comparable(Importer *im, Node **a, Node **b);
 
 // import_objects.c
 void import_object_instruction(Importer *im, const IlInstruction *it);
-// As load_value, but it faults even if its value is unused.
+// Whether a load here may be through a bad pointer, and so must happen even if its value is not needed.
+bool counts_on_faults(const Importer *im);
+// As load_value and ir_load, but they heed that.
 Value load_for_program(Importer *im, Type *type, Node *address, int64_t offset, Alias alias);
+Node *load_scalar_for_program(Importer *im, Scalar scalar, Node *address, int64_t offset);
 Node *field_data_address(Importer *im, Field *field);
 void initialize_class(Importer *im, Type *type);
 Value new_object(Importer *im, Type *type);

@@ -32,9 +32,7 @@ void move_bytes(Importer *im, Node *to, Node *from, Node *size)
     Pieces pieces = pieces_of((uint32_t)size->imm);
     Node *values[MAX_PIECES];
     for (uint32_t i = 0; i < pieces.count; i++)
-        values[i] = ir_load(im->c, pieces.scalar, from, pieces.offsets[i], ALIAS_ANY);
-    if (pieces.count && !method_module(im->frame->method)->is_framework)
-        ir_keep_fault(values[0]);
+        values[i] = load_scalar_for_program(im, pieces.scalar, from, pieces.offsets[i]);
     for (uint32_t i = 0; i < pieces.count; i++)
         ir_store(im->c, pieces.scalar, to, pieces.offsets[i], values[i], ALIAS_ANY);
 }

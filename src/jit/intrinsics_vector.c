@@ -262,7 +262,7 @@ static Node *load(Call *call, UNUSED int detail)
     Node *address = call->count == 2 ? ir_binary(c, IR_ADD, call->in[0],
                                                  ir_binary_imm(c, IR_MUL, call->in[1], lane_size(call->lane)))
                                      : call->in[0];
-    return ir_load(c, ir_type_scalar(call->type), address, 0, ALIAS_ANY);
+    return load_scalar_for_program(call->e->im, ir_type_scalar(call->type), address, 0);
 }
 
 static Node *constant(Call *call, int byte) { return repeated(call, 1, (uint64_t)byte); }

@@ -111,7 +111,7 @@ static Node *shift_bytes(Call *call)
 
 static Node *load_from(Call *call, uint32_t input, Scalar scalar)
 {
-    return ir_load(call->c, scalar, call->in[input], 0, ALIAS_ANY);
+    return load_scalar_for_program(call->e->im, scalar, call->in[input], 0);
 }
 static Node *load(Call *call) { return load_from(call, 0, ir_type_scalar(call->type)); }
 static Node *load_scalar(Call *call)
@@ -196,7 +196,7 @@ static Node *load_lanes(Call *call, Node *base, Node *indexes, Node *mask, Node 
         Node *address = ir_binary(c, IR_ADD, base, offset);
         if (mask)
             address = address_unless_masked(call, signs, i, address, ir_binary(c, IR_ADD, scratch, in_order));
-        elements[i] = ir_load(c, lane_scalar(lane), address, 0, ALIAS_ANY);
+        elements[i] = load_scalar_for_program(call->e->im, lane_scalar(lane), address, 0);
     }
     return vector_from_elements(c, call->type, lane, elements);
 }

@@ -116,6 +116,7 @@ enum {
 
 typedef struct Block Block;
 typedef struct Node Node;
+typedef VECTOR(Block *) Blocks;
 
 struct Node {
     uint8_t op, type, cond, scalar, alias, flags;
@@ -139,7 +140,7 @@ struct Node {
 struct Block {
     uint32_t id;
     Node *first, *last;
-    VECTOR(Block *) predecessors; // a phi's inputs are in this order
+    Blocks predecessors; // a phi's inputs are in this order
     Block **successors;
     uint32_t successor_count;
     bool is_landing, is_filter, is_cold, is_loop_header;
@@ -193,8 +194,8 @@ typedef struct {
     bool depends_on_domain, has_loops, has_continuations, is_imported, is_for_llvm;
     Error *err;
     jmp_buf failure;
-    VECTOR(Block *) blocks;  // in the order of their code
-    VECTOR(Block *) ordered; // reverse postorder
+    Blocks blocks;  // in the order of their code
+    Blocks ordered; // reverse postorder
     VECTOR(FrameSlot) slots;
     VECTOR(CodeSite) sites;
     VECTOR(InlineFrame) frames;
@@ -263,6 +264,11 @@ static inline bool ir_is_within_word(const Node *access)
            (uint64_t)access->imm % 8 + scalar_size(access->scalar) <= 8;
 }
 
+static inline Block *ir_block_of_use(const Node *user, uint32_t index)
+{
+    return user->op == IR_PHI ? user->block->predecessors.items[index] : user->block;
+}
+
 static inline Node *ir_resolve(Node *node)
 {
     while (node->replacement)
@@ -317,6 +323,12 @@ void ir_check_null(Compile *c, Node *reference);
 // Sets NODE_MAY_FAULT, if the node is a load that might.
 void ir_keep_fault(Node *node);
 
+// Values in slots, for passes that copy blocks (detour.c)
+Node *ir_new_slot_for(Compile *c, const Node *value);
+void ir_store_at_end(Compile *c, Block *block, Node *slot, Node *value);
+// `slots` is by node id. A value that has one is stored there, and other blocks load it.
+void ir_pass_through_slots(Compile *c, Node *const *slots, uint32_t count);
+
 // The control-flow graph (graph.c)
 Block *ir_new_block(Compile *c);
 // Ends the current block. Its successors are filled in with ir_link.
@@ -330,6 +342,8 @@ uint32_t ir_predecessor_index(const Block *block, const Block *predecessor);
 void ir_unlink(Block *from, Block *to);
 // The edges that led to `old` lead to `fresh` instead, which had none.
 void ir_take_predecessors(Block *fresh, Block *old);
+// Leaves the copies as twins. They have the same inputs as before, and no edges yet.
+void ir_copy_block(Compile *c, Block *block);
 // Gives `from`, which jumps, its own copy of all that it can reach before `end`. The copy goes on to `new_end`.
 // Fails if anything else enters that part further on.
 bool ir_copy_ahead(Compile *c, Block *from, Block *end, Block *new_end);

@@ -14,7 +14,7 @@ typedef struct {
 } Landmark;
 
 typedef struct {
-    VECTOR(Block *) frontier;
+    Blocks frontier;
     Block *top; // its furthest dominator
 } Surroundings;
 

@@ -6,19 +6,17 @@
 //     steady:  the others, until the budget is spent
 //
 // Any other way leaves the copies for the original, which finishes the trip and goes back to the gate. Memory is read
-// afresh there, so a loop that waits for a plain variable still ends. Values pass through slots, as in version.c.
+// afresh there, so a loop that waits for a plain variable still ends. Values pass through slots (detour.c).
 #include "jit/ir.h"
 
 enum { MAX_NODES = 300, MAX_METHOD_NODES = 1200, FEWEST_TRIPS = 8, TRIPS_BETWEEN_POLLS = 4096 };
 static const float negligible_share = 0.004f;
 
-typedef VECTOR(Block *) Blocks;
-
 typedef struct {
     Block *header, *gate;
     Blocks usual;
     Node *budget; // a slot
-    const Node *burn;
+    bool burns_fuel;
 } Loop;
 
 typedef struct {
@@ -99,8 +97,9 @@ static bool find_usual_way(Survey *s, Loop *loop, Blocks body)
     FOR_EACH_BLOCK (block, body)
         s->shares[block->order] = block == loop->header;
     FOR_EACH_BLOCK (block, body) {
-        has_call |= makes_call(block);
-        if (makes_call(block) || s->shares[block->order] < negligible_share) {
+        bool calls = makes_call(block);
+        has_call |= calls;
+        if (calls || s->shares[block->order] < negligible_share) {
             leaves += s->shares[block->order];
             continue;
         }
@@ -120,24 +119,12 @@ static bool find_usual_way(Survey *s, Loop *loop, Blocks body)
     return true;
 }
 
-static Node *slot_for(Compile *c, const Node *value)
-{
-    return ir_new_slot(c, ir_bits(value->type) / 8, ir_bits(value->type) / 8);
-}
-
-static void store_at_end(Compile *c, Block *block, Node *slot, Node *value)
-{
-    c->block = block;
-    c->cursor = block->last;
-    ir_store(c, ir_type_scalar(value->type), slot, 0, value, ALIAS_ANY);
-}
-
 static void turn_phis_into_loads(Compile *c, Block *block)
 {
     for (Node *phi = block->first; phi->op == IR_PHI; phi = phi->next) {
-        Node *slot = slot_for(c, phi);
+        Node *slot = ir_new_slot_for(c, phi);
         for (uint32_t i = 0; i < phi->count; i++)
-            store_at_end(c, block->predecessors.items[i], slot, phi->in[i]);
+            ir_store_at_end(c, block->predecessors.items[i], slot, phi->in[i]);
         phi->in[0] = slot;
         phi->op = IR_LOAD;
         phi->count = 1;
@@ -159,36 +146,30 @@ static void isolate_usual_blocks(const Survey *s)
         if (is_affected)
             turn_phis_into_loads(c, block);
     }
-    Node **slots = NEW_ARRAY(&c->arena, Node *, c->node_count);
+    uint32_t count = c->node_count;
+    Node **slots = NEW_ARRAY(&c->arena, Node *, count);
     FOR_EACH_BLOCK (block, c->ordered)
         FOR_EACH_NODE (node, block)
             for (uint32_t i = 0; i < node->count; i++) {
-                Node *input = node->in[i];
-                Block *using = node->op == IR_PHI ? block->predecessors.items[i] : block;
-                if (!input->block || input->block == using || !s->is_usual[input->block->order])
-                    continue;
-                if (!slots[input->id])
-                    store_at_end(c, input->block, slots[input->id] = slot_for(c, input), input);
-                c->block = using;
-                c->cursor = node->op == IR_PHI ? using->last : node;
-                node->in[i] = ir_load(c, ir_type_scalar(input->type), slots[input->id], 0, ALIAS_ANY);
+                const Node *input = node->in[i];
+                if (input->block && s->is_usual[input->block->order] && input->block != ir_block_of_use(node, i))
+                    slots[input->id] = slots[input->id] ?: ir_new_slot_for(c, input);
             }
-    c->cursor = NULL;
+    ir_pass_through_slots(c, slots, count);
 }
 
-// Leaves each block's copy as its twin, with no edges yet.
+// The gate polls for the copies, and spend_trip burns their fuel.
 static void copy_usual_way(Compile *c, Loop *loop)
 {
     FOR_EACH_BLOCK (block, loop->usual) {
-        c->block = block->twin = ir_new_block(c);
-        FOR_EACH_NODE (node, block) {
-            loop->burn = node->op == IR_BURN ? node : loop->burn;
-            if ((node->op == IR_POLL && node->imm) || node->op == IR_BURN)
-                continue;
-            Node *copy = node->twin = ir_duplicate(c, node);
-            for (uint32_t i = 0; i < node->count; i++)
-                copy->in[i] = node->in[i]->block == block ? node->in[i]->twin : node->in[i];
-            node == block->last ? ir_end_block(c, copy, block->successor_count) : ir_insert(c->block, NULL, copy);
+        ir_copy_block(c, block);
+        FOR_EACH_NODE (copy, block->twin) {
+            for (uint32_t i = 0; i < copy->count; i++)
+                if (copy->in[i]->block == block)
+                    copy->in[i] = copy->in[i]->twin;
+            loop->burns_fuel |= copy->op == IR_BURN;
+            if ((copy->op == IR_POLL && copy->imm) || copy->op == IR_BURN)
+                ir_remove(copy);
         }
     }
 }
@@ -203,7 +184,7 @@ static Block *spend_trip(Compile *c, const Loop *loop, Block *again, Block *othe
     ir_branch(c, COND_NE, left, ir_int32(c, 0), again, spent);
     spending->last->data = (void *)odds;
     c->block = spent;
-    if (loop->burn)
+    if (loop->burns_fuel)
         ir_unary(c, IR_BURN, IR_VOID, ir_int32(c, TRIPS_BETWEEN_POLLS));
     ir_jump(c, otherwise);
     return spending;

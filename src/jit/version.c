@@ -7,19 +7,21 @@
 //     then:   the loop as it was, for one trip, and back to the head
 //
 // Whatever the guard or the copy cannot handle simply goes on in the original, so exceptions and polls happen there.
-// Values pass from one to the other through slots, which promote.c then lifts.
+// Values pass from one to the other through slots (detour.c).
 #include "jit/ir.h"
+#include "vm/fault.h"
 
 enum { MAX_NODES = 400, MAX_TRIPS_BETWEEN_POLLS = 1 << 16, FEWEST_TRIPS = 5, MAX_AFFINE_DEPTH = 4 };
 
 typedef struct {
-    Node *twin, *slot;
+    Node *twin;
     bool is_used_elsewhere;
 } NodeNotes;
 
 typedef struct {
     Compile *c;
     NodeNotes *notes; // of the nodes that there were at the start
+    Node **slots;     // of the same
     uint32_t noted_count;
     Block **copies;   // by order
     uint32_t *owners; // by order: one more than that of the header
@@ -28,7 +30,7 @@ typedef struct {
 typedef struct {
     Versioner *v;
     Block *header, *latch, *head, *guard;
-    VECTOR(Block *) blocks; // those to copy, in order
+    Blocks blocks; // those to copy, in order
     VECTOR(Node *) stores;
     Node *counter, *step, *fast_counter;
     Node *distance, *room; // how far the counter has gone in the copy, and may
@@ -207,6 +209,32 @@ static bool may_hoist_load(const Loop *loop, const Node *load, bool is_certain)
     return load->alias == ALIAS_IMMUTABLE || !loop->clobbers;
 }
 
+// Where a pointer starts, if the loop keeps it or only adds to it. Otherwise NULL.
+static Node *first_pointer(const Loop *loop, Node *twin)
+{
+    while (!is_invariant(twin) && twin->op == IR_ADD)
+        twin = twin->in[0];
+    if (is_invariant(twin))
+        return twin;
+    for (Node *phi = loop->head->first; phi->op == IR_PHI; phi = phi->next)
+        if (loop->v->notes[phi->id].twin == twin && ir_address_root(phi->in[loop->latch_edge]) == phi)
+            return phi;
+    return NULL;
+}
+
+// A vectorised loop does the work of several trips at once, so none of it may fault.
+static void rule_out_fault(Loop *loop, Node *access)
+{
+    bool may_fault = access->op == IR_LOAD
+                         ? access->flags & NODE_MAY_FAULT
+                         : access->op == IR_STORE && access->alias == ALIAS_ANY && !ir_is_sure_address(access->in[0]);
+    Node *pointer = may_fault ? first_pointer(loop, access->in[0]) : NULL;
+    if (!pointer)
+        return;
+    require(loop, COND_UGE, pointer, ir_int64(loop->v->c, NULL_PAGE_SIZE));
+    access->flags &= ~NODE_MAY_FAULT;
+}
+
 // Does in the guard what it can of a node that is in no block yet. Returns whether that is all of it.
 static bool hoist(Loop *loop, Node **copy, bool is_certain)
 {
@@ -258,11 +286,10 @@ static Node *duplicate(Loop *loop, const Node *node)
 
 static void keep_for_others(Versioner *v, const Node *node, Node *value)
 {
-    NodeNotes *notes = &v->notes[node->id];
-    if (!notes->is_used_elsewhere)
+    if (!v->notes[node->id].is_used_elsewhere)
         return;
-    notes->slot = notes->slot ?: ir_new_slot(v->c, ir_bits(node->type) / 8, ir_bits(node->type) / 8);
-    ir_store(v->c, ir_type_scalar(node->type), notes->slot, 0, value, ALIAS_ANY);
+    v->slots[node->id] = v->slots[node->id] ?: ir_new_slot_for(v->c, node);
+    ir_store(v->c, ir_type_scalar(node->type), v->slots[node->id], 0, value, ALIAS_ANY);
 }
 
 static void copy_node(Loop *loop, Node *node, Block *into, bool is_certain)
@@ -271,6 +298,7 @@ static void copy_node(Loop *loop, Node *node, Block *into, bool is_certain)
     Node *copy = duplicate(loop, node), *start = NULL;
     c->block = loop->guard;
     c->site = node->site;
+    rule_out_fault(loop, copy);
     bool is_hoisted = hoist(loop, &copy, is_certain);
     if (!is_hoisted) {
         start = widened_start(loop, copy);
@@ -405,42 +433,20 @@ static void version(Loop *loop)
     top->last->data = (void *)mostly;
 }
 
-static Block *block_of_use(const Node *user, uint32_t index)
-{
-    return user->op == IR_PHI ? user->block->predecessors.items[index] : user->block;
-}
-
-static void pass_through_slots(Versioner *v)
-{
-    Compile *c = v->c;
-    FOR_EACH_BLOCK (block, c->blocks)
-        FOR_EACH_NODE (node, block)
-            for (uint32_t i = 0; i < node->count; i++) {
-                Node *input = node->in[i], *slot = input->id < v->noted_count ? v->notes[input->id].slot : NULL;
-                if (!slot || (c->block = block_of_use(node, i)) == input->block)
-                    continue;
-                c->cursor = node->op == IR_PHI ? c->block->last : node;
-                node->in[i] = ir_load(c, ir_type_scalar(input->type), slot, 0, ALIAS_ANY);
-            }
-    FOR_EACH_BLOCK (block, c->blocks)
-        FOR_EACH_NODE (node, block)
-            if (node->id < v->noted_count && v->notes[node->id].slot) {
-                c->block = block;
-                c->cursor = block->last;
-                keep_for_others(v, node, node);
-            }
-}
-
 bool version_loops(Compile *c)
 {
-    Versioner v = { c, NEW_ARRAY(&c->arena, NodeNotes, c->node_count), c->node_count,
-                    NEW_ARRAY(&c->arena, Block *, c->ordered.count), NEW_ARRAY(&c->arena, uint32_t, c->ordered.count) };
+    Versioner v = { c,
+                    NEW_ARRAY(&c->arena, NodeNotes, c->node_count),
+                    NEW_ARRAY(&c->arena, Node *, c->node_count),
+                    c->node_count,
+                    NEW_ARRAY(&c->arena, Block *, c->ordered.count),
+                    NEW_ARRAY(&c->arena, uint32_t, c->ordered.count) };
     ir_find_cold_blocks(c);
     FOR_EACH_BLOCK (block, c->ordered)
         FOR_EACH_NODE (node, block)
             for (uint32_t i = 0; i < node->count; i++)
                 v.notes[node->in[i]->id].is_used_elsewhere |=
-                    block_of_use(node, i) != node->in[i]->block || node->in[i]->op == IR_PHI;
+                    ir_block_of_use(node, i) != node->in[i]->block || node->in[i]->op == IR_PHI;
     bool has_changed = false;
     c->cursor = NULL;
     FOR_EACH_BLOCK (block, c->ordered) {
@@ -451,7 +457,7 @@ bool version_loops(Compile *c)
         }
     }
     if (has_changed) {
-        pass_through_slots(&v);
+        ir_pass_through_slots(c, v.slots, v.noted_count);
         ir_order_blocks(c);
     }
     return has_changed;

@@ -28,9 +28,14 @@ bool exception_is_abort(const Object *exception) { return exception->type == kno
 
 static bool is_inside_callback(void) { return thread_context.callback_depth > thread_context.visit->callbacks_outside; }
 
+static bool is_in_framework(const Method *method)
+{
+    return method->kind == METHOD_DEFINED && method_module(method)->is_framework;
+}
+
 static bool is_in_framework_type(const Method *method, const char *space, const char *const *names)
 {
-    if (method->kind != METHOD_DEFINED || !method_module(method)->is_framework)
+    if (!is_in_framework(method))
         return false;
     MdName name = md_outermost_name(type_md(method->owner), method->owner->token);
     while (*names && !text_equal(name.name, *names))
@@ -42,9 +47,7 @@ static bool is_in_framework_type(const Method *method, const char *space, const 
 static bool handles_resources(const Method *method)
 {
     static const char *const names[] = { "Interop", "SafeHandle", NULL };
-    if (method->kind != METHOD_DEFINED || !method_module(method)->is_framework)
-        return method->attributes & METHOD_PINVOKE;
-    return is_in_framework_type(method, NULL, names);
+    return is_in_framework(method) ? is_in_framework_type(method, NULL, names) : method->attributes & METHOD_PINVOKE;
 }
 
 // Stopping in one of these, other than in a wait, would leave a lock or the thread pool broken for other threads.

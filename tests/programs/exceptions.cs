@@ -109,7 +109,7 @@ internal sealed class Wide
     [InlineArray(20000)] internal struct Padding { private long first; }
 }
 
-// A load faults whether or not its value is wanted.
+// A load faults whether or not its value is wanted, and before whatever follows it.
 internal static unsafe class UnusedLoads
 {
     public static void Run()
@@ -125,8 +125,26 @@ internal static unsafe class UnusedLoads
             Try(() => Handled((int*)address));
             Try(() => Ignore(Unsafe.ReadUnaligned<long>((void*)address)));
             Try(() => { long copy; Unsafe.CopyBlock(&copy, (void*)address, sizeof(long)); });
+            Try(() => Ignore(System.Runtime.Intrinsics.Vector128.Load((int*)address)));
+            Try(() => Ignore(((TimeSpan*)address)->Ticks));
+            Try(() => WantedOnlySometimes(ref *(int*)address, false));
+            Try(() => IndexedOnlySometimes((int*)address, 1, false));
+            Try(() => BeforeBoundsCheck((int*)address, 1, []));
         }
-        Try(() => WantedOnlySometimes(ref Unsafe.NullRef<int>(), false));
+        // The loops first get hot, so that they have their fast copies.
+        int* good = stackalloc int[64];
+        for (int round = 0; round < 2000; round++)
+            Ignore(FillBoth(new int[64], good) + Indexed(good, 64, false) + Stepped(good, 64, false) + Walked(good, good + 64, false));
+        foreach (nint address in new nint[] { 0, 8 })
+        {
+            Try(() => Indexed((int*)address, 64, false));
+            Try(() => Stepped((int*)address, 64, false));
+            Try(() => Walked((int*)address, (int*)address + 64, false));
+            Try(() => Indexed((int*)address, 0, true));
+            int[] filled = new int[64];
+            Try(() => FillBoth(filled, (int*)address));
+            Show(filled.Sum());
+        }
     }
 
     private static int Ignore<T>(T value) => 1;
@@ -143,5 +161,54 @@ internal static unsafe class UnusedLoads
     {
         int value = place;
         return isWanted ? Opaque(value) : 0;
+    }
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    private static int IndexedOnlySometimes(int* items, int index, bool isWanted)
+    {
+        int value = items[index];
+        return isWanted ? Opaque(value) : 0;
+    }
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    private static int BeforeBoundsCheck(int* items, int index, int[] others)
+    {
+        int value = items[index];
+        return others[index] + value;
+    }
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    private static int Indexed(int* items, int count, bool isWanted)
+    {
+        int sum = 0;
+        for (int i = 0; i < count; i++)
+            sum += items[i] & 0;
+        return isWanted ? Opaque(sum) : 0;
+    }
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    private static int FillBoth(int[] first, int* second)
+    {
+        for (int i = 0; i < first.Length; i++)
+            (first[i], second[i]) = (1, 2);
+        return 0;
+    }
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    private static int Stepped(int* next, int count, bool isWanted)
+    {
+        int last = 0;
+        for (int i = 0; i < count; i++)
+            last = *next++;
+        return isWanted ? Opaque(last) : 0;
+    }
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    private static int Walked(int* next, int* end, bool isWanted)
+    {
+        int last = 0;
+        while (next < end)
+            last = *next++;
+        return isWanted ? Opaque(last) : 0;
     }
 }

@@ -53,27 +53,39 @@ static void write_pointer(Writer *w, const char *name, const Node *address, int6
     put(w, "#%s = getelementptr i8, ptr #%s%u, i64 %ld", name, name, step, offset);
 }
 
-// LLVM moves and merges accesses, so where there are handlers a fault could go to the wrong one, or come before a store
-// that it needs. There a doubtful pointer is tested, as is one whose load must not be put off until it is needed.
+// The pointer that an access is at a small, fixed distance from, or NULL.
+static const Node *near_base(const Node *address, int64_t offset)
+{
+    for (; address->op == IR_ADD && ir_is_const(address->in[1]); address = address->in[0])
+        offset += address->in[1]->imm;
+    return address->op != IR_ADD && !ir_is_const(address) && (uint64_t)offset < NULL_PAGE_SIZE ? address : NULL;
+}
+
+// LLVM takes it that no access faults, so it drops a load, or puts it off until it is needed. One whose fault matters
+// is made volatile, unless a test will do. That is shared by all of a struct's fields, and leaves LLVM free with them.
+static bool is_fault_tested(const Node *node)
+{
+    const Node *base = node->flags & NODE_MAY_FAULT && node->uses ? near_base(node->in[0], node->imm) : NULL;
+    return base && base->op != IR_PHI;
+}
+
+// LLVM also moves and merges accesses, so where there are handlers a fault could go to the wrong one, or come before a
+// store that it needs. There every doubtful pointer is tested.
 static void write_address(Writer *w, const char *name, const Node *address, int64_t offset)
 {
-    const Node *node = w->node, *root = address;
+    const Node *node = w->node, *root = ir_address_root(address), *base = near_base(address, offset);
     write_pointer(w, name, address, offset);
-    for (; root->op == IR_ADD && ir_is_const(root->in[1]); root = root->in[0])
-        offset += root->in[1]->imm;
-    const Node *base = ir_address_root(root);
-    if ((node->alias != ALIAS_ANY && node->alias != ALIAS_VOLATILE) || ir_is_sure_address(base))
+    if ((node->alias != ALIAS_ANY && node->alias != ALIAS_VOLATILE) || ir_is_sure_address(root) ||
+        (!w->c->handlers.count && !is_fault_tested(node)))
         return;
-    bool is_near_base = root == base && !ir_is_const(root) && (uint64_t)offset < NULL_PAGE_SIZE;
-    // A test of a pointer that moves would keep its loop from being vectorised.
-    if (is_near_base && (w->c->handlers.count || (node->flags & NODE_MAY_FAULT && root->op != IR_PHI)))
-        return throw_if_null(w, root);
-    if (!w->c->handlers.count)
-        return;
-    // A base of zero may be the index. Usually LLVM knows that it is not zero, and drops all this.
-    put(w, "#%s.based = icmp ugt i64 %s, 0", name, ir_is_const(base) ? "0" : value_text(w, base));
-    put(w, "#%s.high = icmp uge ptr #%s, inttoptr (i64 %d to ptr)", name, name, NULL_PAGE_SIZE);
-    put(w, "#%s.fine = or i1 #%s.based, #%s.high", name, name, name);
+    if (base) {
+        put(w, "#%s.fine = icmp uge i64 %s, %d", name, value_text(w, base), NULL_PAGE_SIZE);
+    } else {
+        // A root of zero may be the index. Usually LLVM knows that it is not zero, and drops all this.
+        put(w, "#%s.based = icmp ugt i64 %s, 0", name, ir_is_const(root) ? "0" : value_text(w, root));
+        put(w, "#%s.high = icmp uge ptr #%s, inttoptr (i64 %d to ptr)", name, name, NULL_PAGE_SIZE);
+        put(w, "#%s.fine = or i1 #%s.based, #%s.high", name, name, name);
+    }
     throw_unless(w, arena_format(&w->c->arena, "#%s.fine", name), ERROR_NULL_REFERENCE);
 }
 
@@ -119,7 +131,7 @@ static bool is_volatile(const Node *node)
 
 static void write_load(Writer *w, const Node *node)
 {
-    bool is_for_fault = node->flags & NODE_MAY_FAULT && !node->uses;
+    bool is_for_fault = node->flags & NODE_MAY_FAULT && !is_fault_tested(node);
     write_address(w, "p", node->in[0], node->imm);
     put(w, "#loaded = load %s%s, ptr #p, align 1%s%s$L", is_volatile(node) || is_for_fault ? "volatile " : "",
         memory_type(w, node->scalar), alias_text(w, node),

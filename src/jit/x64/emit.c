@@ -255,7 +255,7 @@ static void emit_node(Emitter *e, Node *node)
 static void emit_blocks(Emitter *e)
 {
     Compile *c = e->c;
-    VECTOR(Block *) emitted = { 0 };
+    Blocks emitted = { 0 };
     FOR_EACH_BLOCK (block, c->blocks) {
         e->block_labels[block->order] = asm_label(&e->a);
         if (!only_jumps_on(e, block))

@@ -33,7 +33,7 @@ typedef struct {
     uint32_t *calls_before;    // by position / 2
     uint64_t *weight_of_calls; // the total before each call
     uint64_t *occupied[REGISTER_COUNT];
-    VECTOR(Block *) work;
+    Blocks work;
 } RegisterAllocator;
 
 static uint64_t block_weight(const Block *block)
