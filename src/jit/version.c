@@ -225,9 +225,10 @@ static Node *first_pointer(const Loop *loop, Node *twin)
 // A vectorised loop does the work of several trips at once, so none of it may fault.
 static void rule_out_fault(Loop *loop, Node *access)
 {
-    bool may_fault = access->op == IR_LOAD
-                         ? access->flags & NODE_MAY_FAULT
-                         : access->op == IR_STORE && access->alias == ALIAS_ANY && !ir_is_sure_address(access->in[0]);
+    bool writes =
+        (access->op == IR_STORE && access->alias == ALIAS_ANY) || access->op == IR_COPY || access->op == IR_CLEAR;
+    bool may_fault =
+        writes ? !ir_is_sure_address(access->in[0]) : access->op == IR_LOAD && access->flags & NODE_MAY_FAULT;
     Node *pointer = may_fault ? first_pointer(loop, access->in[0]) : NULL;
     if (!pointer)
         return;

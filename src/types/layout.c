@@ -128,6 +128,8 @@ static bool describe_member(Layout *layout, Field *field, Member *member)
                                  type_display_name(type));
     *member = (Member){ field, type, type->data_size, type->alignment, type->scalar };
     layout->draft.flags |= type->flags & TYPE_HAS_REFERENCES;
+    layout->draft.has_automatic_part |=
+        type->primitive == ELEMENT_VALUETYPE && (type->has_automatic_part || !type_layout(type));
     return true;
 }
 
@@ -413,19 +415,6 @@ static void note_special_methods(Layout *layout)
     }
 }
 
-static bool has_automatic_part(Type *type)
-{
-    if (type->primitive != ELEMENT_VALUETYPE)
-        return false;
-    for (Field *field = type->fields; field < type->fields + type->field_count; field++) {
-        Error ignored; // the struct has been laid out, so its fields load
-        Type *inner = field_is_static(field) ? NULL : field_type(field, &ignored);
-        if (inner && has_automatic_part(inner))
-            return true;
-    }
-    return !type_layout(type);
-}
-
 // A struct or a union as C has them. A declared packing or size counts for nothing.
 static bool place_as_in_c(Layout *layout)
 {
@@ -439,14 +428,13 @@ static bool place_as_in_c(Layout *layout)
         return type_load_failure(
             layout->err, type,
             "an extended layout needs a known kind, and a struct that has fields and is not an inline array");
+    if (type_has_references(&layout->draft) || layout->draft.has_automatic_part)
+        return type_load_failure(layout->err, type,
+                                 "an extended layout cannot hold references, or structs with automatic layout");
     layout->declared_size = 0;
-    FOR_EACH (member, layout->members) {
-        if (type_has_references(&layout->draft) || (member->value_type && has_automatic_part(member->value_type)))
-            return type_load_failure(layout->err, type,
-                                     "an extended layout cannot hold references, or structs with automatic layout");
+    FOR_EACH (member, layout->members)
         if (!(kind == C_UNION ? place(layout, member, 0) : place_next(layout, member)))
             return false;
-    }
     return true;
 }
 

@@ -103,7 +103,9 @@ struct Type {
     bool is_by_reference, is_proxy; // derives from MarshalByRefObject; stands for one in another domain
     bool holds_handles;             // an instance may point into a loader heap other than its type's
     bool is_open, is_flat, is_byref_like, has_variance, has_padding, has_initializer, has_critical_finalizer,
-        is_inline_array, interfaces_loaded;
+        is_inline_array;
+    bool has_automatic_part; // a struct with automatic layout is among its fields, at any depth
+    bool interfaces_loaded;
     uint16_t index; // of a generic parameter
     union {
         Leaf leaves[MAX_LEAVES];
