@@ -101,7 +101,7 @@ static bool is_removable(const Node *node)
 // The object or slot that a node does nothing but write to, or NULL. Such a node matters only if its target does.
 static Node *written_target(const Node *node)
 {
-    if (node->op != IR_STORE && node->op != IR_COPY && node->op != IR_CLEAR)
+    if (!ir_is_write(node))
         return NULL;
     Node *target = node->in[0];
     if (target->op == IR_ADD && ir_is_const(ir_resolve(target->in[1])))

@@ -469,7 +469,9 @@ void import_method(Compile *c)
         begin_async_body(&im, receive_one_pointer(&im));
     else
         receive_arguments(&im, &frame);
+    c->has_doubtful_pointers = !method_module(method)->is_framework;
     import_frame(&im, &frame);
+    c->has_doubtful_pointers = false;
     if (method->is_async_body && !c->goal.addresses)
         finish_async_body(&im);
 }

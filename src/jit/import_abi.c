@@ -275,11 +275,9 @@ void emit_return(Importer *im, Value value)
     Node *parts[MAX_LEAVES];
     uint32_t count = 0;
     if (im->result_buffer) {
-        // The buffer is a temporary in some caller's frame, so references need no barrier.
-        Node *before = c->block->last, *buffer = ir_load(c, SCALAR_I64, im->result_buffer, 0, ALIAS_ANY);
-        store_value(im, type, buffer, 0, value, ALIAS_ANY);
-        for (Node *node = c->block->last; node != before; node = node->previous)
-            node->flags |= node->op == IR_STORE || node->op == IR_COPY ? NODE_NO_BARRIER : 0;
+        // The buffer is a temporary in some caller's frame.
+        Node *buffer = ir_load(c, SCALAR_I64, im->result_buffer, 0, ALIAS_ANY);
+        store_plainly(im, type, buffer, 0, value);
         parts[0] = buffer;
         count = native;
     } else if (is_struct(type) && native) {

@@ -51,10 +51,7 @@ static void save(Importer *im, Cursor *at, Type *type, Value value)
     if (type_is_reference(type))
         return put(im->c, at, true, value.node);
     if (!room.references) {
-        Node *before = im->c->block->last;
-        store_value(im, type, at->word_base, at->word, value, ALIAS_ANY);
-        for (Node *node = im->c->block->last; node != before; node = node->previous)
-            node->flags |= node->op == IR_STORE || node->op == IR_COPY ? NODE_NO_BARRIER : 0;
+        store_plainly(im, type, at->word_base, at->word, value);
         at->word += (int64_t)room.words * WORD;
         return;
     }

@@ -142,11 +142,7 @@ static bool is_followed_by(const Importer *im, IlOpcode opcode)
 }
 
 // The class library counts on the fault of no load of its own but one that it discards at once.
-bool counts_on_faults(const Importer *im)
-{
-    return !method_module(im->frame->method)->is_framework || im->frame->has_program_pointer ||
-           is_followed_by(im, IL_POP);
-}
+static bool counts_on_faults(const Importer *im) { return im->c->has_doubtful_pointers || is_followed_by(im, IL_POP); }
 
 Value load_for_program(Importer *im, Type *type, Node *address, int64_t offset, Alias alias)
 {

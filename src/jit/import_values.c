@@ -143,6 +143,15 @@ void store_value(Importer *im, Type *type, Node *address, int64_t offset, Value 
     write_value(im, type, address, offset, value, alias);
 }
 
+void store_plainly(Importer *im, Type *type, Node *address, int64_t offset, Value value)
+{
+    Node *before = im->c->block->last;
+    store_value(im, type, address, offset, value, ALIAS_ANY);
+    for (Node *node = im->c->block->last; node != before; node = node->previous)
+        if (ir_is_write(node))
+            node->flags = (node->flags | NODE_NO_BARRIER) & ~NODE_MAY_FAULT;
+}
+
 void clear_value(Importer *im, Type *type, Node *address)
 {
     own_stack(im);

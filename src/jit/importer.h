@@ -85,7 +85,6 @@ typedef struct Frame {
     bool is_in_handler;
     IlInstruction instruction;
     bool has_loops, is_in_loop;
-    bool has_program_pointer; // it is the class library's, and was inlined with a pointer from a program
     Profile *profile;
     uint32_t entry_count;
     float frequency; // of its entry, where that of the whole compilation is 1
@@ -197,6 +196,8 @@ Value struct_from_leaves(Importer *im, Type *type, Node *const *leaves);
 Value zero_value(Importer *im, Type *type);
 Value load_value(Importer *im, Type *type, Node *address, int64_t offset, Alias alias);
 void store_value(Importer *im, Type *type, Node *address, int64_t offset, Value value, Alias alias);
+// To a place that cannot fault and needs no barrier.
+void store_plainly(Importer *im, Type *type, Node *address, int64_t offset, Value value);
 void clear_memory(Importer *im, Node *address, uint32_t size);
 void clear_value(Importer *im, Type *type, Node *address);
 void copy_memory(Importer *im, Node *to, Node *from, uint32_t size, bool has_references);
@@ -223,9 +224,7 @@ void pop_comparable(Importer *im, Node **a, Node **b);
 
 // import_objects.c
 void import_object_instruction(Importer *im, const IlInstruction *it);
-// Whether a load here may be through a bad pointer, and so must happen even if its value is not needed.
-bool counts_on_faults(const Importer *im);
-// As load_value and ir_load, but they heed that.
+// As load_value and ir_load, but a bad pointer faults even if the value is not needed.
 Value load_for_program(Importer *im, Type *type, Node *address, int64_t offset, Alias alias);
 Node *load_scalar_for_program(Importer *im, Scalar scalar, Node *address, int64_t offset);
 Node *field_data_address(Importer *im, Field *field);

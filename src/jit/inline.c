@@ -227,8 +227,9 @@ static bool is_given_doubtful_pointer(const Frame *frame, const Value *arguments
 {
     for (uint32_t i = 0; i < frame->argument_count; i++) {
         const Type *type = frame->arguments[i].type;
-        if ((type->kind == ELEMENT_BYREF || type->kind == ELEMENT_PTR) && arguments[i].kind == VALUE_SCALAR &&
-            !ir_is_sure_address(arguments[i].node))
+        bool is_pointer = type->kind == ELEMENT_BYREF || type->kind == ELEMENT_PTR;
+        if ((is_pointer ? type->element : type)->is_byref_like ||
+            (is_pointer && arguments[i].kind == VALUE_SCALAR && !ir_is_sure_address(arguments[i].node)))
             return true;
     }
     return false;
@@ -255,18 +256,20 @@ bool try_inline(Importer *im, Method *method, Value *arguments)
     uint32_t site = c->site;
     VECTOR_PUSH(&c->arena, c->frames, { address32(method), caller->index, c->sites.items[site].il_offset });
     im->inlined_bytes += (uint32_t)size;
-    bool is_for_program = counts_on_faults(im);
     im->frame = &frame;
     im->prefixes = (Prefixes){ 0 };
     if (!read_body(method, &c->arena, &frame.body, c->err))
         import_fail(im);
     find_blocks(im, &frame);
-    frame.has_program_pointer = is_for_program && is_given_doubtful_pointer(&frame, arguments);
+    bool had_doubtful_pointers = c->has_doubtful_pointers;
+    c->has_doubtful_pointers =
+        !method_module(method)->is_framework || (had_doubtful_pointers && is_given_doubtful_pointer(&frame, arguments));
     for (uint32_t i = 0; i < frame.argument_count; i++)
         bind_argument(im, &frame.arguments[i], arguments[i]);
     import_frame(im, &frame);
     if (!enter_block(im, &frame.exit))
         im->stack.count = frame.stack_base;
+    c->has_doubtful_pointers = had_doubtful_pointers;
     im->frame = caller;
     im->region = frame.outer_region;
     im->is_in_handler = frame.is_in_handler;

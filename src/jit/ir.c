@@ -73,6 +73,8 @@ void ir_replace(Node *node, Node *replacement)
 
 Node *ir_add(Compile *c, Node *node)
 {
+    if (c->has_doubtful_pointers && ir_is_write(node))
+        ir_keep_fault(node);
     Node *folded = ir_fold(c, node);
     if (folded == node)
         ir_insert(c->block, c->cursor, node);
@@ -217,7 +219,7 @@ void ir_check_null(Compile *c, Node *reference)
 
 void ir_keep_fault(Node *node)
 {
-    if (node->op == IR_LOAD && node->alias == ALIAS_ANY && !ir_is_sure_address(node->in[0]))
+    if ((node->op == IR_LOAD || ir_is_write(node)) && node->alias == ALIAS_ANY && !ir_is_sure_address(node->in[0]))
         node->flags |= NODE_MAY_FAULT;
 }
 

@@ -111,7 +111,7 @@ enum {
     NODE_TESTS_BITS = 32, // after lowering: compares in0 & in1 with zero
     NODE_IS_OBJECT = 64,  // a constant that is a reference
     NODE_GUESSES = 128,   // a branch whose second way would do in any case
-    NODE_MAY_FAULT = 128, // a load whose fault the program may be counting on, so that it stays even if unused
+    NODE_MAY_FAULT = 128, // an access whose fault the program may be counting on, so that it keeps its place
 };
 
 typedef struct Block Block;
@@ -192,6 +192,8 @@ typedef struct {
     Goal goal;
     Meter *meter; // NULL if the code is never to be replaced
     bool depends_on_domain, has_loops, has_continuations, is_imported, is_for_llvm;
+    // While importing a program's code, or the class library's that it has given a pointer or a span.
+    bool has_doubtful_pointers;
     Error *err;
     jmp_buf failure;
     Blocks blocks;  // in the order of their code
@@ -257,6 +259,11 @@ static inline bool ir_is_sure_address(const Node *address)
            (address->flags & NODE_NOT_NULL && !ir_is_const(address));
 }
 
+static inline bool ir_is_write(const Node *node)
+{
+    return node->op == IR_STORE || node->op == IR_COPY || node->op == IR_CLEAR;
+}
+
 // Whether an access is to a field or a static, and can overlap only those in the same word.
 static inline bool ir_is_within_word(const Node *access)
 {
@@ -320,7 +327,7 @@ void ir_store(Compile *c, Scalar scalar, Node *address, int64_t offset, Node *va
 void ir_fence(Compile *c, Fence kind);
 void ir_check(Compile *c, Condition cond, Node *a, Node *b, ErrorKind otherwise);
 void ir_check_null(Compile *c, Node *reference);
-// Sets NODE_MAY_FAULT, if the node is a load that might.
+// Sets NODE_MAY_FAULT, if the node is an access that might.
 void ir_keep_fault(Node *node);
 
 // Values in slots, for passes that copy blocks (detour.c)

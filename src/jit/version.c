@@ -11,7 +11,13 @@
 #include "jit/ir.h"
 #include "vm/fault.h"
 
-enum { MAX_NODES = 400, MAX_TRIPS_BETWEEN_POLLS = 1 << 16, FEWEST_TRIPS = 5, MAX_AFFINE_DEPTH = 4 };
+enum {
+    MAX_NODES = 400,
+    MAX_TRIPS_BETWEEN_POLLS = 1 << 16,
+    FEWEST_TRIPS = 5,
+    MAX_AFFINE_DEPTH = 4,
+    MAX_ADDRESS_DEPTH = 6
+};
 
 typedef struct {
     Node *twin;
@@ -209,30 +215,39 @@ static bool may_hoist_load(const Loop *loop, const Node *load, bool is_certain)
     return load->alias == ALIAS_IMMUTABLE || !loop->clobbers;
 }
 
-// Where a pointer starts, if the loop keeps it or only adds to it. Otherwise NULL.
-static Node *first_pointer(const Loop *loop, Node *twin)
+// The least that an address, or a part of one, can be on any trip. NULL if that is not known.
+static Node *least_value(Loop *loop, Node *twin, uint32_t depth)
 {
-    while (!is_invariant(twin) && twin->op == IR_ADD)
-        twin = twin->in[0];
+    Compile *c = loop->v->c;
     if (is_invariant(twin))
         return twin;
-    for (Node *phi = loop->head->first; phi->op == IR_PHI; phi = phi->next)
-        if (loop->v->notes[phi->id].twin == twin && ir_address_root(phi->in[loop->latch_edge]) == phi)
+    if (twin == loop->distance || ir_range(twin).low >= 0)
+        return ir_int64(c, 0);
+    bool scales = (twin->op == IR_MUL || twin->op == IR_SHL) && ir_is_const(twin->in[1]) && twin->in[1]->imm > 0;
+    if ((twin->op == IR_ADD || scales) && depth < MAX_ADDRESS_DEPTH) {
+        Node *left = least_value(loop, twin->in[0], depth + 1),
+             *right = left ? least_value(loop, twin->in[1], depth + 1) : NULL;
+        return right ? ir_binary(c, twin->op, left, right) : NULL;
+    }
+    for (Node *phi = loop->head->first; phi->op == IR_PHI; phi = phi->next) {
+        const Node *next = phi->in[loop->latch_edge];
+        if (loop->v->notes[phi->id].twin == twin && next->op == IR_ADD && next->in[0] == phi &&
+            ir_range(next->in[1]).low >= 0)
             return phi;
+    }
     return NULL;
 }
 
-// A vectorised loop does the work of several trips at once, so none of it may fault.
+// An access that had to keep its fault could not be vectorised.
 static void rule_out_fault(Loop *loop, Node *access)
 {
-    bool writes =
-        (access->op == IR_STORE && access->alias == ALIAS_ANY) || access->op == IR_COPY || access->op == IR_CLEAR;
-    bool may_fault =
-        writes ? !ir_is_sure_address(access->in[0]) : access->op == IR_LOAD && access->flags & NODE_MAY_FAULT;
-    Node *pointer = may_fault ? first_pointer(loop, access->in[0]) : NULL;
-    if (!pointer)
+    Compile *c = loop->v->c;
+    bool may_fault = (access->op == IR_LOAD || ir_is_write(access)) && access->flags & NODE_MAY_FAULT;
+    Node *lowest = may_fault ? least_value(loop, access->in[0], 0) : NULL;
+    if (!lowest)
         return;
-    require(loop, COND_UGE, pointer, ir_int64(loop->v->c, NULL_PAGE_SIZE));
+    int64_t offset = access->op == IR_LOAD || access->op == IR_STORE ? access->imm : 0;
+    require(loop, COND_GE, lowest, ir_int64(c, NULL_PAGE_SIZE - offset));
     access->flags &= ~NODE_MAY_FAULT;
 }
 
@@ -299,7 +314,8 @@ static void copy_node(Loop *loop, Node *node, Block *into, bool is_certain)
     Node *copy = duplicate(loop, node), *start = NULL;
     c->block = loop->guard;
     c->site = node->site;
-    rule_out_fault(loop, copy);
+    if (is_certain || !loop->has_passed_choice)
+        rule_out_fault(loop, copy);
     bool is_hoisted = hoist(loop, &copy, is_certain);
     if (!is_hoisted) {
         start = widened_start(loop, copy);

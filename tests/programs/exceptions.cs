@@ -23,7 +23,7 @@ Try(() => Opaque<IDisposable?>(null)!.Dispose());
 Try(() => Opaque<Action?>(null)!());
 Try(() => Opaque<Wide?>(null)!.Last);
 Try(() => Unsafe.NullRef<long>());
-UnusedLoads.Run();
+BadPointers.Run();
 Try(() => Fail(null!) ? 0 : throw null!);
 Try(() => "abc"[Opaque(3)]);
 Try(() => new int[2].AsSpan()[Opaque(-1)]);
@@ -109,8 +109,8 @@ internal sealed class Wide
     [InlineArray(20000)] internal struct Padding { private long first; }
 }
 
-// A load faults whether or not its value is wanted, and before whatever follows it.
-internal static unsafe class UnusedLoads
+// An access faults in its place among the others, whether or not its value is wanted.
+internal static unsafe class BadPointers
 {
     public static void Run()
     {
@@ -130,17 +130,24 @@ internal static unsafe class UnusedLoads
             Try(() => WantedOnlySometimes(ref *(int*)address, false));
             Try(() => IndexedOnlySometimes((int*)address, 1, false));
             Try(() => BeforeBoundsCheck((int*)address, 1, []));
+            Try(() => Ignore(BitConverter.ToInt32(new ReadOnlySpan<byte>((void*)address, 4))));
+            int[] steps = [0];
+            Try(() => StoreBetween(steps, (int*)address, 1));
+            Show(steps);
+            Try(() => ClearBetween(steps, (Guid*)address));
+            Show(steps);
         }
         // The loops first get hot, so that they have their fast copies.
         int* good = stackalloc int[64];
         for (int round = 0; round < 2000; round++)
-            Ignore(FillBoth(new int[64], good) + Indexed(good, 64, false) + Stepped(good, 64, false) + Walked(good, good + 64, false));
+            Ignore(FillBoth(new int[64], good) + FromFarAhead(good + 2048, 64) + Indexed(good, 64, false) + Stepped(good, 64, false) + Walked(good, good + 64, false));
         foreach (nint address in new nint[] { 0, 8 })
         {
             Try(() => Indexed((int*)address, 64, false));
             Try(() => Stepped((int*)address, 64, false));
             Try(() => Walked((int*)address, (int*)address + 64, false));
             Try(() => Indexed((int*)address, 0, true));
+            Try(() => FromFarAhead((int*)address + 2048, 64));
             int[] filled = new int[64];
             Try(() => FillBoth(filled, (int*)address));
             Show(filled.Sum());
@@ -184,6 +191,30 @@ internal static unsafe class UnusedLoads
         for (int i = 0; i < count; i++)
             sum += items[i] & 0;
         return isWanted ? Opaque(sum) : 0;
+    }
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    private static void StoreBetween(int[] steps, int* items, int index)
+    {
+        steps[0] = 1;
+        items[index] = 2;
+        steps[0] = 3;
+    }
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    private static void ClearBetween(int[] steps, Guid* place)
+    {
+        steps[0] = 4;
+        *place = default;
+        steps[0] = 5;
+    }
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    private static int FromFarAhead(int* items, int count)
+    {
+        for (int i = 0; i < count; i++)
+            Ignore(items[i - 2048]);
+        return 0;
     }
 
     [MethodImpl(MethodImplOptions.NoInlining)]

@@ -61,13 +61,16 @@ static const Node *near_base(const Node *address, int64_t offset)
     return address->op != IR_ADD && !ir_is_const(address) && (uint64_t)offset < NULL_PAGE_SIZE ? address : NULL;
 }
 
-// LLVM takes it that no access faults, so it drops a load, or puts it off until it is needed. One whose fault matters
-// is made volatile, unless a test will do. That is shared by all of a struct's fields, and leaves LLVM free with them.
+// LLVM takes it that no access faults, so it may drop one or put it off. A load or store whose fault matters is
+// volatile, unless one test will do for all of a struct's fields and leave LLVM free with them.
 static bool is_fault_tested(const Node *node)
 {
-    const Node *base = node->flags & NODE_MAY_FAULT && node->uses ? near_base(node->in[0], node->imm) : NULL;
-    return base && base->op != IR_PHI;
+    const Node *base = near_base(node->in[0], node->imm);
+    bool is_shared = base && base->op != IR_PHI && (node->op == IR_STORE || node->uses);
+    return node->flags & NODE_MAY_FAULT && (is_shared || node->op == IR_COPY || node->op == IR_CLEAR);
 }
+
+static bool must_fault_itself(const Node *node) { return node->flags & NODE_MAY_FAULT && !is_fault_tested(node); }
 
 // LLVM also moves and merges accesses, so where there are handlers a fault could go to the wrong one, or come before a
 // store that it needs. There every doubtful pointer is tested.
@@ -80,6 +83,8 @@ static void write_address(Writer *w, const char *name, const Node *address, int6
         return;
     if (base) {
         put(w, "#%s.fine = icmp uge i64 %s, %d", name, value_text(w, base), NULL_PAGE_SIZE);
+    } else if (is_fault_tested(node)) {
+        put(w, "#%s.fine = icmp uge ptr #%s, inttoptr (i64 %d to ptr)", name, name, NULL_PAGE_SIZE);
     } else {
         // A root of zero may be the index. Usually LLVM knows that it is not zero, and drops all this.
         put(w, "#%s.based = icmp ugt i64 %s, 0", name, ir_is_const(root) ? "0" : value_text(w, root));
@@ -131,10 +136,10 @@ static bool is_volatile(const Node *node)
 
 static void write_load(Writer *w, const Node *node)
 {
-    bool is_for_fault = node->flags & NODE_MAY_FAULT && !is_fault_tested(node);
     write_address(w, "p", node->in[0], node->imm);
-    put(w, "#loaded = load %s%s, ptr #p, align 1%s%s$L", is_volatile(node) || is_for_fault ? "volatile " : "",
-        memory_type(w, node->scalar), alias_text(w, node),
+    put(w, "#loaded = load %s%s, ptr #p, align 1%s%s$L",
+        is_volatile(node) || must_fault_itself(node) ? "volatile " : "", memory_type(w, node->scalar),
+        alias_text(w, node),
         node->flags & NODE_NOT_NEGATIVE && node->scalar == SCALAR_I32 ? ", !range !{i32 0, i32 -2147483648}" : "");
     define_from_memory(w, node);
     if (is_volatile(node))
@@ -147,10 +152,14 @@ static void write_store(Writer *w, const Node *node)
     const Node *root = ir_address_root(node->in[0]);
     bool publishes =
         node->scalar == SCALAR_REF && (has_barrier(node) || root->op == IR_CONTEXT) && !ir_is_const(node->in[1]);
-    bool is_kept = is_volatile(node) || (root->op == IR_SLOT && w->c->slots.items[root->index].stays_in_memory);
+    bool is_kept = is_volatile(node) || must_fault_itself(node) ||
+                   (root->op == IR_SLOT && w->c->slots.items[root->index].stays_in_memory);
     write_address(w, "p", node->in[0], node->imm);
     if (is_volatile(node))
         order_accesses(w);
+    // Whoever catches the fault can see earlier stores, even those that are about to be overwritten.
+    if (must_fault_itself(node))
+        put(w, "call void asm sideeffect \"\", \"\"() nounwind memory(read)");
     put(w, "store %s%s%s %s, ptr #p%s%s$L", publishes ? "atomic " : "", is_kept ? "volatile " : "",
         memory_type(w, node->scalar), narrowed(w, node, 1), publishes ? " release, align 8" : ", align 1",
         alias_text(w, node));
