@@ -28,6 +28,13 @@ static const char passes[] =
     "loop(loop-rotate),loop-vectorize,simplifycfg<switch-to-lookup;no-keep-loops>,slp-vectorizer,vector-combine,"
     "instcombine<no-verify-fixpoint>,loop-unroll<O2>,loop-mssa(licm),loop-sink,instsimplify,div-rem-pairs,simplifycfg)";
 
+// These decode a loop afresh on every trip if a jump in it touches a 32-byte boundary (Intel's JCC erratum).
+static bool has_slow_jumps(void)
+{
+    return __builtin_cpu_is("skylake") || __builtin_cpu_is("skylake-avx512") || __builtin_cpu_is("cascadelake") ||
+           __builtin_cpu_is("cooperlake");
+}
+
 static LLVMTargetMachineRef start_llvm(void)
 {
     // The unwinder needs a frame at every fault, a site for every call, and a stack pointer that stays put.
@@ -38,6 +45,8 @@ static LLVMTargetMachineRef start_llvm(void)
                "-no-x86-call-frame-opt",
                "-disable-constant-hoisting",
                "-enable-implicit-null-checks",
+               has_slow_jumps() ? "-x86-branches-within-32B-boundaries=true"
+                                : "-x86-branches-within-32B-boundaries=false",
                "-experimental-debug-variable-locations=false" /* there are none to track, at a tenth of the time */ };
     LLVMParseCommandLineOptions(COUNT_OF(options), options, NULL);
     LLVMInitializeX86TargetInfo();
