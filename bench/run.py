@@ -247,23 +247,48 @@ def generated_sources(folder):
     return sources
 
 
-def serve(runtime, folder, cache):
-    """Milliseconds to start, requests a second on each path after a warm-up, and resident megabytes."""
-    def load(url, seconds):
-        return float(re.search(r"Requests/sec:\s*(\S+)", tools.run("wrk", "-t1", "-c16", f"-d{seconds}", url).stdout)[1])
+WEB_PATHS = {"minimal API": "hello/you", "MVC and EF Core": "products?than=3"}
 
+
+def request_microseconds(address, path, seconds):
+    report = tools.run("wrk", "-t1", "-c16", f"-d{seconds}", f"{address}/{path}").stdout
+    return 1e6 / float(re.search(r"Requests/sec:\s*(\S+)", report)[1])
+
+
+@contextlib.contextmanager
+def warm_web_app(runtime, folder, cache):
+    """The process, its address, and the milliseconds that it took to start."""
+    folder.mkdir(exist_ok=True)
     cache.await_builders()
     program, start = real.project("web"), time.perf_counter()
     with real.started(runtime, program, folder, env=cache.env) as (server, addresses):
-        figures = {"web app's start, ms": (time.perf_counter() - start) * 1000}
-        for name, path in (("minimal API", "hello/you"), ("MVC and EF Core", "products?than=3")):
-            url = f"{addresses.split()[0]}/{path}"
-            load(url, 20)
-            figures[f"{name}, us"] = 1e6 / load(url, 10)
-        figures["web app, resident MB"] = real.resident_megabytes(server)
+        milliseconds, address = (time.perf_counter() - start) * 1000, addresses.split()[0]
+        for path in WEB_PATHS.values():
+            request_microseconds(address, path, 20)
+        yield server, address, milliseconds
         server.terminate()
         server.wait()
-    return figures
+
+
+def compare_web_app(folder, cache):
+    """The servers take turns, because the machine's speed drifts by more than they differ."""
+    empty = tools.Cache(folder / "empty-cache")
+    shutil.rmtree(empty.folder, ignore_errors=True)
+    with warm_web_app(tools.CLOISTER, folder / "web-earlier", cache):
+        pass
+    with contextlib.ExitStack() as stack:
+        runs = (("later", tools.CLOISTER, cache), ("peer", tools.dotnet(), cache), ("first", tools.CLOISTER, empty))
+        servers, addresses, starts = zip(*(stack.enter_context(warm_web_app(runtime, folder / f"web-{name}", images)) for name, runtime, images in runs))
+        empty.await_builders()
+        rows = {"web app's start, ms": starts}
+        for name, path in WEB_PATHS.items():
+            turns = [[request_microseconds(address, path, 1) for address in addresses] for _ in range(15)]
+            rows[f"{name}, us"] = [statistics.median(times) for times in zip(*turns)]
+        rows["web app, resident MB"] = [real.resident_megabytes(server) for server in servers]
+    empty.await_builders()
+    for name, (later, peer, first) in rows.items():
+        print_row(name.replace(",", ", first run,"), first, peer, None)
+        print_row(name.replace(",", ", later run,"), later, peer, None)
 
 
 def compare_real_programs(folder):
@@ -281,10 +306,7 @@ def compare_real_programs(folder):
         peer, ours, env = time_runs(3, [tools.dotnet(), *arguments], real.QUIET), [tools.CLOISTER, *arguments], {**real.QUIET, **cache.env}
         print_row(f"{name}, first run, ms", time_runs(1, ours, env), peer, None)
         print_row(f"{name}, later runs, ms", time_runs(3, ours, env, cache.await_builders), peer, None)
-    first, peer, later = (serve(runtime, folder, cache) for runtime in (tools.CLOISTER, tools.dotnet(), tools.CLOISTER))
-    for name in peer:
-        for run, ours in (("first run", first), ("later run", later)):
-            print_row(name.replace(",", f", {run},"), ours[name], peer[name], None)
+    compare_web_app(folder, cache)
 
 
 def time_scaling(folder):
