@@ -39,6 +39,7 @@ typedef struct {
     Blocks blocks; // those to copy, in order
     VECTOR(Node *) stores;
     Node *counter, *step, *fast_counter;
+    bool goes_down;        // the step is a negative constant
     Node *distance, *room; // how far the counter has gone in the copy, and may
     Node *tally;           // a copy of the node that counts trips
     uint32_t latch_edge, node_count;
@@ -109,12 +110,13 @@ static bool find_counter(Loop *loop)
         if (phi->type != IR_I32 || next->op != IR_ADD || (next->in[0] != phi && next->in[1] != phi))
             continue;
         Node *step = next->in[next->in[0] == phi];
-        if (ir_is_const(step) ? step->imm <= 0 : contains(loop, step->block))
+        if (ir_is_const(step) ? !step->imm : contains(loop, step->block))
             continue;
         // The one that is compared or indexed with is likely to be used most.
         if (!loop->counter || phi->uses > loop->counter->uses) {
             loop->counter = phi;
             loop->step = step;
+            loop->goes_down = ir_is_const(step) && step->imm < 0;
         }
     }
     return loop->counter;
@@ -139,7 +141,7 @@ static Node *twin_of(const Loop *loop, Node *node)
 
 static bool is_invariant(const Node *twin) { return !twin->block || !twin->block->is_fast; }
 
-// The value on the first trip, if it goes up with the counter. Otherwise NULL.
+// The value on the first trip, if it moves with the counter. Otherwise NULL.
 static Node *first_value(Loop *loop, Node *twin, uint32_t depth)
 {
     if (twin == loop->fast_counter)
@@ -171,7 +173,28 @@ static void require(Loop *loop, Condition cond, Node *a, Node *b)
 }
 
 static Node *least(Compile *c, Node *a, Node *b) { return ir_select(c, COND_LT, a, b, a, b); }
-static void limit_room(Loop *loop, Node *room) { loop->room = least(loop->v->c, room, loop->room); }
+
+// A value that moves with the counter, in 64 bits.
+static Node *moved(const Loop *loop, Node *first)
+{
+    Compile *c = loop->v->c;
+    return loop->goes_down ? ir_binary(c, IR_SUB, first, loop->distance) : ir_binary(c, IR_ADD, loop->distance, first);
+}
+
+// The copy stops before such a value reaches `end`.
+static void stop_before(Loop *loop, Node *first, Node *end)
+{
+    Compile *c = loop->v->c;
+    Node *room = loop->goes_down ? ir_binary(c, IR_SUB, first, end) : ir_binary(c, IR_SUB, end, first);
+    loop->room = least(c, room, loop->room);
+}
+
+// The first value that 32 bits, so extended, cannot hold.
+static Node *wrapping_point(const Loop *loop, IrOpcode widen)
+{
+    Range range = widen == IR_ZERO_EXTEND ? (Range){ 0, UINT32_MAX } : (Range){ INT32_MIN, INT32_MAX };
+    return ir_int64(loop->v->c, loop->goes_down ? range.low - 1 : range.high + 1);
+}
 
 // Whether the guard can make sure of `a cond b` for every trip.
 static bool guarantee(Loop *loop, Condition cond, Node *a, Node *b)
@@ -187,9 +210,11 @@ static bool guarantee(Loop *loop, Condition cond, Node *a, Node *b)
         return false;
     IrOpcode widen = cond >= COND_ULT ? IR_ZERO_EXTEND : IR_SIGN_EXTEND;
     require(loop, cond, first, b);
-    Node *last = is_upper ? ir_binary_imm(c, IR_ADD, ir_unary(c, widen, IR_I64, b), cond == COND_LE || cond == COND_ULE)
-                          : ir_int64(c, (int64_t)(widen == IR_ZERO_EXTEND ? UINT32_MAX : INT32_MAX) + 1);
-    limit_room(loop, ir_binary(c, IR_SUB, last, ir_unary(c, widen, IR_I64, first)));
+    bool is_inclusive = cond == COND_LE || cond == COND_ULE || cond == COND_GE || cond == COND_UGE;
+    Node *end = is_upper == loop->goes_down ? wrapping_point(loop, widen)
+                                            : ir_binary_imm(c, IR_ADD, ir_unary(c, widen, IR_I64, b),
+                                                            loop->goes_down ? -is_inclusive : is_inclusive);
+    stop_before(loop, ir_unary(c, widen, IR_I64, first), end);
     return true;
 }
 
@@ -279,7 +304,7 @@ static bool hoist(Loop *loop, Node **copy, bool is_certain)
     return true;
 }
 
-// An index that goes up with the counter becomes a sum that plainly cannot wrap.
+// An index that moves with the counter becomes a sum that plainly cannot wrap.
 static Node *widened_start(Loop *loop, const Node *node)
 {
     Compile *c = loop->v->c;
@@ -287,8 +312,7 @@ static Node *widened_start(Loop *loop, const Node *node)
     if (!first)
         return NULL;
     Node *wide = ir_unary(c, node->op, IR_I64, first);
-    limit_room(loop, ir_binary(c, IR_SUB,
-                               ir_int64(c, (int64_t)(node->op == IR_ZERO_EXTEND ? UINT32_MAX : INT32_MAX) + 1), wide));
+    stop_before(loop, wide, wrapping_point(loop, node->op));
     return wide;
 }
 
@@ -324,9 +348,9 @@ static void copy_node(Loop *loop, Node *node, Block *into, bool is_certain)
         loop->has_passed_choice |= node->op == IR_LOOKUP;
     }
     c->block = into;
-    loop->v->notes[node->id].twin = is_hoisted ? copy
-                                    : start    ? ir_binary(c, IR_ADD, loop->distance, start)
-                                               : ir_add(c, copy);
+    Node *twin = loop->v->notes[node->id].twin = is_hoisted ? copy : start ? moved(loop, start) : ir_add(c, copy);
+    if (start && node->op == IR_ZERO_EXTEND)
+        twin->flags |= NODE_NOT_NEGATIVE;
 }
 
 static void copy_edge(Loop *loop, const Block *from, uint32_t successor, Block *copy, uint32_t copy_successor,
@@ -411,7 +435,7 @@ static void version(Loop *loop)
     c->block = loop->guard;
     if (!ir_is_const(loop->step))
         require(loop, COND_GT, loop->step, ir_int32(c, 0));
-    Node *stride = ir_unary(c, IR_ZERO_EXTEND, IR_I64, loop->step);
+    Node *stride = loop->goes_down ? ir_int64(c, -loop->step->imm) : ir_unary(c, IR_ZERO_EXTEND, IR_I64, loop->step);
     loop->room = ir_binary_imm(c, IR_MUL, stride, MAX_TRIPS_BETWEEN_POLLS);
 
     // The back edge is linked first, so that it is the first input of each phi.
@@ -421,8 +445,7 @@ static void version(Loop *loop)
             v->notes[phi->id].twin = ir_new_phi(c, top, phi->type);
     Node *start = ir_unary(c, IR_ZERO_EXTEND, IR_I64, loop->counter);
     c->block = top;
-    v->notes[loop->counter->id].twin = loop->fast_counter =
-        ir_unary(c, IR_TRUNCATE, IR_I32, ir_binary(c, IR_ADD, loop->distance, start));
+    v->notes[loop->counter->id].twin = loop->fast_counter = ir_unary(c, IR_TRUNCATE, IR_I32, moved(loop, start));
     top->may_vectorize = ir_is_const(loop->step);
     v->copies[loop->header->order] = new_block(c, true);
     FOR_EACH_BLOCK (block, loop->blocks)

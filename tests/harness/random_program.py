@@ -143,6 +143,9 @@ class Generator:
         def index(): return self.random.choice([i, i, f"{i} + 1", f"{i} - (holder.h_int & 1)", f"7 - {i}", "holder.h_int & 7"])
         def step(): return self.random.choice([f"a_{to}[{index()}] += ({to})a_{source}[{index()}];", f"holder.h_{to} ^= ({to})a_{source}[{index()}];",
                                                f"if (a_{source}[{index()}] > 9) {self.random.choice(['break;', 'continue;', f'a_{to}[{index()}]++;'])}"])
+        if self.random.random() < 0.4:
+            start, end = self.random.choice([f"a_{to}.Length - 1", "6", "holder.h_int & 15"]), self.random.choice([">= 0", "> 0", ">= holder.h_int % 3"])
+            return f"for (int {i} = {start}; {i} {end}; {i} -= {self.random.choice([1, 1, 2])}) {{ {step()} {step()} }}"
         bound = self.random.choice([f"< a_{to}.Length", "<= 6", "< (holder.h_int & 15)"])
         return f"for (int {i} = {self.random.choice(['0', '1', 'holder.h_int % 3'])}; {i} {bound}; {i} += {self.random.choice(['1', '1', '2', '(fuel & 3) + 1'])}) {{ {step()} {step()} }}"
 

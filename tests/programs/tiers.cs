@@ -302,8 +302,9 @@ internal static class Tiers
     private static void LoopEdges()
     {
         (int Start, int End, int Shift, int Step)[] cases = [(0, 100, 0, 1), (0, 100, 1, 1), (0, 100, -1, 1), (5, 101, 0, 3), (-1, 9, 1, 1), (50, 0, 0, 1),
-            (int.MaxValue - 40, int.MaxValue, int.MinValue + 41, 7), (9, 60, 0, -1), (1, 99, 0, int.MaxValue), (0, 64, int.MaxValue, 1)];
-        Func<int[], int[]?, int, int, int, int, long>[] loops = [Shifted, Strided, Conditional, ThroughFields, Inclusive];
+            (int.MaxValue - 40, int.MaxValue, int.MinValue + 41, 7), (9, 60, 0, -1), (1, 99, 0, int.MaxValue), (0, 64, int.MaxValue, 1),
+            (int.MinValue, int.MinValue + 40, int.MinValue + 2, 1), (-9, 70, 0, 1)];
+        Func<int[], int[]?, int, int, int, int, long>[] loops = [Shifted, Strided, Conditional, ThroughFields, Inclusive, Downward, DownwardByThree, DownwardUnsigned];
         foreach (var loop in loops)
         {
             Repeat(_ => loop(new int[100], new int[100], 0, 90, 1, 1));
@@ -365,6 +366,31 @@ internal static class Tiers
         for (int i = start; i <= end; i++)
             sum += (uint)(i + shift) + (span[i + shift] = i);
         return sum;
+    }
+
+    private static long Downward(int[] to, int[]? from, int start, int end, int shift, int step)
+    {
+        for (int i = end - 1; i >= start; i--)
+            to[i + shift] += from![i] * step;
+        return 0;
+    }
+
+    private static long DownwardByThree(int[] to, int[]? from, int start, int end, int shift, int step)
+    {
+        long sum = 0;
+        Span<int> span = to;
+        int i = end;
+        for (; i > start; i -= 3)
+            sum += (uint)(i - 50) + (long)(i - shift) + (span[i + shift] = i);
+        return sum + i;
+    }
+
+    private static long DownwardUnsigned(int[] to, int[]? from, int start, int end, int shift, int step)
+    {
+        uint i = (uint)end - 1;
+        for (; i > (uint)start && to[(int)i + shift] != 60 * step; i--)
+            to[(int)i + shift]++;
+        return i;
     }
 
     private static void Guesses()
