@@ -49,6 +49,9 @@ static inline void visit_charge(Visit *visit, bool stays)
         visit_charge_now(visit, stays);
 }
 
+// The domain's visits are locked.
+void visits_charge_those_present(Domain *domain);
+
 // For the inspector, which has no domain of its own. The first measures time only while someone is watching, and the
 // second does not wait for a domain that is stopped.
 void visits_watch_time(bool watches);

@@ -24,8 +24,7 @@ void visit_charge_now(Visit *visit, bool stays)
         visit_charge(visit, stays);
 }
 
-// The domain's visits are locked.
-static void charge_those_present(Domain *domain)
+void visits_charge_those_present(Domain *domain)
 {
     for (Visit *visit = domain->visits; visit; visit = visit->next_in_domain)
         if (!OBSERVE(visit->away_sp))
@@ -35,7 +34,7 @@ static void charge_those_present(Domain *domain)
 static void start_clocks(Domain *domain, UNUSED void *argument)
 {
     SCOPED_LOCK(&domain->visits_lock);
-    charge_those_present(domain);
+    visits_charge_those_present(domain);
 }
 
 void visits_measure_time(void)
@@ -53,7 +52,7 @@ uint64_t visits_processor_nanoseconds_so_far(Domain *domain)
 {
     enum { PATIENCE_NANOSECONDS = 20000000 };
     if (lock_acquire_by(&domain->visits_lock, os_nanoseconds() + PATIENCE_NANOSECONDS)) {
-        charge_those_present(domain);
+        visits_charge_those_present(domain);
         lock_release(&domain->visits_lock);
     }
     return OBSERVE(domain->processor_nanoseconds);
