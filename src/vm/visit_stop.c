@@ -78,10 +78,10 @@ void visits_stop(Heap *heap)
     while (__atomic_exchange_n(&domain->stop_in_progress, 1, __ATOMIC_SEQ_CST))
         WHILE_BLOCKED(os_futex_wait(&domain->stop_in_progress, 1, WAIT_FOREVER));
     lock_acquire(&domain->visits_lock);
+    stop_others(domain, UINT64_MAX);
     // An inspector that cannot wait for the lock reads the time as it is now.
     if (OBSERVE(visits_time_watchers))
         visits_charge_those_present(domain);
-    stop_others(domain, UINT64_MAX);
 }
 
 bool visits_pause(Domain *domain, uint64_t deadline)
